@@ -1,0 +1,1 @@
+"""The pipeline that trains, compares and serves the networks."""

@@ -1,0 +1,1 @@
+"""Tables in: readers, column types, named sets, folds and preprocessing."""

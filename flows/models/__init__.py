@@ -1,0 +1,1 @@
+"""Models out: the model file and prediction."""

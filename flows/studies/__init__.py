@@ -1,0 +1,1 @@
+"""Flows that test the papers' claims."""

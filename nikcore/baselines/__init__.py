@@ -1,0 +1,1 @@
+"""The methods that the closed-form networks are compared with."""

@@ -1,0 +1,1 @@
+"""The dual view: skeletons, their kernels and their random realizations."""

@@ -1,0 +1,1 @@
+"""The whitened network: kernel ridge layers with a learned metric."""
