@@ -1,1 +1,5 @@
-"""Everything that touches MLflow."""
+"""The only part of nik that imports MLflow."""
+
+from ..environment import set_library_defaults
+
+set_library_defaults()

@@ -1,0 +1,94 @@
+"""The `nik` command. Each subcommand is imported only when it is run."""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+from importlib.metadata import version
+from types import FrameType
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+from ..environment import quieten_prefect, set_library_defaults
+from ..errors import InputError, WorkError
+
+COMMANDS = {
+    "compare": "Compare methods on one data set by cross-validation.",
+    "inspect": "Show how a table is read.",
+    "train": "Fit a network on all rows and save it as a model file.",
+    "predict": "Label new rows with a model file.",
+    "sweep": "Run data sets, methods and parameter grids from a YAML file.",
+    "schedule": "Serve comparisons, sweeps and training runs on a schedule.",
+    "reproduce": "Reproduce the paper's tables, figures and claims.",
+    "duality": "Measure how random networks approach their kernel.",
+    "ui": "Serve the MLflow and Prefect UIs of a workspace.",
+}
+
+app = App(
+    name="nik",
+    help="Neural networks with closed-form weights: train, compare and serve them.",
+    version=lambda: version("nik"),
+    default_parameter=Parameter(negative=()),
+)
+for position, (name, summary) in enumerate(COMMANDS.items()):
+    app.command(f"{__package__}.{name}:{name}", name=name, help=summary, sort_key=position)
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM or a closed terminal, which get the same orderly stop as Ctrl-C."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+def _terminate(number: int, frame: FrameType | None) -> NoReturn:
+    raise Terminated(number)
+
+
+def run(arguments: list[str] | None = None) -> int:
+    """Run a command and return its exit code. A command that returns an integer chooses its own."""
+    try:
+        result = app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
+    except CycloptsError as error:
+        return _report(f"{error}\nAdd --help to see the options.", 2)
+    except InputError as error:
+        return _report(str(error), 2)
+    except WorkError as error:
+        return _report(str(error), 1)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except Exception as error:
+        if os.environ.get("NIK_DEBUG"):
+            raise
+        return _report(f"{type(error).__name__}: {error}\nSet NIK_DEBUG=1 to see where this came from.", 1)
+    return result if isinstance(result, int) else 0
+
+
+def main() -> NoReturn:
+    set_library_defaults()
+    quieten_prefect()
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:  # nohup's choice stands
+            signal.signal(number, _terminate)
+    try:
+        code = run()
+    except KeyboardInterrupt as stop:
+        with suppress(OSError):
+            print("Stopped. Finished work is kept: run the same command to go on.", file=sys.stderr, flush=True)
+            sys.stdout.flush()
+        code = 128 + getattr(stop, "number", signal.SIGINT)
+    if code > 128 or (code and "prefect" in sys.modules):
+        # A normal exit would wait for threads that are still deep in a fit whose result nobody wants.
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(code)
+    sys.exit(code)
+
+
+def _report(message: str, code: int) -> int:
+    from .terminal import printable
+
+    print(f"Error: {printable(message)}", file=sys.stderr, flush=True)
+    return code

@@ -1,0 +1,33 @@
+"""Defaults that Prefect and MLflow read from the environment when they are imported. The user's own values win."""
+
+import os
+
+NO_TELEMETRY = {
+    "DO_NOT_TRACK": "true",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+}
+
+QUIET = {
+    "MLFLOW_LOGGING_LEVEL": "WARNING",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+}
+
+# MLflow's own defaults retry a dead server for several minutes.
+PROMPT_FAILURE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3", "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1"}
+
+
+def set_library_defaults() -> None:
+    for name, value in (NO_TELEMETRY | QUIET | PROMPT_FAILURE).items():
+        os.environ.setdefault(name, value)
+
+
+def quieten_prefect() -> None:
+    """Keep Prefect's log lines and tracebacks off the terminal. Errors still reach its UI."""
+    if "PREFECT_LOGGING_LEVEL" not in os.environ:
+        os.environ["PREFECT_LOGGING_LEVEL"] = "WARNING"
+        os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+        os.environ.setdefault("PREFECT_LOGGING_INTERNAL_LEVEL", "CRITICAL")

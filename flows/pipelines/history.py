@@ -1,0 +1,69 @@
+"""Keep Prefect's history whole: wait until it is stored, and close what dead processes left running."""
+
+import time
+from uuid import UUID
+
+from prefect import get_client, task
+from prefect.cache_policies import NO_CACHE
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
+from prefect.client.schemas.objects import StateType, TaskRun
+from prefect.events.worker import EventsWorker
+from prefect.exceptions import ObjectNotFound
+from prefect.logging.handlers import APILogWorker
+from prefect.states import Crashed
+
+from ..workspace import Workspace
+from .journal import abandoned_runs
+
+UNFINISHED = [StateType.PENDING, StateType.RUNNING, StateType.SCHEDULED, StateType.CANCELLING]
+
+
+@task(name="end-of-history", cache_policy=NO_CACHE, persist_result=False)
+def _marker() -> None:
+    """The server stores task events in order, so once this one is stored, all before it are."""
+
+
+def send_events(timeout: float = 60.0) -> None:
+    EventsWorker.drain_all(timeout=timeout, at_exit=False)
+    APILogWorker.drain_all(timeout=timeout, at_exit=False)
+
+
+def wait_until_stored(timeout: float) -> bool:
+    """Task states travel as events, which the server writes in batches. Stopping it too soon would lose them."""
+    deadline = time.monotonic() + timeout
+    marker_id = _marker(return_state=True).state_details.task_run_id
+    assert marker_id is not None
+    send_events(timeout)
+    with get_client(sync_client=True) as client:
+        while time.monotonic() < deadline:
+            found = client.read_task_runs(task_run_filter=TaskRunFilter(id={"any_": [marker_id]}))
+            if found and found[0].state_type == StateType.COMPLETED:
+                client.request("DELETE", "/task_runs/{id}", path_params={"id": marker_id})
+                return True
+            time.sleep(0.1)
+    return False
+
+
+def close_abandoned_flow_runs(workspace: Workspace) -> None:
+    with abandoned_runs(workspace, "prefect") as ids, get_client(sync_client=True) as client:
+        for run_id in list(ids):
+            try:
+                flow_run = client.read_flow_run(UUID(run_id))
+            except ObjectNotFound:
+                continue  # It lives on another server, which a later command may use.
+            except ValueError:
+                ids.remove(run_id)  # The line was cut short.
+                continue
+            if flow_run.state_type in UNFINISHED:
+                client.set_flow_run_state(flow_run.id, Crashed(message="Its process was killed."), force=True)
+            for task_run in _unfinished_tasks(client, flow_run.id):
+                client.set_task_run_state(task_run.id, Crashed(message="Its process was stopped."), force=True)
+            ids.remove(run_id)
+
+
+def _unfinished_tasks(client: SyncPrefectClient, flow_run_id: UUID) -> list[TaskRun]:
+    return client.read_task_runs(
+        flow_run_filter=FlowRunFilter(id={"any_": [flow_run_id]}),
+        task_run_filter=TaskRunFilter(state={"type": {"any_": UNFINISHED}}),
+    )

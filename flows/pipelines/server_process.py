@@ -1,0 +1,50 @@
+"""The process of the workspace's Prefect server: `python -m ... WORKSPACE SOCKET`. It ends when it has no users."""
+
+import gc
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+from pathlib import Path
+
+from ..workspace import Workspace
+from .server import has_users
+
+GRACE = 5.0
+
+
+def end_when_unused(workspace: Workspace) -> None:
+    while workspace.live.exists():
+        try:
+            with workspace.lock("server-users"):
+                if not has_users(workspace):
+                    (workspace.live / "server.json").unlink(missing_ok=True)
+                    break
+        except OSError:
+            break
+        time.sleep(0.25)
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(GRACE)
+    os._exit(0)
+
+
+def serve(workspace: Workspace, listener: socket.socket) -> None:
+    threading.Thread(target=end_when_unused, args=(workspace,), daemon=True).start()
+    # The lock also makes a new server wait for one that is still stopping.
+    with workspace.lock("server"):
+        # Importing the server makes millions of lasting objects, which the collector would scan again and again.
+        gc.disable()
+        import uvicorn
+        from prefect.server.api.server import create_app
+
+        app = create_app(final=True)
+        gc.freeze()
+        gc.enable()
+        config = uvicorn.Config(app, log_level="warning", lifespan="on", timeout_graceful_shutdown=1)
+        uvicorn.Server(config).run(sockets=[listener])
+
+
+if __name__ == "__main__":
+    serve(Workspace(Path(sys.argv[1])), socket.socket(fileno=int(sys.argv[2])))

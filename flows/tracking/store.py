@@ -1,0 +1,131 @@
+"""Where MLflow keeps its data: the user's tracking server, or a SQLite database in the workspace."""
+
+import hashlib
+import os
+import re
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+from requests import RequestException
+from sqlalchemy.exc import SQLAlchemyError
+
+from ..errors import WorkError
+from ..urls import without_credentials
+from ..workspace import Workspace
+
+Result = TypeVar("Result")
+
+STORE_ERRORS = (MlflowException, OSError, RequestException, SQLAlchemyError, sqlite3.Error)
+LOCK_RETRIES = 5
+
+# Every column in which MLflow stores an absolute artifact path.
+PATH_COLUMNS = {
+    "experiments": ["artifact_location"],
+    "runs": ["artifact_uri"],
+    "logged_models": ["artifact_location"],
+    "model_versions": ["source", "storage_location"],
+}
+
+
+@dataclass(frozen=True)
+class Store:
+    workspace: Workspace
+    uri: str
+    client: MlflowClient
+
+    @property
+    def is_local(self) -> bool:
+        return self.uri == local_uri(self.workspace)
+
+    @property
+    def is_served(self) -> bool:
+        """Whether a server stands behind the address, with a UI and a place for artifacts of its own."""
+        return self.uri.startswith(("http://", "https://"))
+
+    @property
+    def ui_url(self) -> str:
+        if self.is_served:
+            return without_credentials(self.uri).rstrip("/")
+        return f"http://127.0.0.1:{self.workspace.read_manifest()['mlflow_port']}"
+
+    def call(self, function: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
+        """Make a call to MLflow, again if the database was locked, and explain any other failure."""
+        with explained(self.uri, self.workspace):
+            for attempt in range(LOCK_RETRIES):
+                try:
+                    return function(*args, **kwargs)
+                except STORE_ERRORS as error:
+                    if "database is locked" not in str(error):
+                        raise
+                    time.sleep(0.2 * 2**attempt)
+            return function(*args, **kwargs)
+
+
+def local_uri(workspace: Workspace) -> str:
+    return f"sqlite:///{quote(str(workspace.mlflow_db))}"
+
+
+def store_id(workspace: Workspace) -> str:
+    """Tells stores apart without holding their passwords, and stays the same when the workspace moves."""
+    uri = os.environ.get("MLFLOW_TRACKING_URI") or local_uri(workspace)
+    if uri == local_uri(workspace):
+        return "local"
+    return hashlib.sha256(without_credentials(uri).encode()).hexdigest()[:12]
+
+
+def open_store(workspace: Workspace) -> Store:
+    uri = os.environ.get("MLFLOW_TRACKING_URI") or local_uri(workspace)
+    # Two processes that create the database at once crash in its migrations.
+    with explained(uri, workspace), workspace.lock("mlflow"):
+        if uri == local_uri(workspace):
+            _mend_after_move(workspace)
+        client = MlflowClient(tracking_uri=uri, registry_uri=os.environ.get("MLFLOW_REGISTRY_URI") or uri)
+        client.search_experiments(max_results=1)
+    return Store(workspace, uri, client)
+
+
+@contextmanager
+def explained(uri: str, workspace: Workspace) -> Iterator[None]:
+    try:
+        yield
+    except STORE_ERRORS as error:
+        reason = without_credentials(_innermost_reason(error))
+        if uri == local_uri(workspace):
+            problem = f"Cannot write MLflow's records in {workspace.root}: {reason}"
+            remedy = "Check that the disk has room and that the folder is writable"
+        else:
+            problem = f"Cannot use the MLflow tracking server at {without_credentials(uri)}: {reason}"
+            remedy = "Check that it is running, or unset MLFLOW_TRACKING_URI to track in the workspace"
+        raise WorkError(f"{problem}. {remedy}. Finished folds are kept.") from error
+
+
+def _innermost_reason(error: BaseException) -> str:
+    while (cause := error.__cause__ or error.__context__) is not None and str(cause):
+        error = cause
+    return re.sub(r"^\[Errno \d+\] ", "", str(error).strip().partition("\n")[0]).rstrip(".")[:300]
+
+
+def _mend_after_move(workspace: Workspace) -> None:
+    """MLflow stores artifact paths whole, so a moved or copied workspace would silently list no artifacts."""
+    before = workspace.read_manifest()["location"]
+    if before == str(workspace.root):
+        return
+    if workspace.mlflow_db.exists():
+        old, new = f"{(Path(before) / workspace.artifacts.name).as_uri()}/", f"{workspace.artifacts.as_uri()}/"
+        with closing(sqlite3.connect(workspace.mlflow_db, timeout=60)) as database, database:
+            for table, columns in PATH_COLUMNS.items():
+                for column in columns:
+                    database.execute(
+                        f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                        f"WHERE substr({column}, 1, length(:old)) = :old",
+                        {"old": old, "new": new},
+                    )
+    workspace.remember(location=str(workspace.root))

@@ -1,0 +1,100 @@
+"""One real Prefect server for the whole test run, and ways to run `nik` against it."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from nikflows.environment import quieten_prefect, set_library_defaults
+
+# The developer's own servers, profiles and workspace must play no part.
+for name in list(os.environ):
+    if name.startswith(("PREFECT_", "MLFLOW_", "NIK_WORKSPACE")):
+        del os.environ[name]
+_prefect_home = tempfile.TemporaryDirectory(prefix="nik-prefect-home-")
+os.environ["PREFECT_HOME"] = _prefect_home.name
+set_library_defaults()
+quieten_prefect()
+
+NIK = [sys.executable, "-c", "from nikflows.cli.app import main; main()"]
+
+
+@pytest.fixture(scope="session")
+def prefect_server(tmp_path_factory):
+    """The API address of the shared server."""
+    from nikflows.pipelines.server import LocalServer
+    from nikflows.workspace import Workspace
+
+    server = LocalServer(Workspace.open(tmp_path_factory.mktemp("prefect")))
+    server.join()
+    try:
+        server.wait_until_ready()
+        yield server.api_url
+    finally:
+        server.leave()
+
+
+@pytest.fixture(scope="session")
+def empty_mlflow_db(tmp_path_factory):
+    """MLflow's migrations take seconds, so tests start from a copy of one new database."""
+    from nikflows.tracking.store import open_store
+    from nikflows.workspace import Workspace
+
+    template = Workspace.open(tmp_path_factory.mktemp("mlflow"))
+    open_store(template)
+    return template.mlflow_db.read_bytes()
+
+
+@pytest.fixture(scope="session")
+def new_workspace(tmp_path_factory, empty_mlflow_db):
+    def make() -> Path:
+        root = tmp_path_factory.mktemp("workspace")
+        (root / "mlflow.db").write_bytes(empty_mlflow_db)
+        return root
+
+    return make
+
+
+@pytest.fixture
+def workspace(new_workspace, prefect_server, monkeypatch):
+    """A new workspace on the shared server, used by default by flows in this process and by `nik`."""
+    root = new_workspace()
+    monkeypatch.setenv("NIK_WORKSPACE", str(root))
+    monkeypatch.setenv("PREFECT_API_URL", prefect_server)
+    return root
+
+
+@pytest.fixture
+def nik(capsys, tmp_path, monkeypatch):
+    """Run a command in this process, which spares the imports. Commands with flows also need `workspace`."""
+    from nikflows.cli.app import run
+
+    monkeypatch.chdir(tmp_path)
+
+    def call(*arguments):
+        capsys.readouterr()
+        words = [str(argument) for argument in arguments]
+        code = run(words)
+        return subprocess.CompletedProcess(words, code, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture
+def nik_process(tmp_path):
+    """Run a command in a new process, as users do."""
+
+    def call(*arguments, env=None, timeout=600):
+        return subprocess.run(
+            [*NIK, *map(str, arguments)],
+            cwd=tmp_path,
+            env=os.environ | (env or {}),
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+        )
+
+    return call
