@@ -1,0 +1,62 @@
+"""What a user can say about how a table is read. Everything left unsaid is detected."""
+
+import codecs
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+
+
+class ReadOptions(BaseModel):
+    """Roles of columns, overrides of the detected format, and limits."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    label: str | None = None
+    drop: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    group: str | None = None
+
+    header: bool | None = None
+    skip_rows: int | None = Field(default=None, ge=0)
+    separator: str | None = None
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    max_file_mb: int = Field(default=2048, ge=1)
+    max_columns: int = Field(default=25_000, ge=1)
+    max_classes: int = Field(default=1000, ge=2)
+
+    @field_validator("drop", "keep", "categorical", mode="before")
+    @classmethod
+    def _one_name_is_a_list(cls, value: Any) -> Any:
+        return (value,) if isinstance(value, str | int) else value
+
+    @field_validator("separator")
+    @classmethod
+    def _one_character(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        value = _SEPARATOR_NAMES.get(value.lower(), value)
+        if len(value) != 1 or value in "\"'\r\n":
+            raise ValueError("give one character other than a quote, or one of tab, space, comma, semicolon, pipe")
+        return value
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        try:
+            "a".encode(value)
+        except (LookupError, ValueError):
+            raise ValueError(f"{value!r} is not a text encoding; try utf-8, utf-16, cp1252 or shift_jis") from None
+        return codecs.lookup(value).name
+
+    def overrides(self, limit: str) -> bool:
+        """Whether the user chose this limit, which also lifts the guesses that stand in for it."""
+        return getattr(self, limit) != ReadOptions.model_fields[limit].default

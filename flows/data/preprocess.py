@@ -1,0 +1,62 @@
+"""From typed columns to the float matrix that a method fits on. Fitted on training rows alone."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import TypeAdapter
+
+from .encoders import ENCODERS, Encoder
+from .summaries import Summary, summarize
+
+MOST_LEVELS = 100
+FEWEST_LEVELS = 8
+LEVEL_BUDGET = 2000
+"""Levels shared out among the categorical columns, when there are too many for each to have MOST_LEVELS."""
+
+
+@dataclass(frozen=True)
+class Preprocessor:
+    """Numbers standardised, categories one-hot and left 0/1, empty cells imputed. See `encoders`."""
+
+    encoders: tuple[Encoder, ...]
+    first_column: str
+
+    @classmethod
+    def fit(cls, features: pd.DataFrame) -> Preprocessor:
+        return cls.from_summary(summarize(features))
+
+    @classmethod
+    def from_summary(cls, summary: Summary) -> Preprocessor:
+        sizes = np.array([len(column.counts) for column in summary.values()])
+        caps = range(MOST_LEVELS, FEWEST_LEVELS, -1)
+        most = next((cap for cap in caps if np.minimum(sizes, cap).sum() <= LEVEL_BUDGET), FEWEST_LEVELS)
+        fitted = (ENCODERS[column.kind].fit(name, column, most) for name, column in summary.items())
+        return cls(tuple(encoder for encoder in fitted if encoder), next(iter(summary)))
+
+    @property
+    def source_columns(self) -> list[str]:
+        """The user's column name for each output column."""
+        # Where nothing varies, one column of zeros lets a method still fit, and predict the commonest class.
+        return [encoder.column for encoder in self.encoders for _ in range(encoder.width)] or [self.first_column]
+
+    def transform(self, features: pd.DataFrame) -> np.ndarray:
+        matrix = np.zeros((len(features), len(self.source_columns)))
+        start = 0
+        for encoder in self.encoders:
+            encoder.encode(features[encoder.column], matrix[:, start : start + encoder.width])
+            start += encoder.width
+        return matrix
+
+    def to_json(self) -> dict[str, Any]:
+        encoders = [{"kind": encoder.kind, **asdict(encoder)} for encoder in self.encoders]
+        return {"encoders": encoders, "first_column": self.first_column}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Preprocessor:
+        adapters = {kind: TypeAdapter(encoder) for kind, encoder in ENCODERS.items()}
+        encoders = tuple(adapters[entry["kind"]].validate_python(entry) for entry in stored["encoders"])
+        return cls(encoders, stored["first_column"])
