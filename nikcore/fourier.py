@@ -1,0 +1,57 @@
+"""Random Fourier features: paired cosines and sines whose inner products approach the Gaussian kernel."""
+
+from dataclasses import dataclass
+from math import ceil
+from typing import Self
+
+import numpy as np
+
+from .stored import stored
+
+
+def orthogonal_frequencies(n_columns: int, width: int, rng: np.random.Generator) -> np.ndarray:
+    """(ceil(width / 2), n_columns) Gaussian rows, made orthogonal in groups, which lowers the kernel's variance."""
+    count = ceil(width / 2)
+    group = min(n_columns, count)
+    frames = np.linalg.qr(rng.standard_normal((ceil(count / group), n_columns, group))).Q
+    directions = frames.transpose(0, 2, 1).reshape(-1, n_columns)[:count]
+    return directions * np.sqrt(rng.chisquare(n_columns, (count, 1)))
+
+
+@stored
+@dataclass(frozen=True)
+class FourierFeatures:
+    """The approximate activation. Each row of features has length one."""
+
+    frequencies: np.ndarray
+    sigma: float
+
+    @classmethod
+    def draw(cls, n_columns: int, width: int, sigma: float, rng: np.random.Generator) -> Self:
+        return cls(orthogonal_frequencies(n_columns, width, rng), sigma)
+
+    @property
+    def width(self) -> int:
+        return 2 * len(self.frequencies)
+
+    def __call__(self, z: np.ndarray) -> np.ndarray:
+        """(len(z), width), in the precision of `z`."""
+        count = len(self.frequencies)
+        # Features are the slow axis, so that the cosines and the sines each fill one contiguous half.
+        features = np.empty((2 * count, len(z)), z.dtype)
+        phases = self._phases(z, out=features[count:])
+        np.cos(phases, out=features[:count])
+        np.sin(phases, out=phases)
+        features *= count**-0.5
+        return features.T
+
+    def paired(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """The inner product of the features of each row of `a` with those of the same row of `b`."""
+        return np.cos(self._phases(a - b)).mean(axis=0)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"frequencies": self.frequencies / self.sigma}
+
+    def _phases(self, z: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        # np.dot, unlike @, still uses BLAS when z has one column.
+        return np.dot((self.frequencies / self.sigma).astype(z.dtype, copy=False), z.T, out=out)

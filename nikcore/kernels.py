@@ -1,0 +1,48 @@
+"""The exact Gaussian kernel, exp(-‖a - b‖² / 2σ²)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .stored import stored
+
+# Smaller kernel values change no sum, and their products are subnormal in float32, which is slow.
+_LOWEST_EXPONENT = -40.0
+
+
+def squared_distances(a: np.ndarray, b: np.ndarray, dtype: Any = np.float64) -> np.ndarray:
+    """(len(a), len(b)), by one product. It is taken in float64, since near neighbours cancel in float32."""
+    left, right = np.ones((len(a), a.shape[1] + 2)), np.ones((len(b), b.shape[1] + 2))
+    left[:, 2:], right[:, 2:] = a, b
+    left[:, 0] = np.einsum("ij,ij->i", left[:, 2:], left[:, 2:])
+    right[:, 1] = np.einsum("ij,ij->i", right[:, 2:], right[:, 2:])
+    right[:, 2:] *= -2
+    distances = (left @ right.T).astype(dtype, copy=False)
+    return np.abs(distances, out=distances)
+
+
+def gaussian(distances: np.ndarray, sigma: float) -> np.ndarray:
+    """The kernel of squared distances, in their precision."""
+    exponent = distances * float(-0.5 / sigma**2)
+    np.maximum(exponent, _LOWEST_EXPONENT, out=exponent)
+    return np.exp(exponent, out=exponent)
+
+
+@stored
+@dataclass(frozen=True)
+class KernelColumns:
+    """The exact activation: a row's kernel with each centre. Weights on it combine the centres' feature vectors."""
+
+    centres: np.ndarray
+    sigma: float
+
+    def __call__(self, z: np.ndarray) -> np.ndarray:
+        return gaussian(squared_distances(z, self.centres, z.dtype), self.sigma)
+
+    def paired(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """The kernel of each row of `a` with the same row of `b`."""
+        return gaussian(np.square(a - b).sum(axis=1), self.sigma)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"centres": self.centres}

@@ -1,0 +1,98 @@
+"""σ by BFGS on log σ. Both objectives depend only on pair distances, so these are binned once."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.optimize import minimize
+
+from ..hsic import Labels
+from ..rows import class_slices
+
+Objective = Literal["hsic", "separation"]
+
+# The leading bits of a float32 are a logarithmic scale: dropping 18 of the 23 mantissa bits leaves 32 bins an octave.
+_DROPPED_BITS = 18
+_GRID_POINTS = 32
+# Below this share of the median distance, float32 rows no longer resolve the kernel.
+_NARROWEST = 1e-3
+
+
+@dataclass(frozen=True)
+class PairHistogram:
+    """An objective of the form Σ weight · exp(-distance / 2σ²), over bins of squared distance."""
+
+    distances: np.ndarray
+    weights: np.ndarray
+    median: float
+    """The median of the non-zero distances, not squared."""
+
+    def values(self, sigmas: np.ndarray) -> np.ndarray:
+        return np.exp(np.maximum(np.outer(-0.5 / sigmas**2, self.distances), -100)) @ self.weights
+
+    def value_and_slope(self, log_sigma: float) -> tuple[float, float]:
+        exponents = self.distances * (0.5 * np.exp(-2 * log_sigma))
+        terms = self.weights * np.exp(-np.minimum(exponents, 100))
+        return float(terms.sum()), float(2 * terms @ exponents)
+
+
+def pair_weights(labels: Labels, objective: Objective) -> np.ndarray:
+    """The weight of a pair of rows from each pair of classes: Γ, or the two averages of eq. 147."""
+    if objective == "hsic":
+        return labels.gamma
+    within = (labels.masses**2).sum()
+    between = labels.masses.sum() ** 2 - within
+    same = np.eye(labels.n_classes, dtype=bool)
+    return np.outer(labels.weights, labels.weights) * np.where(same, 1 / within, -1 / between)
+
+
+def pair_histogram(distances: np.ndarray, y: np.ndarray, class_weights: np.ndarray) -> PairHistogram:
+    """Bin the squared distances between rows sorted by class. Coincident rows add a constant, and are left out."""
+    bins = distances.astype(np.float32, copy=False).view(np.int32) >> _DROPPED_BITS
+    top = int(bins.max())
+    lowest = max(top - (40 << (23 - _DROPPED_BITS)), 0)
+    weights, counts = np.zeros(top + 1), np.zeros(top + 1)
+    for k, members in class_slices(y):
+        same = np.bincount(bins[members, members].ravel(), minlength=top + 1)
+        later = bins[members, members.stop :].ravel()
+        partners = np.tile(2 * class_weights[k, y[members.stop :]], members.stop - members.start)
+        weights += class_weights[k, k] * same + np.bincount(later, partners, minlength=top + 1)
+        counts += same + 2 * np.bincount(later, minlength=top + 1)
+    used = lowest + 1 + np.flatnonzero(counts[lowest + 1 :])
+    centres = ((2 * used + 1) << (_DROPPED_BITS - 1)).astype(np.int32).view(np.float32).astype(np.float64)
+    if not len(used):
+        return PairHistogram(centres, weights[used], 1.0)
+    below = np.cumsum(counts[used])
+    return PairHistogram(centres, weights[used], float(np.sqrt(centres[np.searchsorted(below, below[-1] / 2)])))
+
+
+def coarse_sigma(histogram: PairHistogram) -> float:
+    """The best σ on a log grid. Where the objective is flat it takes the widest, which generalises best."""
+    if not len(histogram.distances):
+        return histogram.median
+    low, high = _log_range(histogram)
+    sigmas = np.exp(np.linspace(high, low, _GRID_POINTS))
+    values = histogram.values(sigmas)
+    return float(sigmas[np.argmax(values >= values.max() - 1e-4 * np.abs(values).max())])
+
+
+def best_sigma(histogram: PairHistogram) -> float:
+    """Maximise by BFGS with the analytic gradient. The tails are flat, so it starts from the grid's best point."""
+    start = np.log(coarse_sigma(histogram))
+    size = np.abs(histogram.weights).sum()
+    if size == 0:
+        return float(np.exp(start))
+    size = max(abs(histogram.value_and_slope(start)[0]), 1e-3 * size)
+    low, high = _log_range(histogram)
+
+    def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
+        inside = min(max(point[0], low), high)
+        value, slope = histogram.value_and_slope(inside)
+        return -value / size, np.array([-slope / size if inside == point[0] else 0.0])
+
+    found = minimize(loss, [start], jac=True, method="BFGS", options={"gtol": 2e-3, "maxiter": 20})
+    return float(np.exp(np.clip(found.x[0], low, high)))
+
+
+def _log_range(histogram: PairHistogram) -> tuple[float, float]:
+    return float(np.log(_NARROWEST * histogram.median)), float(np.log(2 * np.sqrt(histogram.distances[-1])))

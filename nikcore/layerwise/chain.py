@@ -1,0 +1,160 @@
+"""What the rules for Ws and W* share: the rows as they move from layer to layer, the σ stage and the check."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ..fourier import FourierFeatures
+from ..hsic import Labels
+from ..kernels import KernelColumns, squared_distances
+from ..metrics import Moments, closeness, feature_moments, kernel_moments, layer_metrics
+from ..rows import Rows, Sample
+from ..threads import single_threaded_blas
+from .bandwidth import Objective, PairHistogram, best_sigma, pair_histogram, pair_weights
+from .convergence import HeldOut, Stopping
+from .layers import Activation, Centring, ClassSums, Layer, Projection
+from .loop import Step, Verdict
+from .readout import fit_readout, held_out_closeness
+from .report import LayerReport
+
+SAMPLE_ROWS = 4096
+"""Rows that are followed in memory, for the spectral iteration and the leave-one-out estimates."""
+
+
+@dataclass(frozen=True)
+class Activated:
+    """A preactivation's activation at one σ, with its sums over all rows and its values on the sample."""
+
+    activation: Activation
+    moments: Moments
+    features: np.ndarray
+
+    @property
+    def class_sums(self) -> ClassSums:
+        return ClassSums(self.activation, self.moments.class_sums, self.moments.class_gram)
+
+
+@dataclass(frozen=True)
+class Signal:
+    """The training rows at one layer's preactivation."""
+
+    rows: Rows
+    sample: Sample
+    held_out: np.ndarray
+    """Where each sampled row would be if the layers so far had been fitted without it."""
+    probe: np.ndarray
+    """The sampled rows whose pairs choose σ."""
+    centring: Centring | None = None
+    activated: Activated | None = None
+    accuracy_floor: float = 0.0
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.sample) == len(self.rows)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A layer's weights, and the sample and its leave-one-out copy after them."""
+
+    weights: Projection | ClassSums
+    z: np.ndarray
+    held_out: np.ndarray
+    iterations: int
+    refused: int = 0
+    sigma: float | None = None
+    """The σ to report, if it is not the one that the σ stage finds."""
+
+
+@dataclass(frozen=True)
+class ChainRule:
+    """A rule whose layers each take the previous layer's activation. Subclasses add `solve`."""
+
+    labels: Labels
+    seed: int
+    width: int
+    objective: Objective
+    exact_rows: int
+    guard: bool
+    use_priors: bool
+    stopping: Stopping
+    dtype: type
+
+    @property
+    def is_exact(self) -> bool:
+        return self.labels.counts.sum() <= self.exact_rows
+
+    def rng(self, step: int, purpose: int) -> np.random.Generator:
+        return np.random.default_rng((self.seed, step, purpose))
+
+    def start(self, rows: Rows) -> Signal:
+        rng = self.rng(0, 0)
+        sample = rows.sample(max(SAMPLE_ROWS, self.exact_rows), rng)
+        centring = Centring.of(sample.x)
+        sample = replace(sample, x=centring(sample.x, self.dtype))
+        whole = len(sample) == len(rows)
+        rows = sample.rows() if whole else rows.map(partial(centring, dtype=self.dtype), rows.n_columns)
+        probe_rows = min(max(len(rows) // 8, 256, 12 * self.labels.n_classes), 1024)
+        return Signal(rows, sample, sample.x, sample.thinned(probe_rows, rng), centring)
+
+    def probe_labels(self, signal: Signal) -> Labels:
+        return self.labels.for_sample(np.bincount(signal.sample.y[signal.probe], minlength=self.labels.n_classes))
+
+    def histogram(self, signal: Signal, distances: np.ndarray) -> PairHistogram:
+        """The σ objective, from the squared distances between the probe's rows."""
+        weights = pair_weights(self.probe_labels(signal), self.objective)
+        return pair_histogram(distances, signal.sample.y[signal.probe], weights)
+
+    def sigma_for(self, signal: Signal, z: np.ndarray) -> float:
+        probe = z[signal.probe]
+        return best_sigma(self.histogram(signal, squared_distances(probe, probe, np.float32)))
+
+    def activation_for(self, z: np.ndarray, sigma: float, step: int) -> Activation:
+        if self.is_exact:
+            return KernelColumns(z, sigma)
+        return FourierFeatures.draw(z.shape[1], self.width, sigma, self.rng(step, 1))
+
+    def search(self, state: Signal, weights: Proposal, step: int) -> Step:
+        with single_threaded_blas():
+            return self._finish(state, weights, step)
+
+    def check(self, history: Sequence[LayerReport], report: LayerReport) -> Verdict:
+        return self.stopping.check(history, report)
+
+    def _finish(self, before: Signal, proposal: Proposal, step: int) -> Step:
+        sample = replace(before.sample, x=proposal.z)
+        width = proposal.z.shape[1]
+        rows = sample.rows() if before.is_whole else before.rows.map(proposal.weights, width).cached()
+        sigma = self.sigma_for(before, sample.x)
+        activation = self.activation_for(sample.x, sigma, step)
+        features = activation(sample.x)
+        activations = replace(sample, x=features).rows() if before.is_whole else rows.map(activation, features.shape[1])
+        moments = (
+            kernel_moments(features, sample.y, self.labels)
+            if self.is_exact
+            else feature_moments(activations, self.labels)
+        )
+        activated = Activated(activation, moments, features)
+
+        classes, counts, y = activated.class_sums, self.labels.counts, sample.y
+        sampled = self.labels.for_sample(sample.class_counts)
+        unseen = classes.without_self(classes.kernel_sums(proposal.held_out), proposal.held_out, sample.x, y)
+        held_out = held_out_closeness(unseen, y, counts, classes.gram)
+        trained = closeness(features @ classes.sums.astype(features.dtype), counts, classes.gram)
+        readout = fit_readout(classes, self.labels, trained, held_out, y, sampled.weights[y], self.use_priors)
+        estimate = HeldOut.measure(readout.scale * held_out, readout.offsets, y, sampled)
+
+        report = LayerReport(
+            **layer_metrics(rows, activations, moments, self.labels, readout.classify),
+            sigma=sigma if proposal.sigma is None else proposal.sigma,
+            width=width,
+            iterations=proposal.iterations,
+            refused=proposal.refused,
+            held_out_accuracy=estimate.accuracy,
+            memorises=self.guard and estimate.accuracy < before.accuracy_floor,
+        )
+        floor = max(before.accuracy_floor, estimate.floor(errors=2))
+        after = Signal(rows, sample, proposal.held_out, before.probe, None, activated, floor)
+        return Step(Layer(before.centring, proposal.weights, readout), report, after)

@@ -1,0 +1,117 @@
+"""The fitted parts of Ws and W*. Each computes in the precision of the rows that it is given."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ..fourier import FourierFeatures
+from ..kernels import KernelColumns
+from ..metrics import closeness
+from ..stored import stored
+
+Activation = FourierFeatures | KernelColumns
+
+
+@stored
+@dataclass(frozen=True)
+class Centring:
+    """Moves the input to the origin in float64, so that a large offset costs float32 nothing."""
+
+    shift: np.ndarray
+    unit: float
+    """1, unless the input's spread is so extreme that its squares would leave the range of float32."""
+
+    @classmethod
+    def of(cls, x: np.ndarray) -> Self:
+        shift = x.mean(axis=0, dtype=np.float64)
+        spread = float(np.abs(x - shift).max())
+        return cls(shift, 1.0 if spread == 0 or 1e-6 < spread < 1e9 else spread)
+
+    def __call__(self, x: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+        centred = x - self.shift
+        return (centred if self.unit == 1 else centred / self.unit).astype(dtype, copy=False)
+
+
+@stored
+@dataclass(frozen=True)
+class Projection:
+    """W*: z ↦ activation(z) @ weights - bias. The first layer has no activation before it."""
+
+    activation: Activation | None
+    weights: np.ndarray
+    bias: np.ndarray
+    working_sigma: float
+    """The σ that the spectral iteration ran at, before σ was searched again."""
+
+    def __call__(self, z: np.ndarray) -> np.ndarray:
+        features = z if self.activation is None else self.activation(z)
+        return features @ self.weights.astype(z.dtype, copy=False) - self.bias.astype(z.dtype, copy=False)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"weights": self.weights, "bias": self.bias} | (self.activation.arrays() if self.activation else {})
+
+
+@stored
+@dataclass(frozen=True)
+class ClassSums:
+    """Ws: the sum of each class's rows in the feature space of `activation`."""
+
+    activation: Activation
+    sums: np.ndarray
+    gram: np.ndarray
+    """The inner products of the sums."""
+
+    @property
+    def norms(self) -> np.ndarray:
+        """ρ. A class that has no rows yet has a sum of zero, and any positive norm leaves it so."""
+        return np.sqrt(np.maximum(np.diag(self.gram), 1e-12))
+
+    def __call__(self, z: np.ndarray) -> np.ndarray:
+        return self.kernel_sums(z) / self.norms.astype(z.dtype)
+
+    def kernel_sums(self, z: np.ndarray) -> np.ndarray:
+        """Σ over the rows i of each class of K(z, z_i)."""
+        return self.activation(z) @ self.sums.astype(z.dtype, copy=False)
+
+    def without_self(self, kernel_sums: np.ndarray, copy: np.ndarray, z: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """The kernel sums of the leave-one-out copies of the training rows `z`, less each row's own term."""
+        remaining = kernel_sums.copy()
+        remaining[np.arange(len(y)), y] -= self.activation.paired(copy, z)
+        return remaining
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"weights": self.sums / self.norms} | self.activation.arrays()
+
+
+@stored
+@dataclass(frozen=True)
+class Readout:
+    """The nearest class mean of a layer's activation, as log-odds: scale · closeness + offsets."""
+
+    classes: ClassSums
+    counts: np.ndarray
+    scale: float
+    offsets: np.ndarray
+
+    def __call__(self, z: np.ndarray) -> np.ndarray:
+        return self.logits(self.classes.kernel_sums(z))
+
+    def logits(self, kernel_sums: np.ndarray) -> np.ndarray:
+        return self.scale * closeness(kernel_sums, self.counts, self.classes.gram) + self.offsets
+
+    def classify(self, kernel_sums: np.ndarray) -> np.ndarray:
+        return self.logits(kernel_sums).argmax(axis=1)
+
+
+@stored
+@dataclass(frozen=True)
+class Layer:
+    """Maps the previous preactivation to this layer's. The readout holds the activation at this layer's best σ."""
+
+    centring: Centring | None
+    weights: Projection | ClassSums
+    readout: Readout
+
+    def __call__(self, z: np.ndarray) -> np.ndarray:
+        return self.weights(z if self.centring is None else self.centring(z))

@@ -1,0 +1,80 @@
+"""The one training loop. `fit` runs its stages as plain functions, and the pipeline runs the same ones as tasks."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from time import perf_counter
+from typing import Any, Protocol
+
+from ..rows import Rows
+from .report import LayerReport, StopReason
+
+
+@dataclass(frozen=True)
+class Step:
+    """A finished layer, its measurements, and what the next layer starts from."""
+
+    layer: Any
+    report: LayerReport
+    state: Any
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Whether the newest layer is kept, and whether to stop. The next layer is built on it either way."""
+
+    keep: bool
+    stop: StopReason | None
+
+
+class Rule(Protocol):
+    """A way to find layers. Its methods are pure, and take their randomness from (seed, step)."""
+
+    def start(self, rows: Rows) -> Any:
+        """The state before the first layer."""
+
+    def solve(self, state: Any, step: int) -> Any:
+        """The weights of the next layer."""
+
+    def search(self, state: Any, weights: Any, step: int) -> Step:
+        """The layer's σ, and with it the finished layer."""
+
+    def check(self, history: Sequence[LayerReport], report: LayerReport) -> Verdict:
+        """The verdict on `report`, given all earlier ones. The first layer is always kept."""
+
+
+def solve_weights(rule: Rule, state: Any, step: int) -> Any:
+    return rule.solve(state, step)
+
+
+def search_bandwidth(rule: Rule, state: Any, weights: Any, step: int) -> Step:
+    return rule.search(state, weights, step)
+
+
+def check_convergence(rule: Rule, history: Sequence[LayerReport], report: LayerReport) -> Verdict:
+    return rule.check(history, report)
+
+
+@dataclass(frozen=True)
+class Stages:
+    solve: Callable[[Rule, Any, int], Any] = solve_weights
+    search: Callable[[Rule, Any, Any, int], Step] = search_bandwidth
+    check: Callable[[Rule, Sequence[LayerReport], LayerReport], Verdict] = check_convergence
+
+
+def grow_layers(rule: Rule, rows: Rows, stages: Stages) -> Iterator[tuple[Any, LayerReport, StopReason | None]]:
+    """Yield each layer that is tried, its report and, with the last one, the reason for stopping."""
+    history: list[LayerReport] = []
+    dips = 0
+    started = perf_counter()
+    state = rule.start(rows)
+    for step in count(1):
+        found = stages.search(rule, state, stages.solve(rule, state, step), step)
+        number = 1 + sum(report.kept for report in history)
+        report = replace(found.report, layer=number, dips=dips, seconds=perf_counter() - started)
+        verdict = stages.check(rule, tuple(history), report)
+        history.append(replace(report, kept=verdict.keep))
+        yield found.layer, history[-1], verdict.stop
+        if verdict.stop is not None:
+            return
+        state, dips, started = found.state, 0 if verdict.keep else dips + 1, perf_counter()

@@ -1,0 +1,56 @@
+"""Fits the readout of a layer: its class means, and the scale that turns closeness to them into probabilities."""
+
+import numpy as np
+
+from ..calibration import fit_scale
+from ..hsic import Labels
+from ..metrics import closeness
+from .layers import ClassSums, Readout
+
+# The log-odds of a class that has no rows yet: it is never predicted, and sums with it stay finite.
+_ABSENT = -1e9
+# Under the indicator kernel, a row is closer to its own class mean than to any other by 2.
+_CLEAR_MARGIN = 1.0
+
+
+def class_offsets(labels: Labels, use_priors: bool) -> np.ndarray:
+    present = labels.counts > 0
+    offsets = np.full(labels.n_classes, _ABSENT)
+    offsets[present] = np.log(labels.shares[present]) if use_priors else 0
+    return offsets
+
+
+def held_out_closeness(kernel_sums: np.ndarray, y: np.ndarray, counts: np.ndarray, gram: np.ndarray) -> np.ndarray:
+    """Closeness from kernel sums that lack each row's own term, so that its own class has one row fewer."""
+    means = kernel_sums.astype(np.float64)
+    means[np.arange(len(y)), y] *= (counts / np.maximum(counts - 1, 1))[y]
+    return closeness(means, counts, gram)
+
+
+def fit_readout(
+    classes: ClassSums,
+    labels: Labels,
+    trained: np.ndarray,
+    held_out: np.ndarray,
+    y: np.ndarray,
+    row_weights: np.ndarray,
+    use_priors: bool,
+) -> Readout:
+    """`trained` and `held_out` are the closeness of sampled training rows, with and without their own labels."""
+    offsets = class_offsets(labels, use_priors)
+    scale = fit_scale(held_out, y, row_weights, offsets)
+    if use_priors:
+        scale = max(scale, _scale_that_keeps_separation(trained + class_offsets(labels, False), y, offsets))
+    return Readout(classes, labels.counts, scale, offsets)
+
+
+def _scale_that_keeps_separation(trained: np.ndarray, y: np.ndarray, offsets: np.ndarray) -> float:
+    """The least scale at which the priors overrule no training row that lies well inside its own class.
+
+    On labels that cannot be predicted the fitted scale nears zero, and the priors alone would then decide.
+    """
+    margins = trained[np.arange(len(y)), y, None] - trained
+    margins[np.arange(len(y)), y] = np.inf
+    clear = margins.min(axis=1) > _CLEAR_MARGIN
+    handicaps = offsets - offsets[y[clear], None]
+    return 1.05 * float((handicaps / margins[clear]).max(initial=0))

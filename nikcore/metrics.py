@@ -1,0 +1,118 @@
+"""The layer metrics, each defined once for every method that has layers, and each taken as a sum over rows.
+
+H    the centred alignment of the activation's kernel with the labels
+C    the kernel's sum between classes over its sum within classes
+CE   the cross-entropy of the activation, with the unit class means as its basis (corollary 2)
+T    the preactivation's squared distances within classes over those between classes (eq. 11)
+MSE  the mean squared distance of a preactivation from its class mean (corollary 1)
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from .hsic import Labels, centred_norm
+from .rows import Rows, class_slices, one_hot
+
+# Random features can give a class a similarity at or below zero, which has no logarithm.
+_SIMILARITY_FLOOR = 1e-6
+
+Classify = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Moments:
+    """An activation's sums over rows. `activation @ class_sums` is each row's kernel sum with each class."""
+
+    class_sums: np.ndarray
+    class_gram: np.ndarray
+    """YᵀKY."""
+    kernel_norm: float
+    second: np.ndarray
+    """The weighted scatter of explicit features about their mean, or the exact kernel itself."""
+
+
+def feature_moments(features: Rows, labels: Labels) -> Moments:
+    """The moments of explicit features Φ, whose kernel is ΦΦᵀ."""
+    class_sums, second = features.sum(partial(_moment_sums, labels))
+    total = class_sums @ labels.weights
+    second -= np.outer(total, total / labels.masses.sum())
+    return Moments(class_sums, class_sums.T @ class_sums, float(np.linalg.norm(second)), second)
+
+
+def kernel_moments(kernel: np.ndarray, y: np.ndarray, labels: Labels) -> Moments:
+    """The moments of a dense kernel between all rows."""
+    members = one_hot(y, labels.n_classes, kernel.dtype)
+    class_gram = members.T @ (kernel @ members).astype(np.float64)
+    return Moments(members, class_gram, centred_norm(kernel, labels.weights[y]), kernel)
+
+
+def layer_metrics(
+    preactivations: Rows, activations: Rows, moments: Moments, labels: Labels, classify: Classify | None = None
+) -> dict[str, float]:
+    """H, MSE, CE, C, T and the accuracy of `classify`, which maps kernel sums with each class to class numbers.
+
+    Without `classify` the accuracy is that of the nearest class mean.
+    """
+    if classify is None:
+        classify = partial(_nearest_mean, labels.counts, moments.class_gram)
+    norms = np.sqrt(np.maximum(np.diag(moments.class_gram), 1e-30))
+    entropy, correct = activations.sum(partial(_prediction_sums, moments.class_sums, norms, classify))
+    within = np.trace(moments.class_gram)
+    n_rows = labels.counts.sum()
+    return {
+        "H": labels.alignment(moments.class_gram, moments.kernel_norm),
+        "CE": float(entropy / n_rows),
+        "C": _ratio(max(moments.class_gram.sum() - within, 0), within),
+        "accuracy": float(correct / n_rows),
+        **_scatter_metrics(preactivations, labels.counts),
+    }
+
+
+def closeness(kernel_sums: np.ndarray, counts: np.ndarray, class_gram: np.ndarray) -> np.ndarray:
+    """Minus the squared distance of each activation from each class mean, up to a constant for each row."""
+    sizes = np.maximum(counts, 1)
+    return 2 * kernel_sums / sizes - np.diag(class_gram) / sizes**2.0
+
+
+def _nearest_mean(counts: np.ndarray, class_gram: np.ndarray, kernel_sums: np.ndarray) -> np.ndarray:
+    return closeness(kernel_sums, counts, class_gram).argmax(axis=1)
+
+
+def _moment_sums(labels: Labels, features: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    class_sums = features.T @ one_hot(y, labels.n_classes, features.dtype)
+    if (labels.weights != 1).any():
+        features = features * np.sqrt(labels.weights[y, None]).astype(features.dtype)
+    return class_sums, features.T @ features
+
+
+def _prediction_sums(
+    class_sums: np.ndarray, norms: np.ndarray, classify: Classify, activation: np.ndarray, y: np.ndarray
+) -> tuple[float, int]:
+    kernel_sums = activation @ class_sums.astype(activation.dtype, copy=False)
+    coordinates = np.maximum(kernel_sums / norms, _SIMILARITY_FLOOR)
+    own = coordinates[np.arange(len(y)), y] / (coordinates @ np.ones(len(norms)))
+    return -np.log(own).sum(), int(np.count_nonzero(classify(kernel_sums) == y))
+
+
+def _scatter_sums(n_classes: int, z: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    sums, squares = np.zeros((n_classes, z.shape[1])), np.zeros(n_classes)
+    for k, members in class_slices(y):
+        block = z[members].astype(np.float64, order="C")
+        sums[k], squares[k] = np.ones(len(block)) @ block, np.vdot(block, block)
+    return sums, squares
+
+
+def _scatter_metrics(preactivations: Rows, counts: np.ndarray) -> dict[str, float]:
+    sums, squares = preactivations.sum(partial(_scatter_sums, len(counts)))
+    spreads = np.maximum(squares - np.square(sums).sum(axis=1) / np.maximum(counts, 1), 0)
+    within = counts @ spreads
+    between = counts.sum() * squares.sum() - np.square(sums.sum(axis=0)).sum() - within
+    return {"MSE": float(spreads.sum() / counts.sum()), "T": _ratio(within, between)}
+
+
+def _ratio(numerator: float, denominator: float) -> float:
+    # Rows that all coincide show no separation at all.
+    return float(numerator / denominator) if denominator > 0 else 1.0
