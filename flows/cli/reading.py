@@ -72,3 +72,7 @@ class ReadFlags(FormatFlags):
         None
     )
     max_classes: Annotated[int | None, Parameter(group=_LIMITS, help="Most classes (1000).")] = None
+
+
+NO_FORMAT_FLAGS = FormatFlags()
+NO_READ_FLAGS = ReadFlags()

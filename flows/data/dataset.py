@@ -1,53 +1,168 @@
-"""A labelled table, read and checked."""
+"""A labelled table, read whole and checked."""
 
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from ..errors import InputError
-from .named import NAMED_SETS, find_named, is_named
+from .checks import column_warnings, duplicate_warnings, truncation_warnings
+from .columns import ColumnReader
+from .labels import check_classes, count_labels, has_label, name_classes
+from .named import NAMED_SETS, NamedSet, find_named, is_named
 from .options import ReadOptions
+from .reader import open_table
+from .roles import assign_roles, label_advice
+from .sampling import sample_positions
+from .schema import Schema
+from .table import Block, Table, as_text, distinct
+from .text import MISSING, counted, key, listing, quoted
+
+_PACKINGS = (".gz", ".bz2", ".xz", ".zip")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Dataset:
+    """Typed features and class names, with what was noticed on the way.
+
+    `features` has a float, boolean, datetime, category or str column for each column used. `row_numbers` are lines of
+    a text file and rows of anything else, from 1. `fingerprint` changes with the content and not with its format.
+    """
+
     name: str
-    features: pd.DataFrame
-    labels: np.ndarray
+    features: pd.DataFrame = field(repr=False)
+    labels: np.ndarray = field(repr=False)
     label: str
-    groups: np.ndarray | None
-    row_numbers: np.ndarray
+    groups: np.ndarray | None = field(repr=False)
+    row_numbers: np.ndarray = field(repr=False)
     warnings: list[str]
     fingerprint: str
+    schema: Schema = field(repr=False)
+    format: dict[str, str]
+    left_out: dict[str, str]
 
     @property
     def class_counts(self) -> dict[str, int]:
         names, counts = np.unique(self.labels, return_counts=True)
         return dict(zip(names.tolist(), counts.tolist(), strict=True))
 
+    @property
+    def missing_cells(self) -> int:
+        return int(self.features.isna().to_numpy().sum())
+
 
 def load_dataset(data: str | Path | pd.DataFrame, options: ReadOptions | None = None) -> Dataset:
+    """Read a file, a folder of Parquet files, a named set or a data frame. Raises InputError."""
     options = options or ReadOptions()
-    entry = NAMED_SETS[str(data)] if is_named(data) else None
-    name = "table" if isinstance(data, pd.DataFrame) else Path(data).stem
-    source = find_named(str(data)) if entry else data
-    if not isinstance(source, pd.DataFrame):
-        if not Path(source).is_file():
-            raise InputError(f"{source} does not exist.")
-        source = pd.read_csv(
-            source, sep=";" if name == "divorce" else ",", names=entry and entry.columns, na_values="?"
+    if is_named(data):
+        entry = NAMED_SETS[str(data)]
+        options = options.model_copy(
+            update={"drop": (*options.drop, *(c for c in entry.drop if c not in options.keep))}
         )
-    if entry:
-        source = source.drop(columns=list(entry.drop)).dropna()
-    label = options.label or source.columns[-1]
-    features = source.drop(columns=[label, *options.drop]).reset_index(drop=True)
-    features = features.astype({c: float if t.kind in "iuf" else "category" for c, t in features.dtypes.items()})
-    digest = hashlib.sha256(pd.util.hash_pandas_object(source).to_numpy().tobytes()).hexdigest()
-    return Dataset(
-        name, features, source[label].to_numpy().astype(str), label, None, np.arange(len(source)) + 2, [], digest
+        table = open_named(str(data), options)
+        block = table.whole()
+        return _build(str(data), table, _complete_rows(table, block) if entry.complete_rows_only else block, options)
+    table = open_table(data, options)
+    folder = not isinstance(data, pd.DataFrame) and Path(data).expanduser().is_dir()
+    return _build(dataset_name(data), table, table.whole(), options, sampled=folder)
+
+
+def dataset_name(data: str | Path | pd.DataFrame) -> str:
+    if isinstance(data, pd.DataFrame):
+        return "table"
+    path = Path(data).expanduser()
+    if path.is_dir():
+        return path.resolve().name
+    return Path(path.stem).stem if path.suffix.lower() in _PACKINGS else path.stem
+
+
+def open_named(name: str, options: ReadOptions) -> Table:
+    entry: NamedSet = NAMED_SETS[name]
+    table = open_table(find_named(name), options)
+    if entry.columns and not table.has_header and len(entry.columns) == len(table.columns):
+        table.notes.clear()
+        return replace(table, columns=list(entry.columns), unnamed=frozenset(), has_header=True)
+    return table
+
+
+def _complete_rows(table: Table, block: Block) -> Block:
+    incomplete = np.zeros(len(block), dtype=bool)
+    for texts, which in map(distinct, block.columns):
+        incomplete |= np.array([key(text) in MISSING for text in texts])[which]
+    if incomplete.any():
+        table.notes.append(f"{counted(int(incomplete.sum()), 'row')} with empty cells are left out, as in the paper.")
+    return block.take(np.flatnonzero(~incomplete))
+
+
+def unlabelled_note(count: int, first_rows: list[int], place: str) -> str:
+    shown = listing((f"{row:,}" for row in first_rows[:5]), 5) + (", ..." if count > 5 else "")
+    return f"Left out for having no label: {counted(count, 'row')} ({place} {shown})."
+
+
+def _build(name: str, table: Table, block: Block, options: ReadOptions, *, sampled: bool = False) -> Dataset:
+    deciding = block.take(sample_positions(len(block), len(table.columns))) if sampled else block
+    roles = assign_roles(table, deciding, options, len(block))
+    schema, notes = roles.schema, table.notes
+    labelled = has_label(block.columns[table.columns.index(schema.label)])
+    if not labelled.all():
+        notes.append(unlabelled_note(int((~labelled).sum()), block.row_numbers[~labelled][:5].tolist(), table.place))
+        block = block.take(np.flatnonzero(labelled))
+    features, reading_warnings = roles.features, roles.reading_warnings
+    if len(features) < len(block):
+        reader = ColumnReader(table, schema.features, options, settled=True)
+        features, reading_warnings = reader.read(block), reader.warnings()
+
+    cells = block.columns[table.columns.index(schema.label)]
+    counts = count_labels(cells)
+    check_classes(counts, *label_advice(table, schema.label), options, notes)
+    class_of = name_classes(counts, notes)
+    texts, which = distinct(cells)
+    class_names, class_of_text = np.unique([class_of[text] for text in texts], return_inverse=True)
+    classes = class_of_text[which]
+    groups = (
+        None if roles.group is None else _groups(block.columns[table.columns.index(roles.group)], roles.group, notes)
     )
+
+    row_hashes = pd.util.hash_pandas_object(features, index=False).to_numpy()
+    notes += reading_warnings + column_warnings(features, classes)
+    notes += duplicate_warnings(row_hashes, classes, groups, block.row_numbers, table.place)
+    notes += truncation_warnings(texts[which[-1]], counts) if table.place == "line" else []
+    fingerprint = _fingerprint(schema, class_names, row_hashes, classes, groups)
+    return Dataset(
+        name,
+        features,
+        class_names[classes],
+        schema.label,
+        groups,
+        block.row_numbers,
+        notes,
+        fingerprint,
+        schema,
+        table.format,
+        roles.left_out,
+    )
+
+
+def _groups(cells: pa.Array, column: str, notes: list[str]) -> np.ndarray:
+    """A number for each row's group, in order of first appearance."""
+    texts, which = distinct(as_text(cells))
+    keys = [key(text) for text in texts]
+    groups = pd.factorize(np.array(keys, dtype=object))[0][which]
+    alone = np.array([name in MISSING - {"na"} for name in keys])[which]
+    if alone.any():
+        groups[alone] = len(texts) + np.arange(alone.sum())
+        notes.append(f"Each of the {counted(int(alone.sum()), 'row')} with no {quoted(column)} is a group of its own.")
+    return np.asarray(groups)
+
+
+def _fingerprint(schema: Schema, class_names: np.ndarray, *arrays: np.ndarray | None) -> str:
+    described = [schema.label, [(column.name, column.kind) for column in schema.features], class_names.tolist()]
+    digest = hashlib.sha256(json.dumps(described).encode())
+    for array in arrays:
+        digest.update(b"-" if array is None else array.astype("<u8").tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,58 @@
+"""How a table was read, as plain data."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pandas as pd
+
+from .dataset import Dataset
+from .schema import ColumnType
+from .text import counted, listing, quoted
+
+
+def describe(dataset: Dataset) -> dict[str, Any]:
+    types = {column.name: column for column in dataset.schema.features}
+    columns = []
+    for name in dataset.schema.columns:
+        if name in types:
+            cells = dataset.features[name]
+            values = _values(types[name], cells.dropna())
+            columns.append(
+                {"name": name, "type": types[name].kind, "missing": int(cells.isna().sum()), "values": values}
+            )
+        elif name == dataset.label:
+            values = counted(len(dataset.class_counts), "class", "classes")
+            columns.append({"name": name, "type": "label", "missing": 0, "values": values})
+        else:
+            columns.append(
+                {"name": name, "type": "left out", "missing": None, "values": dataset.left_out.get(name, "empty")}
+            )
+    return {
+        "rows": len(dataset.labels),
+        "label": dataset.label,
+        "features": list(types),
+        "classes": dataset.class_counts,
+        "missing_cells": dataset.missing_cells,
+        "warnings": dataset.warnings,
+        "columns": columns,
+        "format": dataset.format,
+    }
+
+
+def _values(column: ColumnType, present: pd.Series) -> str:
+    if present.empty:
+        return "none"
+    if column.kind == "number":
+        unit = "" if column.unit == "%" else column.unit
+        return f"{present.min():.8g} to {present.max():.8g}, mean {present.mean():.6g} {unit}".strip()
+    if column.kind == "date":
+        return " to ".join(str(moment).removesuffix(" 00:00:00") for moment in (present.min(), present.max()))
+    if column.kind == "boolean":
+        return f"{present.mean():.0%} true"
+    if column.kind == "text":
+        return f"such as {quoted(present.iloc[0], 40)}"
+    levels = present.value_counts().index
+    return f"{counted(len(levels), 'level')}: {listing((quoted(level, 20) for level in levels[:3]))}" + (
+        ", ..." if len(levels) > 3 else ""
+    )

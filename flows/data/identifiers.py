@@ -1,0 +1,57 @@
+"""Telling a column that names rows from one that describes them."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+import pandas as pd
+
+_ID_WORDS = frozenset({"id", "uuid", "guid", "uid", "identifier"})
+_NUMBERING_WORDS = frozenset({"no", "nr", "num", "number", "code", "key", "ref", "serial"})
+_NUMBERING_NAMES = frozenset(
+    {"index", "idx", "row", "rownames", "rowid", "userid", "unnamed 0", "sample", "patient", "subject", "customer"}
+    | {"record", "case", "account", "order", "invoice", "ticket", "sku", "phone", ""}
+)
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def named_like_an_id(name: str) -> bool:
+    words = _words(name)
+    return bool(words) and (words[0] in _ID_WORDS or words[-1] in _ID_WORDS)
+
+
+def is_whole(column: pd.Series) -> bool:
+    return column.dtype.kind == "f" and bool((column.dropna() % 1 == 0).all())
+
+
+def id_reason(name: str, column: pd.Series, *, first: bool, named: bool, total_rows: int) -> str | None:
+    """Why this typed column is an id, or None. `column` may be an ordered sample of the table's `total_rows`."""
+    categorical = isinstance(column.dtype, pd.CategoricalDtype)
+    if not categorical and column.dtype.kind != "f":
+        return None
+    values = column.to_numpy(dtype=float) if not categorical else column.array.codes
+    values = values[values >= 0] if categorical else values[~np.isnan(values)]
+    if len(values) < max(2, len(column) / 2) or (values % 1).any():
+        return None
+    unique = len(np.unique(values)) / len(values)
+    words = _words(name)
+    numbering = named and (" ".join(words) in _NUMBERING_NAMES or words[-1] in _NUMBERING_WORDS)
+    if named and ((named_like_an_id(name) and unique > 0.5) or (numbering and unique > 0.9)):
+        return "it is named like one, and its values differ from row to row"
+    if categorical:
+        return "nearly every row has a value of its own" if unique > 0.9 and len(values) >= 10 else None
+    steps = np.diff(values)
+    in_order = bool((steps > 0).all() or (steps < 0).all())
+    if unique == 1 and np.ptp(values) < 1.2 * total_rows:
+        from_the_start = values.min() in (0, 1) or len(column) < total_rows
+        if in_order and (first or from_the_start) and len(values) >= (4 if first else 10):
+            return "it counts the rows"
+        if first and len(values) >= 30:
+            return "it numbers the rows"
+    if first and not named and len(values) >= 20 and unique > 0.9 and (steps >= 0).mean() > 0.75:
+        return "it comes first, and its whole numbers rise from row to row"
+    return None

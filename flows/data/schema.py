@@ -1,0 +1,33 @@
+"""How a training table's columns were read, kept so that later tables are read the same way."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Kind = Literal["number", "boolean", "date", "category", "text"]
+
+
+@dataclass(frozen=True)
+class ColumnType:
+    name: str
+    kind: Kind
+    unit: str = ""
+    convention: Literal[".", ",", "dmy", "mdy"] | None = None
+    """The decimal mark or date order, if the column showed one."""
+    blanks: list[str] = field(default_factory=list)
+    """Words among a column's numbers or dates that were taken for empty cells."""
+    exact: bool = False
+    """Case and leading zeros tell this column's levels apart."""
+    na_is_level: bool = False
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: list[str]
+    """Every column, in the file's order."""
+    has_header: bool
+    label: str
+    features: list[ColumnType]
+    ids: list[str]
+    """Columns that name a row or its group. They are copied beside the predictions."""
