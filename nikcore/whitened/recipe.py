@@ -1,0 +1,27 @@
+"""The ingredients of the whitened network. They are not parameters: benchmarks/ablation.py varies them."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Recipe:
+    ranks: bool = True
+    """Put each number's rank beside its value."""
+    steps: int = 8
+    """The most ramps that a rank is cut into."""
+    power: float = 0.35
+    """The power of the average gradient outer product on each side of a distance."""
+    column_layers: int = 5
+    direction_layers: int = 3
+    gaussian_layer: bool = True
+    cross_fit: bool = True
+    """Judge a row only with metrics that did not see its label."""
+    learned_blend: bool = True
+    """Weigh the layers by their leave-one-out residuals, not equally."""
+    hard_centres: bool = True
+    """Draw centres from the rows that earlier layers found hard, not uniformly."""
+    damp_sparse: bool = True
+    contrasts: int = 2
+    sigma_everywhere: bool = False
+    seed_gain: float = 0.1
+    chain_gain: float = 0.01

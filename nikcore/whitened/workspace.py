@@ -1,0 +1,113 @@
+"""What every layer of one fit works from: the pool, its two views, its witnesses, and the ridge systems on them."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from ..hsic import Labels
+from ..rows import Rows, map_blocks
+from .activation import RadialActivation
+from .encoding import RowEncoding
+from .metric import LayerMetric
+from .pool import Pool, Witnesses, count_occurrences, deal
+from .recipe import Recipe
+from .search import System
+from .systems import ExactSystem, NystromSystem, over_pool, over_rows
+
+POOL_ROWS = 20_000
+_POOL_CELLS = 2**23
+_FEW_ROWS = 1200
+"""Up to here every row is a witness, in one of three strands. Above, one strand has witnesses enough."""
+_MOST_WITNESSES = 2000
+_PROBE_ROWS = 1000
+_REPORT_ROWS = 400
+
+
+@dataclass(frozen=True)
+class Workspace:
+    rows: Rows
+    labels: Labels
+    pool: Pool
+    complete: bool
+    """Whether the pool holds every row."""
+    encoding: RowEncoding
+    views: tuple[np.ndarray, np.ndarray]
+    """The pool's smooth and stepped views."""
+    variances: tuple[np.ndarray, np.ndarray]
+    strands: list[Witnesses]
+    """A strand is a chain of metrics that never sees the labels of its witnesses."""
+    probe: np.ndarray
+    """The rows at which gradients are taken."""
+    reported: np.ndarray
+    """The rows on which the layer metrics are measured."""
+
+    @classmethod
+    def gather(cls, rows: Rows, labels: Labels, width: int, recipe: Recipe, rng: np.random.Generator) -> Self:
+        sample = rows.sample(max(min(POOL_ROWS, _POOL_CELLS // rows.n_columns), 2 * width), rng)
+        pool = Pool.merge(sample, labels)
+        encoding = RowEncoding.fit(pool.x, recipe)
+        smooth, stepped = (map_blocks(partial(encoding, stepped=view), pool.x) for view in (False, True))
+        if len(pool) <= min(_FEW_ROWS, 2 * narrow_width(width)):
+            hands = deal(pool, 3, rng)
+        else:
+            hands = deal(pool, max(4, -(-len(pool) // _MOST_WITNESSES)), rng)[:1]
+        probe = _stratified(pool, _PROBE_ROWS, rng)
+        return cls(
+            rows=rows,
+            labels=labels,
+            pool=pool,
+            complete=len(sample) == len(rows),
+            encoding=encoding,
+            views=(smooth, stepped),
+            variances=(smooth.var(axis=0, dtype=np.float64), stepped.var(axis=0).astype(np.float64)),
+            strands=[Witnesses.of(pool, hand) for hand in hands],
+            probe=probe,
+            reported=_stratified(pool, _REPORT_ROWS, rng),
+        )
+
+    def is_exact(self, width: int) -> bool:
+        """Up to twice as many rows as centres, the exact solve is no dearer than Nyström's."""
+        return len(self.pool) <= 2 * width
+
+    def exact_system(self, z: np.ndarray, witnesses: Witnesses, sigma: float, gaussian: bool) -> System:
+        return ExactSystem.build(z, self.pool.masses, self.labels.shares, witnesses, sigma, gaussian)
+
+    def pool_system(self, z: np.ndarray, witnesses: Witnesses, activation: RadialActivation) -> System:
+        masses = self.pool.masses
+        total = partial(over_pool, z, masses)
+        return NystromSystem.build(
+            activation, total, self.labels.shares, witnesses, z[witnesses.rows], masses[witnesses.rows]
+        )
+
+    def streamed_system(
+        self, stepped: bool, metric: LayerMetric, witnesses: Witnesses, activation: RadialActivation
+    ) -> System:
+        """The system of all rows, in one pass to count the witnesses' copies and one for the sums."""
+        weights = self.labels.weights * (len(self.pool) / self.pool.counts.sum())
+        masses = count_occurrences(self.rows, self.pool.x[witnesses.rows]) * weights
+        z = self.rows.map(partial(_preactivation, self.encoding, stepped, metric), activation.centres.shape[1])
+        return NystromSystem.build(
+            activation,
+            partial(over_rows, z, weights),
+            self.labels.shares,
+            Witnesses.of(self.pool, witnesses.rows, masses),
+            metric(self.views[stepped][witnesses.rows]),
+            masses,
+        )
+
+
+def narrow_width(width: int) -> int:
+    """The centres of a layer whose job is to find a metric."""
+    return max(width // 3, 2)
+
+
+def _preactivation(encoding: RowEncoding, stepped: bool, metric: LayerMetric, x: np.ndarray) -> np.ndarray:
+    return np.concatenate([metric(encoding(x[at : at + 512], stepped)) for at in range(0, len(x), 512)])
+
+
+def _stratified(pool: Pool, size: int, rng: np.random.Generator) -> np.ndarray:
+    """At most `size` rows, sorted by class."""
+    order = np.lexsort((rng.random(len(pool)), pool.majority))
+    return order if len(pool) <= size else order[np.arange(size) * len(pool) // size]
