@@ -165,8 +165,8 @@ class LocalServer:
     def _environment(self) -> dict[str, str]:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_LOGGING_")}
         defaults = {
-            # A batch that fills up is written beside the timed ones, out of order, so it is larger than any burst.
-            "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "20000",
+            # A batch that fills up is written beside the timed ones, out of order, so it is as large as SQLite allows.
+            "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "2500",
             # Prefect rounds this down to whole seconds, and at zero the recorder spins on a full core.
             "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
             "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",

@@ -16,15 +16,12 @@ from nikcore.layerwise.loop import Stages
 from nikcore.layerwise.report import LayerReport
 
 from ..errors import WorkError
+from .time_limit import TimeLimitError
 
 Result = TypeVar("Result")
 
 stop_request: ContextVar[threading.Event | None] = ContextVar("nik_stop_request", default=None)
 """Threads cannot be killed, so they look at this between tasks."""
-
-
-class TimeLimitError(WorkError):
-    """A fit has used up its time."""
 
 
 def _call(title: str, work: Callable[[], None]) -> None:
@@ -57,7 +54,7 @@ class TaskStages:
         self.title = title
         self.time_limit = time_limit
         self._started = time.perf_counter()
-        self._overhead = 0.0
+        self._overhead = self._overhead_before_last = 0.0
         self._layer = 1
 
     @property
@@ -72,13 +69,13 @@ class TaskStages:
             search=self._as_task("search-sigma", plain.search),
             check=self._as_task("check-convergence", plain.check),
         )
-        reports, counted = [], 0.0
+        reports, counted = [], self._overhead
         for report in network.grow(X, y, stages):
-            reports.append(report)
-            self._layer = report.layer + 1
+            # The loop timed this layer from outside its tasks, up to the start of the check.
+            reports.append(replace(report, seconds=report.seconds - (self._overhead_before_last - counted)))
             counted = self._overhead
-        del counted
-        return [replace(report) for report in reports]
+            self._layer = report.layer + report.kept
+        return reports
 
     def _as_task(self, name: str, stage: Callable[..., Result]) -> Callable[..., Result]:
         def timed(*args: Any) -> tuple[Result, float]:
@@ -87,9 +84,10 @@ class TaskStages:
 
         def call(*args: Any) -> Result:
             if self.seconds > self.time_limit:
-                raise TimeLimitError("The time limit was reached.")
+                raise TimeLimitError
             start = time.perf_counter()
             result, inside = run_task(name, f"{self.title} layer {self._layer}".strip(), timed, *args)
+            self._overhead_before_last = self._overhead
             self._overhead += time.perf_counter() - start - inside
             return result
 

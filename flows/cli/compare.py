@@ -1,0 +1,62 @@
+"""`nik compare`."""
+
+from pathlib import Path
+
+from ..errors import InputError
+from .reading import ReadFlags
+from .running import RunFlags, WorkspaceFlag
+
+
+def compare(
+    data: str | None = None,
+    /,
+    *,
+    methods: str | None = None,
+    config: Path | None = None,
+    json: bool = False,
+    fresh: bool = False,
+    workspace: WorkspaceFlag = None,
+    running: RunFlags | None = None,
+    reading: ReadFlags | None = None,
+) -> int:
+    """Compare methods on one data set by cross-validation, and record them in MLflow.
+
+    Parameters
+    ----------
+    data
+        A table, or a named set: wine, spiral, random, adversarial, cancer, car, divorce, face or cifar10.
+    methods
+        Separated by commas (ws,wstar,mlp-mse,mlp-ce). The others are whitened, gp, arccos, ntk, random-network,
+        svm, forest and boosting.
+    config
+        A YAML file of settings, which flags override.
+    json
+        Print one JSON object instead of the table.
+    fresh
+        Compute every fold again, as new MLflow runs.
+    """
+    from ..pipelines.launch import run_compare
+    from ..pipelines.plan import anchored, anchored_data
+    from ..settings import CompareSettings
+    from ..yaml_files import find_settings, read_yaml, validated
+    from .progress import terminal_progress
+
+    path = find_settings(config) if config else None
+    values = read_yaml(path) if path else {}
+    if path:
+        in_file = validated(CompareSettings, {"data": "wine"} | values, path)
+    if data is not None:
+        values["data"] = anchored_data(data, Path())
+    elif "data" not in values:
+        raise InputError("Name a table or a named set, as in `nik compare wine`.")
+    if methods is not None:
+        names = validated(CompareSettings, {"data": "wine", "methods": methods}).methods
+        values["methods"] = {name: in_file.methods.get(name, {}) if path else {} for name in names}
+    values = (running or RunFlags()).over(values) | (reading or ReadFlags()).given()
+    settings = anchored(validated(CompareSettings, values), path.parent if path else Path())
+    with terminal_progress() as progress:
+        result = run_compare(settings, workspace=workspace, fresh=fresh, progress=progress)
+
+    from .results import show_result
+
+    return show_result(result, workspace, json=json)

@@ -1,0 +1,61 @@
+"""Progress on stderr: a bar in a terminal, and a line for each cell in a log."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich import progress as bars
+
+from ..pipelines.progress import Progress
+from ..results import CellResult
+from .terminal import console, printable
+
+
+class _TerminalProgress(Progress):
+    def __init__(self, bar: bars.Progress) -> None:
+        self._bar = bar
+        self._task = bar.add_task("Reading", total=None)
+        self._done = self._total = 0
+        self._status = ""
+
+    def start(self, folds: int) -> None:
+        self._total += folds
+        self._bar.update(self._task, total=self._total)
+
+    def status(self, text: str) -> None:
+        self._bar.update(self._task, description=printable(text))
+        if self._bar.disable and text != self._status and text.startswith(("Starting", "Waiting")):
+            self._say(text)
+        self._status = text
+
+    def advance(self, folds: int = 1) -> None:
+        self._done += folds
+        self._bar.update(self._task, completed=self._done)
+
+    def warn(self, text: str) -> None:
+        self._say(f"Note: {text}")
+
+    def cell_done(self, cell: CellResult) -> None:
+        if cell.error or self._bar.disable:
+            outcome = "failed" if cell.error else f"test accuracy {cell.mean('test_accuracy'):.3f}"
+            self._say(f"[{self._done}/{self._total} folds] {cell.dataset} {cell.name}: {outcome}")
+
+    def _say(self, text: str) -> None:
+        self._bar.console.print(printable(text), soft_wrap=True)
+
+
+@contextmanager
+def terminal_progress() -> Iterator[Progress]:
+    stderr = console(stderr=True)
+    with bars.Progress(
+        bars.SpinnerColumn(),
+        bars.BarColumn(bar_width=24),
+        bars.MofNCompleteColumn(),
+        bars.TimeElapsedColumn(),
+        bars.TextColumn("{task.description}", markup=False),
+        console=stderr,
+        transient=True,
+        disable=not stderr.is_terminal,
+        refresh_per_second=5,
+        redirect_stdout=False,
+    ) as bar:
+        yield _TerminalProgress(bar)

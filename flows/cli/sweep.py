@@ -1,0 +1,100 @@
+"""`nik sweep`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import InputError, WorkError
+from .running import RunFlags, WorkspaceFlag
+
+if TYPE_CHECKING:
+    from ..pipelines.plan import Plan
+
+
+def sweep(
+    file: Path,
+    /,
+    *,
+    dry_run: bool = False,
+    out: Path | None = None,
+    json: bool = False,
+    fresh: bool = False,
+    workspace: WorkspaceFlag = None,
+    running: RunFlags | None = None,
+) -> int:
+    """Cross-validate data sets, methods and parameter grids from a YAML file. Run it again to resume.
+
+    Parameters
+    ----------
+    file
+        The sweep file, or the name of one that ships with nik: width, peers or paper-sets.
+    dry_run
+        Check the file and list the work, without doing it.
+    out
+        A folder for a copy of the summary page and its CSV tables.
+    json
+        Print one JSON object instead of the tables.
+    fresh
+        Compute every fold again, as new MLflow runs.
+    """
+    from ..files import check_output
+    from ..pipelines.launch import run_sweep
+    from ..pipelines.plan import anchored, make_plan
+    from ..settings import SweepSettings
+    from ..yaml_files import find_settings, read_yaml, validated
+    from .progress import terminal_progress
+
+    path = find_settings(file, "sweeps")
+    values = {"experiment": path.stem} | read_yaml(path)
+    validated(SweepSettings, values, path)
+    settings = validated(SweepSettings, (running or RunFlags()).over(values))
+    try:
+        settings = anchored(settings, path.parent)
+        plan = make_plan(settings)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    for name in REPORT_FILES if out else ():
+        check_output(Path(out or "", name), *(source.data for source in plan.sources))
+    if dry_run:
+        _list_work(plan, json)
+        return 0
+    with terminal_progress() as progress:
+        result = run_sweep(settings, workspace=workspace, fresh=fresh, progress=progress)
+    if out:
+        _copy_report(result.report_folder, out)
+        result = replace(result, report_folder=out.absolute())
+
+    from .results import show_result
+
+    return show_result(result, workspace, json=json)
+
+
+REPORT_FILES = ("summary.html", "results.csv", "methods.csv", "differences.csv")
+
+
+def _copy_report(folder: Path, out: Path) -> None:
+    from ..files import atomic_write
+
+    try:
+        for name in REPORT_FILES:
+            with atomic_write(out / name) as temporary:
+                temporary.write_bytes((folder / name).read_bytes())
+    except OSError as error:
+        raise WorkError(f"Cannot write to {out}: {error.strerror}. The summary is in {folder}.") from error
+
+
+def _list_work(plan: Plan, json: bool) -> None:
+    from ..results import cell_name
+    from .terminal import print_json, printable
+
+    cells = [(source, variant) for source in plan.sources for variant in plan.variants]
+    if json:
+        listed = [{"dataset": source.name, "method": cell.method, "params": cell.params} for source, cell in cells]
+        print_json({"cells": listed, "folds": plan.folds})
+        return
+    width = max(len(str(source.name)) for source in plan.sources)
+    for source, variant in cells:
+        print(printable(f"{source.name:{width}}  {cell_name(variant.method, variant.params)}"))
+    print(f"{plan.cells} cells × {plan.folds} folds = {plan.cells * plan.folds} fits")

@@ -1,0 +1,71 @@
+"""Scores of a fitted method, and the samples of its layers that figures are drawn from."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..results import LayerView, confusion_counts
+
+VIEW_ROWS = 200
+SMALLEST_PROBABILITY = 1e-15
+
+
+def class_probabilities(estimator: Any, X: np.ndarray, classes: np.ndarray) -> np.ndarray | None:
+    """A column for every class of the data set, also those that the training fold lacked."""
+    if not hasattr(estimator, "predict_proba"):
+        return None
+    probabilities = np.zeros((len(X), len(classes)))
+    probabilities[:, np.searchsorted(classes, estimator.classes_)] = estimator.predict_proba(X)
+    return probabilities
+
+
+def score_predictions(
+    truth: np.ndarray, predicted: np.ndarray, probabilities: np.ndarray | None, classes: int
+) -> dict[str, float]:
+    counts = confusion_counts(truth, predicted, classes)
+    present = counts.sum(axis=1) > 0
+    scores = {
+        "test_accuracy": float(np.trace(counts) / len(truth)),
+        "balanced_accuracy": float(np.mean(np.diag(counts)[present] / counts.sum(axis=1)[present])),
+    }
+    if probabilities is not None:
+        of_truth = probabilities[np.arange(len(truth)), truth]
+        scores["log_loss"] = float(-np.log(np.clip(of_truth, SMALLEST_PROBABILITY, 1)).mean())
+    return scores
+
+
+def column_importances(estimator: Any, source_columns: Sequence[str]) -> dict[str, float]:
+    """Importances under the user's column names: those of a column's encodings add up."""
+    totals: Counter[str] = Counter()
+    if (importances := getattr(estimator, "feature_importances_", None)) is not None:
+        for column, importance in zip(source_columns, importances.tolist(), strict=True):
+            totals[column] += importance
+    return dict(totals)
+
+
+def layer_views(estimator: Any, X: np.ndarray, y: np.ndarray, classes: Sequence[str], seed: int = 0) -> list[LayerView]:
+    """Each kept layer on at most VIEW_ROWS rows. `classes` is sorted."""
+    codes = np.searchsorted(np.asarray(classes), y)
+    sample = _sample_by_class(codes, seed)
+    return [
+        LayerView(codes[sample].astype(np.int32), kernel.astype(np.float16), _two_columns(preactivation))
+        for preactivation, kernel in estimator.layer_views(X[sample])
+    ]
+
+
+def _sample_by_class(codes: np.ndarray, seed: int) -> np.ndarray:
+    """Take rows from the classes in turn, so that a rare class is seen too."""
+    order = np.lexsort((np.random.default_rng(seed).random(len(codes)), codes))
+    place_in_class = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
+    return order[np.sort(np.argsort(place_in_class, kind="stable")[:VIEW_ROWS])]
+
+
+def _two_columns(values: np.ndarray) -> np.ndarray:
+    spread = np.ptp(values, axis=0)
+    values = values[:, spread >= 1e-6 * spread.max()]
+    if values.shape[1] > 2:
+        left, singular, _ = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)
+        values = left[:, :2] * singular[:2]
+    return values.astype(np.float32)

@@ -1,0 +1,174 @@
+"""A cell's runs in MLflow: one for the method, with a child for each fold. Every step can be repeated."""
+
+import io
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import yaml
+from mlflow.entities import Run
+
+from ..data.dataset import Dataset
+from ..files import write_rows
+from ..reports.layers import confusion_figure, layer_figures, layer_means, layer_series
+from ..reports.plots import importance_figure, layer_curves
+from ..results import CellResult, FoldResult
+from ..settings import DataSource, SweepSettings
+from .provenance import versions
+from .tracker import Tracker
+
+
+@dataclass
+class CellRecord:
+    tracker: Tracker
+    experiment_id: str
+    key: str
+    source: DataSource
+    dataset: Dataset | None
+    """None if it could not be read."""
+    method: str
+    name: str
+    params: dict[str, Any]
+    settings: SweepSettings
+    code_version: str
+
+    run_id: str = field(default="", init=False)
+    _was_finished: bool = field(default=False, init=False)
+    _children: dict[str, Run] = field(default_factory=dict, init=False)
+
+    def open(self, *, fresh: bool, name_the_data: bool) -> None:
+        """Take up the cell's latest run, or start one."""
+        if name_the_data:
+            self.name = f"{self.source.name} {self.name}"
+        earlier = [] if fresh else self.tracker.find_runs(self.experiment_id, "nik.key", self.key)
+        if not earlier:
+            tags = self._tags("method") | {"nik.key": self.key, "nik.code": self.code_version}
+            tags |= {f"version.{name}": number for name, number in versions().items()}
+            if self.dataset:
+                tags["fingerprint"] = self.dataset.fingerprint
+            self.run_id = self.tracker.start_run(self.experiment_id, self.name, tags)
+        else:
+            self.run_id = earlier[0].info.run_id
+            self._was_finished = earlier[0].info.status == "FINISHED"
+            children = self.tracker.find_runs(self.experiment_id, "mlflow.parentRunId", self.run_id)
+            self._children = {child.data.tags.get("fold", ""): child for child in children}
+            if self._was_finished:
+                return
+            self.tracker.resume_run(earlier[0])
+        self.tracker.log(self.run_id, params=self._all_params())
+
+    def log_fold(self, fold: FoldResult) -> None:
+        number, stamp = str(fold.index + 1), repr(fold.finished)
+        earlier = self._children.get(number)
+        if earlier and earlier.info.status == "FINISHED":
+            return
+        if earlier and earlier.data.tags.get("nik.finished") == stamp:
+            run_id = self.tracker.resume_run(earlier)
+        else:
+            if earlier:
+                # Its checkpoint is gone, and the new timings would be logged beside the old.
+                self.tracker.delete_run(earlier.info.run_id)
+            tags = self._tags("fold") | {"fold": number, "nik.finished": stamp}
+            if fold.stop_reason:
+                tags["stop_reason"] = fold.stop_reason
+            name = f"{self.name} fold {number}"
+            run_id = self.tracker.start_run(self.experiment_id, name, tags, parent=self.run_id, started=fold.started)
+        params = self._all_params()
+        if fold.layers and "widths" in params:
+            params["widths"] = [report.width for report in fold.layers]
+        self.tracker.log(run_id, fold.metrics, layer_series(fold.layers), params, at=fold.finished)
+        if self.settings.fold_artifacts:
+            self.tracker.log_files(run_id, _fold_files(fold))
+        self.tracker.end_run(run_id, ended=fold.finished)
+
+    def close(self, cell: CellResult) -> None:
+        if self._was_finished:
+            return
+        files: dict[str, bytes | str] = {"settings.yaml": self._settings_text()}
+        if self.dataset:
+            files["data.json"] = json.dumps(_description(self.dataset), indent=2, ensure_ascii=False)
+        if not cell.error:
+            names = cell.folds[0].metrics
+            metrics = {f"cv/{name}": cell.mean(name) for name in names}
+            metrics |= {f"cv/{name}_std": cell.std(name) for name in names}
+            means = layer_means([fold.layers for fold in cell.folds])
+            self.tracker.log(self.run_id, metrics, means, at=max(fold.finished for fold in cell.folds))
+            files |= _cell_files(cell)
+        self.tracker.log_files(self.run_id, files)
+        self.tracker.end_run(self.run_id, "FAILED" if cell.error else "FINISHED", cell.error)
+
+    def _tags(self, level: str) -> dict[str, Any]:
+        return {"level": level, "method": self.method, "dataset": self.source.name}
+
+    def _all_params(self) -> dict[str, Any]:
+        run = {"dataset": self.source.name, "method": self.method}
+        return self.params | run | {"folds": self.settings.folds, "seed": self.settings.seed}
+
+    def _settings_text(self) -> str:
+        """A file for `nik compare --config` that repeats this cell."""
+        params = {name: value for name, value in self.params.items() if not str(value).startswith("as ")}
+        settings = {
+            "version": self.settings.version,
+            **self.source.model_dump(exclude={"name"}, exclude_defaults=True),
+            "methods": {self.method: params},
+            "folds": self.settings.folds,
+            "seed": self.settings.seed,
+        }
+        return yaml.safe_dump(json.loads(json.dumps(settings, default=str)), sort_keys=False, allow_unicode=True)
+
+
+def _description(dataset: Dataset) -> dict[str, Any]:
+    return {
+        "fingerprint": dataset.fingerprint,
+        "rows": len(dataset.labels),
+        "label": dataset.label,
+        "features": list(map(str, dataset.features.columns)),
+        "classes": dataset.class_counts,
+        "warnings": dataset.warnings,
+    }
+
+
+def _fold_files(fold: FoldResult) -> dict[str, bytes | str]:
+    classes = np.array(fold.classes, dtype=object)
+    predictions = {"row": fold.rows, "label": classes[fold.truth], "prediction": classes[fold.predicted]}
+    if fold.probabilities is not None:
+        predictions |= {f"p({name})": column for name, column in zip(classes, fold.probabilities.T, strict=True)}
+    files = {"predictions.csv": _csv(pd.DataFrame(predictions)), **_confusion_files([fold])}
+    files |= layer_figures(fold.views, fold.classes)
+    if fold.history:
+        files["layers.csv"] = _csv(pd.DataFrame(map(asdict, fold.history)))
+    for layer, arrays in enumerate(fold.weights, start=1):
+        archive = io.BytesIO()
+        np.savez(archive, allow_pickle=False, **arrays)
+        files[f"layers/{layer:02}/weights.npz"] = archive.getvalue()
+    return files
+
+
+def _cell_files(cell: CellResult) -> dict[str, bytes | str]:
+    folds = pd.DataFrame([{"fold": fold.index + 1, **fold.metrics} for fold in cell.folds])
+    files = {"folds.csv": _csv(folds), **_confusion_files(cell.folds)}
+    if cell.folds[0].layers:
+        files["layer_curves.png"] = layer_curves([fold.layers for fold in cell.folds], f"{cell.name} on {cell.dataset}")
+    # A column that is constant in a training fold has no importance there.
+    shares = pd.DataFrame([fold.importances for fold in cell.folds]).fillna(0).mean().sort_values(ascending=False)
+    if len(shares):
+        files["feature_importances.csv"] = _csv(pd.DataFrame({"column": shares.index, "importance": shares.array}))
+        files["feature_importances.png"] = importance_figure(shares.to_dict())
+    return files
+
+
+def _confusion_files(folds: Iterable[FoldResult]) -> dict[str, bytes | str]:
+    folds = list(folds)
+    classes, counts = folds[0].classes, np.sum([fold.confusion for fold in folds], axis=0)
+    table = pd.DataFrame(counts, columns=classes)
+    table.insert(0, "true class", classes, allow_duplicates=True)
+    return {"confusion.csv": _csv(table), "confusion.png": confusion_figure(counts, classes)}
+
+
+def _csv(frame: pd.DataFrame) -> str:
+    text = io.StringIO()
+    write_rows(frame, text)
+    return text.getvalue()
