@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
-from ..errors import InputError
-
 if TYPE_CHECKING:
     from ..data.options import ReadOptions
 
@@ -22,7 +20,9 @@ _LIMITS = Group.create_ordered("Limits")
 class FormatFlags:
     """The flags of a command that reads a table and needs no label."""
 
-    header: Annotated[bool | None, Parameter(group=_FORMAT, help="Whether the first row names the columns.")] = None
+    header: Annotated[
+        bool | None, Parameter(group=_FORMAT, negative="--no-header", help="Whether the first row names the columns.")
+    ] = None
     skip_rows: Annotated[int | None, Parameter(group=_FORMAT, help="Number of lines above the table.")] = None
     separator: Annotated[str | None, Parameter(group=_FORMAT, help="One character, tab or space.")] = None
     decimal: Annotated[Literal[".", ","] | None, Parameter(group=_FORMAT, help="The decimal mark.")] = None
@@ -39,16 +39,9 @@ class FormatFlags:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
     def options(self) -> ReadOptions:
-        from pydantic import ValidationError
-
         from ..data.options import ReadOptions
 
-        try:
-            return ReadOptions(**self.given())
-        except ValidationError as error:
-            first = error.errors()[0]
-            flag = str(first["loc"][0]).replace("_", "-")
-            raise InputError(f"--{flag}: {first['msg'].removeprefix('Value error, ')}.") from None
+        return ReadOptions.of(self.given())
 
 
 @Parameter(name="*")

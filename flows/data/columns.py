@@ -27,14 +27,14 @@ _EXPECTED = {"number": "a finite number", "date": "a date", "boolean": "true or 
 
 
 @dataclass(frozen=True)
-class Unreadable:
-    """Cells of one column that were treated as empty: how many, and the first of them."""
+class OddCells:
+    """Cells of one column that deserve a warning: how many, and the first of them."""
 
     count: int
     row: int
     text: str
 
-    def __add__(self, other: Unreadable) -> Unreadable:
+    def __add__(self, other: OddCells) -> OddCells:
         return replace(min(self, other, key=lambda cells: cells.row), count=self.count + other.count)
 
 
@@ -62,7 +62,7 @@ class ColumnReader:
         self.conventions = Conventions(table, options, {column.name: column.convention for column in types})
         if settled:
             self.conventions.of_column = {column.name: column.convention for column in types if column.convention}
-        self.unreadable: dict[str, Unreadable] = {}
+        self.unreadable: dict[str, OddCells] = {}
 
     def read(self, block: Block) -> pd.DataFrame:
         pairs = zip(self._types, self._places, strict=True)
@@ -170,5 +170,5 @@ class ColumnReader:
         texts, which = distinct(cells.filter(bad))
         # Words that stood for an empty cell in training still do, however many there are now.
         self._present[column.name] += 2 * int(np.array([key(text) in column.blanks for text in texts])[which].sum())
-        found = Unreadable(len(which), int(block.row_numbers[bad.argmax()]), texts[which[0]])
+        found = OddCells(len(which), int(block.row_numbers[bad.argmax()]), texts[which[0]])
         self.unreadable[column.name] = self.unreadable[column.name] + found if column.name in self.unreadable else found

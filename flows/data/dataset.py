@@ -20,7 +20,7 @@ from .reader import open_table
 from .roles import assign_roles, label_advice
 from .sampling import sample_positions
 from .schema import Schema
-from .table import Block, Table, as_text, distinct
+from .table import Block, Table, distinct
 from .text import MISSING, counted, key, listing, quoted
 
 _PACKINGS = (".gz", ".bz2", ".xz", ".zip")
@@ -124,9 +124,11 @@ def _build(name: str, table: Table, block: Block, options: ReadOptions, *, sampl
     texts, which = distinct(cells)
     class_names, class_of_text = np.unique([class_of[text] for text in texts], return_inverse=True)
     classes = class_of_text[which]
-    groups = (
-        None if roles.group is None else _groups(block.columns[table.columns.index(roles.group)], roles.group, notes)
-    )
+    groups = None
+    if roles.group is not None:
+        groups = group_numbers(block.columns[table.columns.index(roles.group)], block.row_numbers)
+        if alone := int((groups == block.row_numbers).sum()):
+            notes.append(f"{counted(alone, 'row')} with no {quoted(roles.group)}: each is a group of its own.")
 
     row_hashes = pd.util.hash_pandas_object(features, index=False).to_numpy()
     notes += reading_warnings + column_warnings(features, classes)
@@ -148,16 +150,12 @@ def _build(name: str, table: Table, block: Block, options: ReadOptions, *, sampl
     )
 
 
-def _groups(cells: pa.Array, column: str, notes: list[str]) -> np.ndarray:
-    """A number for each row's group, in order of first appearance."""
-    texts, which = distinct(as_text(cells))
-    keys = [key(text) for text in texts]
-    groups = pd.factorize(np.array(keys, dtype=object))[0][which]
-    alone = np.array([name in MISSING - {"na"} for name in keys])[which]
-    if alone.any():
-        groups[alone] = len(texts) + np.arange(alone.sum())
-        notes.append(f"Each of the {counted(int(alone.sum()), 'row')} with no {quoted(column)} is a group of its own.")
-    return np.asarray(groups)
+def group_numbers(cells: pa.Array, row_numbers: np.ndarray) -> np.ndarray:
+    """A number for each row's group that depends only on the group's name. A row with no group is one of its own."""
+    texts, which = distinct(cells)
+    keys = np.array([key(text) for text in texts], dtype=object)
+    alone = np.array([name in MISSING - {"na"} for name in keys], dtype=bool)[which]
+    return np.where(alone, row_numbers, (pd.util.hash_array(keys) >> np.uint64(1)).astype(np.int64)[which])
 
 
 def _fingerprint(schema: Schema, class_names: np.ndarray, *arrays: np.ndarray | None) -> str:

@@ -53,6 +53,6 @@ def _values(column: ColumnType, present: pd.Series) -> str:
     if column.kind == "text":
         return f"such as {quoted(present.iloc[0], 40)}"
     levels = present.value_counts().index
-    return f"{counted(len(levels), 'level')}: {listing((quoted(level, 20) for level in levels[:3]))}" + (
+    return f"{counted(len(levels), 'level')}: {listing(quoted(level, 20) for level in levels[:3])}" + (
         ", ..." if len(levels) > 3 else ""
     )

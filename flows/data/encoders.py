@@ -36,18 +36,24 @@ class NumberEncoder:
     @classmethod
     def fit(cls, column: str, summary: ColumnSummary, most: int) -> NumberEncoder | None:
         (seen,) = summary.moments
-        if not seen.count or (seen.low == seen.high and not summary.missing):
+        if not seen.count:
             return None
-        flag = summary.missing > 1 or seen.low == seen.high
+        if seen.low == seen.high:  # all zeros, but it keeps its place: skeletons address pixels by position
+            return cls(column, seen.low, seen.low, 1.0, seen.low, seen.low, summary.missing > 0)
+        flag = summary.missing > 1
         if seen.only_0_and_1:  # standardising would inflate a rare yes
             return cls(column, seen.mean, 0.0, 1.0, -MARGIN, 1 + MARGIN, flag)
-        scale = math.sqrt(seen.squares / seen.count) if seen.low < seen.high else 0.0
+        scale = math.sqrt(seen.squares / seen.count) or 1.0
         margin = MARGIN * scale
-        return cls(column, seen.mean, seen.mean, scale or 1.0, seen.low - margin, seen.high + margin, flag)
+        return cls(column, seen.mean, seen.mean, scale, seen.low - margin, seen.high + margin, flag)
 
     @property
     def width(self) -> int:
         return 1 + self.flag_missing
+
+    @property
+    def is_constant(self) -> bool:
+        return self.low == self.high and not self.flag_missing
 
     def encode(self, cells: pd.Series, out: np.ndarray) -> None:
         values = as_numbers(cells)

@@ -26,7 +26,8 @@ def read_grid(
 ) -> Table:
     """`separator` is None for a sheet."""
     place = "row" if separator is None else "line"
-    rows = (row for row in rows if row[0] > (options.skip_rows or 0) and any(map(str.strip, row[1])))
+    gaps: list[int] = []
+    rows = _filled((row for row in rows if row[0] > (options.skip_rows or 0)), gaps)
     head = _first_rows(name, rows, options)
     start = find_start(head, options, known)
     header = None if start.header is None else head[start.header][1]
@@ -45,6 +46,8 @@ def read_grid(
     columns, unnamed = column_names(header or [""] * width, notes)
     _note_rows_above(head, start, place, notes)
     checked = _Rows(name, place, width, header, body, notes).checked(chain(body, rows))
+    if known.names:  # predictions are matched to rows by position, so even an empty row must not vanish unremarked
+        checked = _noting_gaps(checked, gaps, body[0][0], place, notes)
     return Table(
         name,
         columns,
@@ -56,6 +59,28 @@ def read_grid(
         separator=separator,
         place=place,
     )
+
+
+def _filled(rows: Iterator[Row], gaps: list[int]) -> Iterator[Row]:
+    """The rows that hold something. Where each run of empty rows before one of them starts is added to `gaps`."""
+    gap = None
+    for row in rows:
+        if not any(map(str.strip, row[1])):
+            gap = gap or row[0]
+            continue
+        if gap:
+            gaps.append(gap)
+            gap = None
+        yield row
+
+
+def _noting_gaps(rows: Iterator[Row], gaps: list[int], first: int, place: str, notes: list[str]) -> Iterator[Row]:
+    last = first
+    for row in rows:
+        last = row[0]
+        yield row
+    if inside := [f"{line:,}" for line in gaps if first < line < last]:
+        notes.append(f"Empty rows get no prediction ({place} {listing(inside, 5)}).")
 
 
 def _first_rows(name: str, rows: Iterator[Row], options: ReadOptions) -> list[Row]:

@@ -154,8 +154,8 @@ class _Body:
             return votes.for_header > votes.against or (not votes.repeats and self._ends_in_a_name(row))
         if votes.repeats:
             return votes.new_levels > 2 * votes.repeats
-        if not votes.amounts:
-            return True
+        if not votes.amounts:  # nothing speaks either way, so a model's table is taken to be like its training table
+            return self._known.had_header or votes.new_levels > 1
         # Numbers can be names too: years, wavelengths, pixels.
         asked = options.label is not None and key(options.label) in keys and not _is_amount(options.label)
         return asked or keys[-1] in LABEL_NAMES or (votes.new_levels > 0 and _evenly_spaced(row))

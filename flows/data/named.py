@@ -41,6 +41,7 @@ _CANCER_COLUMNS = (
 
 NAMED_SETS = {
     "wine": NamedSet("178 wines of 3 cultivars, from scikit-learn"),
+    "digits": NamedSet("1,797 images of digits at 8x8, from scikit-learn"),
     "spiral": NamedSet("1,200 generated points on three spiral arms"),
     "random": NamedSet("80 generated points with random labels"),
     "adversarial": NamedSet("40 generated points, each with a near copy in the other class"),
@@ -92,7 +93,8 @@ def find_named(name: str) -> Path | pd.DataFrame:
         from . import generated
 
         builders: dict[str, Callable[[], pd.DataFrame]] = {
-            "wine": _wine,
+            "wine": lambda: _from_scikit_learn("wine"),
+            "digits": lambda: _from_scikit_learn("digits"),
             "spiral": generated.spiral,
             "random": generated.random_labels,
             "adversarial": generated.adversarial,
@@ -104,10 +106,10 @@ def find_named(name: str) -> Path | pd.DataFrame:
     return path
 
 
-def _wine() -> pd.DataFrame:
-    from sklearn.datasets import load_wine
+def _from_scikit_learn(name: str) -> pd.DataFrame:
+    from sklearn import datasets
 
-    return load_wine(as_frame=True).frame.rename(columns={"target": "label"})
+    return getattr(datasets, f"load_{name}")(as_frame=True).frame.rename(columns={"target": "label"})
 
 
 def _download(name: str, entry: NamedSet, path: Path) -> None:

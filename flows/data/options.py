@@ -1,9 +1,12 @@
 """What a user can say about how a table is read. Everything left unsaid is detected."""
 
 import codecs
+import difflib
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from ..errors import InputError
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
@@ -56,6 +59,19 @@ class ReadOptions(BaseModel):
         except (LookupError, ValueError):
             raise ValueError(f"{value!r} is not a text encoding; try utf-8, utf-16, cp1252 or shift_jis") from None
         return codecs.lookup(value).name
+
+    @classmethod
+    def of(cls, values: dict[str, Any]) -> "ReadOptions":
+        """From flags or keyword arguments. Raises InputError."""
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            name, problem = str(first["loc"][0]), first["msg"].removeprefix("Value error, ")
+            if first["type"] == "extra_forbidden":
+                near = difflib.get_close_matches(name, cls.model_fields, 1)
+                raise InputError(f"There is no option {name}. Try {', '.join(near or cls.model_fields)}.") from None
+            raise InputError(f"--{name.replace('_', '-')}: {problem}.") from None
 
     def overrides(self, limit: str) -> bool:
         """Whether the user chose this limit, which also lifts the guesses that stand in for it."""

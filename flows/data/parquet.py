@@ -141,7 +141,8 @@ def _layout(
 
 def _runs(sizes: list[int], most_rows: int) -> Iterator[tuple[int, ...]]:
     """Consecutive row groups of at most `most_rows` rows together, or one larger group alone."""
-    run, rows = [], 0
+    run: list[int] = []
+    rows = 0
     for index, size in enumerate(sizes):
         if run and rows + size > most_rows:
             yield tuple(run)

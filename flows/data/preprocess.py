@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import TypeAdapter
 
-from .encoders import ENCODERS, Encoder
+from .encoders import ENCODERS, Encoder, NumberEncoder
 from .summaries import Summary, summarize
 
 MOST_LEVELS = 100
@@ -47,7 +47,8 @@ class Preprocessor:
         matrix = np.zeros((len(features), len(self.source_columns)))
         start = 0
         for encoder in self.encoders:
-            encoder.encode(features[encoder.column], matrix[:, start : start + encoder.width])
+            if not (isinstance(encoder, NumberEncoder) and encoder.is_constant):
+                encoder.encode(features[encoder.column], matrix[:, start : start + encoder.width])
             start += encoder.width
         return matrix
 

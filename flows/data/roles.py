@@ -65,7 +65,7 @@ def assign_roles(table: Table, block: Block, options: ReadOptions, total_rows: i
     )
     group = None if options.group is None else find_column(options.group, table, "--group")
     cells = dict(zip(table.columns, block.columns, strict=True))
-    columns = [name for name in table.columns if name not in table.unnamed or not _is_empty(cells[name])]
+    columns = [name for name in table.columns if name not in table.unnamed or not is_empty(cells[name])]
     label = _find_label(table, columns, {*drop, *keep, *categorical, group}, options)
     for flag, clash in (("--drop", label in drop), ("--group", label == group)):
         if clash:
@@ -150,7 +150,7 @@ def _no_features(table: Table, label: str, left_out: dict[str, str]) -> InputErr
     return InputError(f"{table.name} has no feature left: {reasons}. Use --keep, or drop fewer columns.")
 
 
-def _is_empty(cells: pa.Array) -> bool:
+def is_empty(cells: pa.Array) -> bool:
     return bool(pc.all(pc.equal(cells, "")).as_py()) if is_text(cells) else cells.null_count == len(cells)
 
 

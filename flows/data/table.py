@@ -43,6 +43,7 @@ class Known:
 
     names: frozenset[str] = frozenset()
     values: frozenset[str] = frozenset()
+    had_header: bool = True
 
 
 @dataclass

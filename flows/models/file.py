@@ -1,0 +1,125 @@
+"""The model file: a zip archive of one JSON document and plain NumPy arrays. Loading it runs no code."""
+
+from __future__ import annotations
+
+import io
+import json
+import tokenize
+import zipfile
+import zlib
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from nikcore.methods import METHODS
+from nikcore.state import export_network, restore_network
+
+from ..data.preprocess import Preprocessor
+from ..data.schema import Schema
+from ..data.text import printable
+from ..errors import InputError
+from ..files import atomic_write
+from .model import Model
+
+FORMAT = "nik-model"
+VERSION = 1
+_DOCUMENT = "model.json"
+_LARGEST_EXPANSION = 100
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, OSError, RuntimeError, MemoryError, SyntaxError),
+    *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
+)
+_ENCODER_OF = {"number": "number", "boolean": "number", "date": "date", "category": "category", "text": "text"}
+
+
+def save_model(model: Model, path: str | Path) -> None:
+    network, arrays = export_network(model.network)
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "info": model.info,
+        "classes": model.classes,
+        "schema": asdict(model.schema),
+        "preprocessor": model.preprocessor.to_json(),
+        "network": network,
+    }
+    # ZipInfo's fixed date makes the file depend on the model alone.
+    with atomic_write(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_DOCUMENT), json.dumps(document, allow_nan=False))
+        for name, array in arrays.items():
+            with archive.open(zipfile.ZipInfo(f"arrays/{name}.npy"), "w", force_zip64=array.nbytes > 2**30) as entry:
+                np.lib.format.write_array(entry, array, allow_pickle=False)
+
+
+def load_model(path: str | Path) -> Model:
+    """Read a model file that `nik train` wrote. Raises InputError if it is missing, damaged or too new."""
+    path, shown = Path(path).expanduser(), printable(str(path))
+    if not path.is_file():
+        problem = "is not a file" if path.exists() else "does not exist"
+        raise InputError(f"The model {shown} {problem}. Give the file that `nik train --out` wrote.")
+    try:
+        with path.open("rb") as stream:
+            start = stream.read(30 + len(_DOCUMENT))
+        if start and not b"PK\x03\x04".startswith(start[:4]):
+            raise _not_a_model(shown)
+        with zipfile.ZipFile(path) as archive:
+            if _DOCUMENT not in archive.namelist() and not start.endswith(_DOCUMENT.encode()):
+                raise _not_a_model(shown)
+            return _read(archive, path.stat().st_size, shown)
+    except InputError:
+        raise
+    except PermissionError as error:
+        raise InputError(f"Cannot read {shown}: permission denied.") from error
+    except _DAMAGE as error:
+        reason = printable(" ".join(str(error).split()))[:200]
+        raise InputError(f"The model {shown} is damaged ({reason}). Copy it again, or train it again.") from error
+
+
+def _not_a_model(shown: str) -> InputError:
+    return InputError(f"{shown} is not a nik model file. The order is: nik predict MODEL DATA.")
+
+
+def _read(archive: zipfile.ZipFile, file_size: int, shown: str) -> Model:
+    if sum(entry.file_size for entry in archive.infolist()) > _LARGEST_EXPANSION * file_size:
+        raise ValueError("it unpacks to far more than a model of its size")
+    document = json.loads(archive.read(_DOCUMENT))
+    if document.get("format") != FORMAT:
+        raise _not_a_model(shown)
+    if type(document["version"]) is not int or document["version"] < 1:
+        raise ValueError("it has no valid format version")
+    if document["version"] > VERSION or document["network"]["method"] not in METHODS:
+        raise InputError(
+            f"The model {shown} comes from a newer version of nik (format {document['version']}; this one reads up to "
+            f"{VERSION}). Upgrade nik to use it."
+        )
+    arrays = {
+        Path(name).stem: np.lib.format.read_array(io.BytesIO(archive.read(name)), allow_pickle=False)
+        for name in archive.namelist()
+        if name.startswith("arrays/") and name.endswith(".npy")
+    }
+    model = Model(
+        document["network"]["method"],
+        TypeAdapter(list[str]).validate_python(document["classes"]),
+        TypeAdapter(Schema).validate_python(document["schema"]),
+        Preprocessor.from_json(document["preprocessor"]),
+        restore_network(document["network"], arrays),
+        TypeAdapter(dict[str, Any]).validate_python(document["info"]),
+    )
+    _check_parts(model)
+    return model
+
+
+def _check_parts(model: Model) -> None:
+    kinds = {column.name: _ENCODER_OF[column.kind] for column in model.schema.features}
+    if not kinds or not {*kinds, model.label} <= set(model.schema.columns):
+        raise ValueError("its features are not among its columns")
+    if any(kinds.get(encoder.column) != encoder.kind for encoder in model.preprocessor.encoders):
+        raise ValueError("its preprocessing does not match its columns")
+    if len(model.preprocessor.source_columns) != model.network.n_features_in_:
+        raise ValueError("its preprocessing does not match its network")
+    known = np.asarray(model.network.classes_)
+    if known.dtype.kind not in "iu" or not set(known.tolist()) <= set(range(len(set(model.classes)))):
+        raise ValueError("its class names do not match its network")

@@ -1,0 +1,25 @@
+"""What MLflow runs to load a nik model. It is copied into each logged model, so it uses public names only."""
+
+from typing import Any
+
+import pandas as pd
+from mlflow.exceptions import MlflowException
+from mlflow.models import set_model
+from mlflow.pyfunc import PythonModel
+
+import nikflows
+
+
+class NikModel(PythonModel):
+    def load_context(self, context: Any) -> None:
+        self.model = nikflows.load_model(context.artifacts["model"])
+
+    def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
+        try:
+            table = self.model.predict_table(model_input)
+        except nikflows.InputError as error:
+            raise MlflowException.invalid_parameter_value(str(error)) from None
+        return table.iloc[:, -len(self.model.classes) - 1 :]
+
+
+set_model(NikModel())

@@ -1,0 +1,115 @@
+"""A model file as an MLflow model, with a signature, an input example, and no pickle."""
+
+import shutil
+import sys
+import tempfile
+import warnings
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from mlflow.entities import LoggedModelOutput
+from mlflow.models import Model as MlflowModel
+from mlflow.models import ModelSignature
+from mlflow.pyfunc import save_model
+from mlflow.types.schema import AnyType, ColSpec, Schema
+
+import nikcore
+
+from ..data.numbers import is_number
+from ..data.parts import Part
+from ..data.schema import ColumnType
+from ..models.model import PREDICTION, PROBABILITY, Model
+from ..yaml_files import SHIPPED
+from .tracker import Tracker
+
+_NEEDED_TO_PREDICT = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "scikit-learn", "scipy", "threadpoolctl")
+_EXAMPLE_ROWS = 3
+
+
+@dataclass(frozen=True)
+class LoggedModel:
+    model_id: str
+    run_id: str
+    location: str
+
+    @property
+    def uri(self) -> str:
+        return f"runs:/{self.run_id}/model"
+
+
+def log_model(tracker: Tracker, experiment: str, run: str, model: Model, sample: Part) -> LoggedModel:
+    call, client = tracker.store.call, tracker.client
+    created = call(client.create_logged_model, experiment, "model", run, params={"method": model.method})
+    try:
+        with tracker.workspace.writing(), tempfile.TemporaryDirectory(prefix="nik-") as folder:
+            description = MlflowModel(created.artifact_location, run, model_id=created.model_id)
+            _save(model, sample.features, description, Path(folder))
+            call(client.log_model_artifacts, created.model_id, str(Path(folder, "mlflow")))
+    except BaseException:
+        call(client.finalize_logged_model, created.model_id, "FAILED")
+        raise
+    call(client.finalize_logged_model, created.model_id, "READY")
+    call(client.log_outputs, run, [LoggedModelOutput(created.model_id, step=0)])
+    return LoggedModel(created.model_id, run, created.artifact_location)
+
+
+def _save(model: Model, features: pd.DataFrame, description: MlflowModel, folder: Path) -> None:
+    model.save(folder / "model.nik")
+    # The model carries nik's source. A requirement on `nik` would be looked up in a registry that does not hold it.
+    packages = {"nikcore": Path(nikcore.__file__).parent, "nikflows": Path(__file__).parents[1]}
+    packages["nikflows/conf"] = SHIPPED
+    for name, source in packages.items():
+        shutil.copytree(source, folder / name, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
+    search_path = list(sys.path)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            save_model(
+                folder / "mlflow",
+                python_model=str(Path(__file__).with_name("model_code.py")),
+                artifacts={"model": str(folder / "model.nik")},
+                code_paths=[str(folder / "nikcore"), str(folder / "nikflows")],
+                signature=_signature(model, features),
+                input_example=_example(model, features),
+                pip_requirements=[f"{name}=={version(name)}" for name in _NEEDED_TO_PREDICT],
+                mlflow_model=description,
+            )
+    finally:
+        sys.path = search_path  # MLflow tries the model out, and leaves the copied source first on the path
+
+
+def _signature(model: Model, features: pd.DataFrame) -> ModelSignature:
+    inputs = [
+        ColSpec(_input_type(column, features[column.name].dropna()), column.name) for column in model.needed_types
+    ]
+    outputs = [ColSpec("string", PREDICTION), *(ColSpec("double", PROBABILITY + name) for name in model.classes)]
+    return ModelSignature(Schema(inputs), Schema(outputs))
+
+
+def _input_type(column: ColumnType, present: pd.Series) -> Any:
+    """MLflow converts a request to these types first, so a strict type is declared only where that is harmless.
+
+    It would turn the text "false" into True, and refuse whole numbers as doubles and numeric codes as strings.
+    """
+    if column.kind == "number" and not column.unit and not column.blanks and column.convention != ",":
+        return "double" if (present % 1 != 0).any() else AnyType()
+    if column.kind == "text" or (column.kind == "category" and not any(map(is_number, present.unique()))):
+        return "string"
+    return AnyType()
+
+
+def _example(model: Model, features: pd.DataFrame) -> pd.DataFrame:
+    needed = features[model.features]
+    example = needed.iloc[needed.isna().sum(axis=1).to_numpy().argsort(kind="stable")[:_EXAMPLE_ROWS]]
+    plain = {
+        name: cells
+        if cells.dtype.kind == "f"
+        else (cells.astype("str") if cells.dtype.kind == "M" else cells).astype(object)
+        for name, cells in example.items()
+    }
+    columns = {
+        name: cells if cells.dtype.kind == "f" else cells.where(cells.notna(), None) for name, cells in plain.items()
+    }
+    return pd.DataFrame(columns).reset_index(drop=True)
