@@ -20,13 +20,13 @@ from ..layerwise.report import LayerReport
 from ..metrics import feature_moments, layer_metrics
 from ..rows import Rows, map_blocks, one_hot
 
-# Three deviations above zero, a ReLU is linear for nearly every row.
-_LINEAR_OFFSET = 3.0
+# At full size, a deep net fits a small table while its first projection is still the random one that it began with.
+_FIRST_GAIN = 0.1
 
 
 class _HeInitialised:
-    """Hidden layers alternate between narrow and wide. A narrow layer of a few ReLUs would lose half of its input and
-    often die, so it starts in its linear range, like the projection of W* that it stands for."""
+    """Hidden layers alternate between narrow and wide. A narrow layer stands for a linear projection of W*, and a few
+    ReLUs would lose half of it, so each of its coordinates u is the pair relu(u), relu(-u)."""
 
     n_layers_: int
     coefs_: list[np.ndarray]
@@ -37,12 +37,15 @@ class _HeInitialised:
         index = len(self.coefs_)
         is_output, is_wide = index == self.n_layers_ - 2, index % 2 == 1
         # He's variance is 2 / fan_in before a ReLU that clips, and 1 / fan_in before a linear unit.
-        weights = self._random_state.normal(0, np.sqrt((2 if is_wide else 1) / fan_in), (fan_in, fan_out))
         if is_wide:
-            bias = -_LINEAR_OFFSET * weights.sum(axis=0)
+            half = self._random_state.normal(0, np.sqrt(4 / fan_in), (fan_in // 2, fan_out))
+            weights = np.vstack([half, -half])
+        elif is_output:
+            weights = self._random_state.normal(0, np.sqrt(1 / fan_in), (fan_in, fan_out))
         else:
-            bias = np.full(fan_out, 0.0 if is_output else _LINEAR_OFFSET)
-        return weights.astype(dtype), bias.astype(dtype)
+            half = self._random_state.normal(0, np.sqrt(1 / fan_in), (fan_in, fan_out // 2))
+            weights = np.hstack([half, -half]) * (_FIRST_GAIN if index == 0 else 1)
+        return weights.astype(dtype), np.zeros(fan_out, dtype)
 
 
 class _Classifier(_HeInitialised, MLPClassifier):
@@ -106,7 +109,7 @@ class _MatchedMLP(ClassifierMixin, BaseEstimator):
             self.network_ = self._train(
                 x.astype(np.float32),
                 codes,
-                hidden_layer_sizes=[size for narrow in self.widths for size in (narrow, self.width)],
+                hidden_layer_sizes=[size for narrow in self.widths for size in (2 * narrow, self.width)],
                 max_iter=self.max_epochs,
                 learning_rate_init=self.learning_rate,
                 random_state=self.random_state,
@@ -128,7 +131,7 @@ class _MatchedMLP(ClassifierMixin, BaseEstimator):
             z = self._hidden(2 * index, activation)
             activation = self._hidden(2 * index + 1, z)
             directions = _unit_rows(activation)
-            yield z, directions @ directions.T
+            yield _coordinates(z), directions @ directions.T
 
     def layer_weights(self) -> list[dict[str, np.ndarray]]:
         weights, biases = self.network_.coefs_, self.network_.intercepts_
@@ -149,10 +152,10 @@ class _MatchedMLP(ClassifierMixin, BaseEstimator):
         rows = Rows.from_arrays(x.astype(np.float32), y, len(self.classes_))
         labels = Labels(rows.class_counts, np.ones(len(self.classes_)))
         for index, narrow in enumerate(self.widths):
-            z = rows.map(partial(self._hidden, 2 * index), narrow).cached()
+            z = rows.map(partial(self._hidden, 2 * index), 2 * narrow).cached()
             rows = z.map(partial(self._hidden, 2 * index + 1), self.width)
             directions = rows.map(_unit_rows, self.width)
-            metrics = layer_metrics(z, directions, feature_moments(directions, labels), labels)
+            metrics = layer_metrics(z.map(_coordinates, narrow), directions, feature_moments(directions, labels), labels)
             yield LayerReport(
                 **metrics,
                 sigma=float("nan"),
@@ -161,6 +164,11 @@ class _MatchedMLP(ClassifierMixin, BaseEstimator):
                 layer=index + 1,
                 seconds=seconds,
             )
+
+
+def _coordinates(pairs: np.ndarray) -> np.ndarray:
+    positive, negative = np.hsplit(pairs, 2)
+    return positive - negative
 
 
 def _unit_rows(activation: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
@@ -82,6 +83,9 @@ class ChainRule:
     stopping: Stopping
     dtype: type
 
+    allowed_errors: ClassVar[float] = 1
+    """How many standard errors of leave-one-out accuracy a layer may lose."""
+
     @property
     def is_exact(self) -> bool:
         return self.labels.counts.sum() <= self.exact_rows
@@ -155,6 +159,6 @@ class ChainRule:
             held_out_accuracy=estimate.accuracy,
             memorises=self.guard and estimate.accuracy < before.accuracy_floor,
         )
-        floor = max(before.accuracy_floor, estimate.floor(errors=2))
+        floor = max(before.accuracy_floor, estimate.floor(self.allowed_errors))
         after = Signal(rows, sample, proposal.held_out, before.probe, None, activated, floor)
         return Step(Layer(before.centring, proposal.weights, readout), report, after)

@@ -208,7 +208,7 @@ class SpectralNetwork(_ChainNetwork):
         max_iterations: int = 8,
         tolerance: float = 0.01,
         sigma_objective: Objective = "hsic",
-        exact_rows: int = 400,
+        exact_rows: int = 600,
         guard: bool = True,
         use_priors: bool = True,
         class_weight: Any = None,

@@ -17,7 +17,7 @@ from .convergence import MIN_GAIN, HeldOut
 from .layers import Activation, ClassSums
 from .readout import class_offsets, held_out_closeness
 
-SHRINK = 0.7
+SHRINK = 0.75
 _MAX_CANDIDATES = 16
 GAIN = 0.1
 WALK = True

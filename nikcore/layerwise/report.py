@@ -38,4 +38,4 @@ class LayerReport:
     held_out_accuracy: float | None = None
     """An estimate from the training rows, each judged without its own label."""
     memorises: bool = False
-    """Whether that estimate is more than two standard errors below an earlier layer's, which refuses the layer."""
+    """Whether that estimate is clearly below an earlier layer's, which refuses the layer."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
@@ -15,6 +16,9 @@ from .chain import ChainRule, Proposal, Signal
 from .layers import Projection
 from .span import Span, fixed_signs, leading_eigenvectors, principal_span
 from .spectral_sums import class_feature_sums, exact_curvature, q_from_sums, spectral_sums
+
+# A memorised row's own part is all of it. Removing a little too much leaves no trace of its label to calibrate on.
+_CAUTION = 1.1
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,9 @@ class SpectralRule(ChainRule):
     keep: float
     max_iterations: int
     tolerance: float
+
+    # The leave-one-out copy of W* is only right to first order, so it gets more room than that of Ws.
+    allowed_errors: ClassVar[float] = 2
 
     def solve(self, state: Signal, step: int) -> Proposal:
         with single_threaded_blas():
@@ -174,17 +181,27 @@ def _held_out(signal: Signal, span: Span, w: np.ndarray, z: np.ndarray, at: Iter
     """Each sampled row's preactivation if W had been found without it, to first order.
 
     A column of W with the eigenvalue λ solves (λ + Rᵀdiag(d)R) w = RᵀΓ̂z, a ridge regression, and so has that
-    method's leave-one-out formula. The inverse is taken with the mean degree, which makes it diagonal here.
+    method's leave-one-out formula.
     """
     r, y = span.coordinates, signal.sample.y
     copy = Projection(span.activation, span.axes, span.mean, 0.0)(signal.held_out)
+    weights = w.astype(r.dtype)
+    if w.shape[1] == span.dimension:
+        return copy @ weights
     # A sampled row stands for several, and only one of them is left out.
     repeats = len(signal.rows) / len(signal.sample)
-    eigenvalues = np.maximum(np.einsum("ij,ij->j", w, at.q @ w), 0)
     # A row's pairing with itself cancels in Q, so it is no part of its degree.
-    degrees = np.maximum(at.degrees - np.diag(labels.gamma)[y], 0) / repeats
-    stiffness = eigenvalues + (degrees.sum() * repeats / labels.masses.sum()) * span.variances[:, None]
-    inverse = np.divide(1, stiffness, out=np.zeros_like(stiffness), where=stiffness > 0).astype(r.dtype)
-    leverages = np.minimum(degrees[:, None] * (np.square(r) @ inverse), 0.9)
-    residuals = (at.pull(w.astype(r.dtype)) - at.degrees[:, None] * z) / repeats
-    return (copy @ w - ((copy * r) @ inverse) * residuals / (1 - leverages)).astype(r.dtype)
+    degrees = np.maximum(at.degrees - np.diag(labels.gamma)[y], 0).astype(r.dtype)[:, None]
+    roots = r * np.sqrt(degrees)
+    stiffness, axes = np.linalg.eigh((roots.T @ roots).astype(np.float64))
+    # At λ = 0 the formula is 0/0, and its limit is reached from above.
+    least = 0.01 * stiffness.mean() + 1e-6 * labels.norm / labels.masses.sum()
+    eigenvalues = np.maximum(np.einsum("ij,ij->j", w, at.q @ w), least)
+    inverse = (1 / (eigenvalues + np.maximum(stiffness, 0)[:, None])).astype(r.dtype)
+    own, copied = r @ axes.astype(r.dtype), copy @ axes.astype(r.dtype)
+    leverages = np.minimum(degrees * (np.square(own) @ inverse) / repeats + 1 / len(signal.rows), 0.999)
+    # Where W is not quite stationary, what the residuals do not explain is shared among the rows that span it.
+    unexplained = r @ ((eigenvalues * w - at.q @ w) / span.variances[:, None]).astype(r.dtype)
+    residuals = at.pull(weights) - at.degrees[:, None] * z + labels.weights[y, None] * unexplained
+    own_part = ((copied * own) @ inverse) * residuals / (repeats * (1 - leverages))
+    return (copy @ weights - _CAUTION * own_part).astype(r.dtype)
