@@ -14,7 +14,7 @@ from prefect_dask import DaskTaskRunner
 from ..errors import WorkError
 from ..urls import without_credentials
 from .checkpoints import code_version
-from .history import send_events
+from .history import close_lost_tasks, send_events
 from .runners import Runner
 
 CONNECT_TIMEOUT = 15
@@ -41,6 +41,7 @@ def dask_runner(address: str | None, workers: int) -> Iterator[Runner]:
         yield Runner(tasks, slots, threads=1)
         with suppress(OSError):
             client.run(send_events, on_error="ignore")
+    close_lost_tasks()
 
 
 @contextmanager

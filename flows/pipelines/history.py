@@ -6,8 +6,9 @@ from uuid import UUID
 from prefect import get_client, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
-from prefect.client.schemas.objects import StateType, TaskRun
+from prefect.client.schemas.filters import TaskRunFilter, TaskRunFilterId
+from prefect.client.schemas.objects import StateType
+from prefect.context import FlowRunContext
 from prefect.events.worker import EventsWorker
 from prefect.exceptions import ObjectNotFound
 from prefect.logging.handlers import APILogWorker
@@ -37,7 +38,7 @@ def wait_until_stored(timeout: float) -> bool:
     send_events(timeout)
     with get_client(sync_client=True) as client:
         while time.monotonic() < deadline:
-            found = client.read_task_runs(task_run_filter=TaskRunFilter(id={"any_": [marker_id]}))
+            found = client.read_task_runs(task_run_filter=TaskRunFilter(id=TaskRunFilterId(any_=[marker_id])))
             if found and found[0].state_type == StateType.COMPLETED:
                 client.request("DELETE", "/task_runs/{id}", path_params={"id": marker_id})
                 return True
@@ -57,13 +58,18 @@ def close_abandoned_flow_runs(workspace: Workspace) -> None:
                 continue
             if flow_run.state_type in UNFINISHED:
                 client.set_flow_run_state(flow_run.id, Crashed(message="Its process was killed."), force=True)
-            for task_run in _unfinished_tasks(client, flow_run.id):
-                client.set_task_run_state(task_run.id, Crashed(message="Its process was stopped."), force=True)
+            _close_tasks(client, flow_run.id)
             ids.remove(run_id)
 
 
-def _unfinished_tasks(client: SyncPrefectClient, flow_run_id: UUID) -> list[TaskRun]:
-    return client.read_task_runs(
-        flow_run_filter=FlowRunFilter(id={"any_": [flow_run_id]}),
-        task_run_filter=TaskRunFilter(state={"type": {"any_": UNFINISHED}}),
-    )
+def close_lost_tasks(timeout: float = 60.0) -> None:
+    """Close the tasks that this flow had on workers that died. Call it when none of its tasks is running."""
+    if (context := FlowRunContext.get()) and context.flow_run and wait_until_stored(timeout):
+        with get_client(sync_client=True) as client:
+            _close_tasks(client, context.flow_run.id)
+
+
+def _close_tasks(client: SyncPrefectClient, flow_run_id: UUID) -> None:
+    conditions = {"flow_run_id": {"any_": [flow_run_id]}, "state": {"type": {"any_": UNFINISHED}}}
+    for task_run in client.read_task_runs(task_run_filter=TaskRunFilter.model_validate(conditions)):
+        client.set_task_run_state(task_run.id, Crashed(message="Its process was stopped."), force=True)

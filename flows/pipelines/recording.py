@@ -11,6 +11,7 @@ from prefect.settings import get_current_settings
 from ..tracking.store import store_id
 from ..tracking.tracker import Tracker
 from ..urls import without_credentials
+from ..workspace import Workspace
 from .history import close_abandoned_flow_runs
 from .journal import Journal, abandoned_runs
 from .session import current_workspace
@@ -33,15 +34,22 @@ def flow_tracker() -> Iterator[Tracker]:
             journal.note("prefect", run_id)
             url = f"{without_credentials(get_current_settings().ui_url or '')}/runs/flow-run/{run_id}"
             tags = {"prefect.flow_run_id": run_id, "prefect.url": url}
-        kind = f"mlflow-{store_id(workspace)}"
-        with Tracker(workspace, tags=tags, on_open=partial(journal.note, kind)) as tracker:
-            with abandoned_runs(workspace, kind) as notes:
-                tracker.close_abandoned(notes)
-                notes.clear()
+        with Tracker(workspace, tags=tags, on_open=partial(journal.note, _mlflow_kind(workspace))) as tracker:
+            close_abandoned_runs(tracker)
             yield tracker
         settled = True
     finally:
         journal.close(settled=settled)
+
+
+def close_abandoned_runs(tracker: Tracker) -> None:
+    with abandoned_runs(tracker.workspace, _mlflow_kind(tracker.workspace)) as notes:
+        tracker.close_abandoned(notes)
+        notes.clear()
+
+
+def _mlflow_kind(workspace: Workspace) -> str:
+    return f"mlflow-{store_id(workspace)}"
 
 
 def show_in_prefect(markdown: str, mlflow_url: str) -> None:

@@ -84,6 +84,11 @@ class LocalServer:
         self._log = workspace.live / "prefect-server.log"
         self._process: psutil.Process | None = None
 
+    @property
+    def ui_url(self) -> str:
+        # Links outside /v2 open Prefect's old UI, under a banner that says it is going away.
+        return f"{self.api_url.removesuffix('/api')}/v2"
+
     def join(self) -> None:
         with self.workspace.writing(), self.workspace.lock("server-users"):
             self._lease.acquire()

@@ -39,29 +39,40 @@ class Session:
 
     def run(self, flow: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
         """Call a flow, once MLflow and Prefect are ready."""
-        if not self._connected:
-            from ..tracking.store import open_store
-
-            open_store(self.workspace)
-            self.connect()
+        self.prepare()
         self._ran_flows = True
         return flow(*args, **kwargs)
 
-    def connect(self) -> None:
+    @property
+    def ui_url(self) -> str:
+        from prefect.settings import get_current_settings
+
+        return without_credentials(get_current_settings().ui_url or "").rstrip("/")
+
+    def prepare(self) -> None:
+        """Reach MLflow and Prefect, and close in both the runs that killed commands left open."""
+        if not self._connected:
+            from ..tracking.tracker import Tracker
+            from .recording import close_abandoned_runs
+
+            close_abandoned_runs(Tracker(self.workspace))
+            self._connect()
+
+    def _connect(self) -> None:
         """Point this process, and those that it starts, at the Prefect server."""
-        if self._connected:
-            return
         from prefect import get_client
-        from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, temporary_settings
+        from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, get_current_settings, temporary_settings
 
         from .history import close_abandoned_flow_runs
 
         updates: dict[Any, Any] = {PREFECT_API_URL: self.api_url}
+        if get_current_settings().api.url != self.api_url:
+            updates[PREFECT_UI_URL] = self.api_url.removesuffix("/api")
         if self.server:
             self.server.wait_until_ready()
-            updates[PREFECT_UI_URL] = self.api_url.removesuffix("/api")
+            updates[PREFECT_UI_URL] = self.server.ui_url
         self._cleanup.enter_context(temporary_settings(updates))
-        self._cleanup.enter_context(_exported(PREFECT_API_URL=self.api_url))
+        self._cleanup.enter_context(exported(PREFECT_API_URL=self.api_url))
         with get_client(sync_client=True) as client:
             if error := client.api_healthcheck():
                 raise WorkError(
@@ -102,7 +113,7 @@ def open_session(workspace: str | Path | None = None) -> Iterator[Session]:
             server.join()
             api_url = server.api_url
             direct = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), LOOPBACK]))
-            cleanup.enter_context(_exported(no_proxy=direct, NO_PROXY=direct))
+            cleanup.enter_context(exported(no_proxy=direct, NO_PROXY=direct))
         session = Session(opened, api_url, server, cleanup)
         session_token = _current.set(session)
         cleanup.callback(_current.reset, session_token)
@@ -123,7 +134,7 @@ def current_workspace() -> Workspace:
 
 
 @contextmanager
-def _exported(**values: str) -> Iterator[None]:
+def exported(**values: str) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in values}
     os.environ.update(values)
     try:

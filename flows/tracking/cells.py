@@ -13,9 +13,10 @@ from mlflow.entities import Run
 
 from ..data.dataset import Dataset
 from ..files import write_rows
+from ..reports.canvas import COLOURS
 from ..reports.layers import confusion_figure, layer_figures, layer_means, layer_series
 from ..reports.plots import importance_figure, layer_curves
-from ..results import CellResult, FoldResult
+from ..results import FINAL_METRICS, CellResult, FoldResult
 from ..settings import DataSource, SweepSettings
 from .provenance import versions
 from .tracker import Tracker
@@ -47,6 +48,8 @@ class CellRecord:
         if not earlier:
             tags = self._tags("method") | {"nik.key": self.key, "nik.code": self.code_version}
             tags |= {f"version.{name}": number for name, number in versions().items()}
+            if len(self.settings.datasets) == 1 and self.name == self.method:
+                tags["mlflow.runColor"] = COLOURS[list(self.settings.methods).index(self.method) % len(COLOURS)]
             if self.dataset:
                 tags["fingerprint"] = self.dataset.fingerprint
             self.run_id = self.tracker.start_run(self.experiment_id, self.name, tags)
@@ -92,8 +95,10 @@ class CellRecord:
             files["data.json"] = json.dumps(_description(self.dataset), indent=2, ensure_ascii=False)
         if not cell.error:
             names = cell.folds[0].metrics
-            metrics = {f"cv/{name}": cell.mean(name) for name in names}
-            metrics |= {f"cv/{name}_std": cell.std(name) for name in names}
+            # MLflow charts each prefix as a section, so `cv` holds only what every method is compared by.
+            sections = {name: "final" if name in ("depth", *FINAL_METRICS) else "cv" for name in names}
+            metrics = {f"{section}/{name}": cell.mean(name) for name, section in sections.items()}
+            metrics |= {f"{section}_std/{name}": cell.std(name) for name, section in sections.items()}
             means = layer_means([fold.layers for fold in cell.folds])
             self.tracker.log(self.run_id, metrics, means, at=max(fold.finished for fold in cell.folds))
             files |= _cell_files(cell)
