@@ -4,7 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .baselines.kernel_classifiers import ArcCosineClassifier, GaussianProcessBaseline, TangentKernelClassifier
+    from .baselines.random_network import RandomNetworkClassifier
     from .compositional.activations import dual_activation
+    from .compositional.bounds import bounded_width, relu_width
     from .compositional.kernels import compositional_kernel, tangent_kernel
     from .compositional.realization import Realization
     from .compositional.skeleton import Skeleton
@@ -21,16 +24,28 @@ _MODULES = {
     "compositional_kernel": ".compositional.kernels",
     "tangent_kernel": ".compositional.kernels",
     "Realization": ".compositional.realization",
+    "bounded_width": ".compositional.bounds",
+    "relu_width": ".compositional.bounds",
+    "ArcCosineClassifier": ".baselines.kernel_classifiers",
+    "GaussianProcessBaseline": ".baselines.kernel_classifiers",
+    "TangentKernelClassifier": ".baselines.kernel_classifiers",
+    "RandomNetworkClassifier": ".baselines.random_network",
 }
 
 __all__ = [
+    "ArcCosineClassifier",
+    "GaussianProcessBaseline",
     "MeanEmbeddingNetwork",
+    "RandomNetworkClassifier",
     "Realization",
     "Skeleton",
     "SpectralNetwork",
+    "TangentKernelClassifier",
     "WhitenedNetwork",
+    "bounded_width",
     "compositional_kernel",
     "dual_activation",
+    "relu_width",
     "tangent_kernel",
 ]
 

@@ -9,17 +9,21 @@ from .stored import stored
 
 # Smaller kernel values change no sum, and their products are subnormal in float32, which is slow.
 _LOWEST_EXPONENT = -40.0
+_CACHED_VALUES = 2**15
 
 
 def squared_distances(a: np.ndarray, b: np.ndarray, dtype: Any = np.float64) -> np.ndarray:
-    """(len(a), len(b)), by one product. It is taken in float64, since near neighbours cancel in float32."""
+    """(len(a), len(b)), by products that are taken in float64, since near neighbours cancel in float32."""
     left, right = np.ones((len(a), a.shape[1] + 2)), np.ones((len(b), b.shape[1] + 2))
     left[:, 2:], right[:, 2:] = a, b
     left[:, 0] = np.einsum("ij,ij->i", left[:, 2:], left[:, 2:])
     right[:, 1] = np.einsum("ij,ij->i", right[:, 2:], right[:, 2:])
     right[:, 2:] *= -2
-    distances = (left @ right.T).astype(dtype, copy=False)
-    return np.abs(distances, out=distances)
+    distances = np.empty((len(a), len(b)), dtype)
+    step = max(_CACHED_VALUES // max(len(b), 1), 64)
+    for at in range(0, len(a), step):
+        np.abs(left[at : at + step] @ right.T, out=distances[at : at + step], casting="same_kind")
+    return distances
 
 
 def gaussian(distances: np.ndarray, sigma: float) -> np.ndarray:

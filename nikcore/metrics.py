@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 
 from .hsic import Labels, centred_norm
-from .rows import Rows, class_slices, one_hot
+from .rows import Rows, class_slices, class_totals, one_hot
 
 # Random features can give a class a similarity at or below zero, which has no logarithm.
 _SIMILARITY_FLOOR = 1e-6
@@ -82,7 +82,7 @@ def _nearest_mean(counts: np.ndarray, class_gram: np.ndarray, kernel_sums: np.nd
 
 
 def _moment_sums(labels: Labels, features: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    class_sums = features.T @ one_hot(y, labels.n_classes, features.dtype)
+    (class_sums,) = class_totals(labels.n_classes, features, y)
     if (labels.weights != 1).any():
         features = features * np.sqrt(labels.weights[y, None]).astype(features.dtype)
     return class_sums, features.T @ features

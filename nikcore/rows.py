@@ -166,6 +166,11 @@ def one_hot(y: np.ndarray, n_classes: int, dtype: Any = np.float32) -> np.ndarra
     return (y[:, None] == np.arange(n_classes)).astype(dtype)
 
 
+def class_totals(n_classes: int, values: np.ndarray, y: np.ndarray) -> tuple[np.ndarray]:
+    """The block function for valuesᵀY."""
+    return (values.T @ one_hot(y, n_classes, values.dtype),)
+
+
 def map_blocks(function: Transform, x: np.ndarray, block_rows: int = BLOCK_ROWS) -> np.ndarray:
     """`function` of each block of an unlabelled array, on threads, stacked in order."""
     starts = range(0, len(x), block_rows)

@@ -13,6 +13,7 @@ Objective = Literal["hsic", "separation"]
 
 # The leading bits of a float32 are a logarithmic scale: dropping 18 of the 23 mantissa bits leaves 32 bins an octave.
 _DROPPED_BITS = 18
+_BINS = 40 << (23 - _DROPPED_BITS)
 _GRID_POINTS = 32
 # Below this share of the median distance, float32 rows no longer resolve the kernel.
 _NARROWEST = 1e-3
@@ -25,10 +26,11 @@ class PairHistogram:
     distances: np.ndarray
     weights: np.ndarray
     median: float
-    """The median of the non-zero distances, not squared."""
+    """About the median of the non-zero distances, not squared."""
 
     def values(self, sigmas: np.ndarray) -> np.ndarray:
-        return np.exp(np.maximum(np.outer(-0.5 / sigmas**2, self.distances), -100)) @ self.weights
+        exponents = np.maximum(np.outer(-0.5 / sigmas**2, self.distances), -60).astype(np.float32)
+        return np.exp(exponents, out=exponents) @ self.weights
 
     def value_and_slope(self, log_sigma: float) -> tuple[float, float]:
         exponents = self.distances * (0.5 * np.exp(-2 * log_sigma))
@@ -49,17 +51,19 @@ def pair_weights(labels: Labels, objective: Objective) -> np.ndarray:
 def pair_histogram(distances: np.ndarray, y: np.ndarray, class_weights: np.ndarray) -> PairHistogram:
     """Bin the squared distances between rows sorted by class. Coincident rows add a constant, and are left out."""
     bins = distances.astype(np.float32, copy=False).view(np.int32) >> _DROPPED_BITS
-    top = int(bins.max())
-    lowest = max(top - (40 << (23 - _DROPPED_BITS)), 0)
-    weights, counts = np.zeros(top + 1), np.zeros(top + 1)
+    # Distances more than 40 octaves below the largest are rounding errors, and share bin 0 with the true zeros.
+    lowest = max(int(bins.max()) - _BINS + 1, 0)
+    bins -= lowest
+    weights, counts = np.zeros(_BINS), np.zeros(_BINS)
     for k, members in class_slices(y):
-        same = np.bincount(bins[members, members].ravel(), minlength=top + 1)
-        later = bins[members, members.stop :].ravel()
-        partners = np.tile(2 * class_weights[k, y[members.stop :]], members.stop - members.start)
-        weights += class_weights[k, k] * same + np.bincount(later, partners, minlength=top + 1)
-        counts += same + 2 * np.bincount(later, minlength=top + 1)
-    used = lowest + 1 + np.flatnonzero(counts[lowest + 1 :])
-    centres = ((2 * used + 1) << (_DROPPED_BITS - 1)).astype(np.int32).view(np.float32).astype(np.float64)
+        # The matrix is symmetric, so a class is paired only with itself and with those after it.
+        pairs = np.maximum(bins[members, members.start :], 0).astype(np.intp).ravel()
+        partners = y[members.start :]
+        copies = np.where(partners == k, 1.0, 2.0)
+        weights += np.bincount(pairs, np.tile(copies * class_weights[k, partners], len(pairs) // len(partners)), _BINS)
+        counts += np.bincount(pairs, minlength=_BINS)
+    used = 1 + np.flatnonzero(counts[1:])
+    centres = ((2 * (used + lowest) + 1) << (_DROPPED_BITS - 1)).astype(np.int32).view(np.float32).astype(np.float64)
     if not len(used):
         return PairHistogram(centres, weights[used], 1.0)
     below = np.cumsum(counts[used])
@@ -73,7 +77,12 @@ def coarse_sigma(histogram: PairHistogram) -> float:
     low, high = _log_range(histogram)
     sigmas = np.exp(np.linspace(high, low, _GRID_POINTS))
     values = histogram.values(sigmas)
-    return float(sigmas[np.argmax(values >= values.max() - 1e-4 * np.abs(values).max())])
+    best = int(np.argmax(values >= values.max() - 1e-4 * np.abs(values).max()))
+    if not 0 < best < _GRID_POINTS - 1 or values[best + 1] >= values[best]:
+        return float(sigmas[best])
+    # The top of the parabola through the best point and its neighbours.
+    wider, centre, narrower = values[best - 1 : best + 2]
+    return float(sigmas[best] * (sigmas[1] / sigmas[0]) ** (0.5 * (wider - narrower) / (wider - 2 * centre + narrower)))
 
 
 def best_sigma(histogram: PairHistogram) -> float:

@@ -47,6 +47,7 @@ class Signal:
     """Where each sampled row would be if the layers so far had been fitted without it."""
     probe: np.ndarray
     """The sampled rows whose pairs choose σ."""
+    probe_labels: Labels
     centring: Centring | None = None
     activated: Activated | None = None
     accuracy_floor: float = 0.0
@@ -101,19 +102,18 @@ class ChainRule:
         whole = len(sample) == len(rows)
         rows = sample.rows() if whole else rows.map(partial(centring, dtype=self.dtype), rows.n_columns)
         probe_rows = min(max(len(rows) // 8, 256, 12 * self.labels.n_classes), 1024)
-        return Signal(rows, sample, sample.x, sample.thinned(probe_rows, rng), centring)
+        probe = sample.thinned(probe_rows, rng)
+        probe_labels = self.labels.for_sample(np.bincount(sample.y[probe], minlength=self.labels.n_classes))
+        return Signal(rows, sample, sample.x, probe, probe_labels, centring)
 
-    def probe_labels(self, signal: Signal) -> Labels:
-        return self.labels.for_sample(np.bincount(signal.sample.y[signal.probe], minlength=self.labels.n_classes))
-
-    def histogram(self, signal: Signal, distances: np.ndarray) -> PairHistogram:
-        """The σ objective, from the squared distances between the probe's rows."""
-        weights = pair_weights(self.probe_labels(signal), self.objective)
-        return pair_histogram(distances, signal.sample.y[signal.probe], weights)
-
-    def sigma_for(self, signal: Signal, z: np.ndarray) -> float:
+    def histogram(self, signal: Signal, z: np.ndarray) -> PairHistogram:
+        """The σ objective of the sampled rows `z`."""
         probe = z[signal.probe]
-        return best_sigma(self.histogram(signal, squared_distances(probe, probe, np.float32)))
+        return self.histogram_of(signal, squared_distances(probe, probe, np.float32))
+
+    def histogram_of(self, signal: Signal, probe_distances: np.ndarray) -> PairHistogram:
+        weights = pair_weights(signal.probe_labels, self.objective)
+        return pair_histogram(probe_distances, signal.sample.y[signal.probe], weights)
 
     def activation_for(self, z: np.ndarray, sigma: float, step: int) -> Activation:
         if self.is_exact:
@@ -131,7 +131,7 @@ class ChainRule:
         sample = replace(before.sample, x=proposal.z)
         width = proposal.z.shape[1]
         rows = sample.rows() if before.is_whole else before.rows.map(proposal.weights, width).cached()
-        sigma = self.sigma_for(before, sample.x)
+        sigma = best_sigma(self.histogram(before, sample.x))
         activation = self.activation_for(sample.x, sigma, step)
         features = activation(sample.x)
         activations = replace(sample, x=features).rows() if before.is_whole else rows.map(activation, features.shape[1])
@@ -160,5 +160,5 @@ class ChainRule:
             memorises=self.guard and estimate.accuracy < before.accuracy_floor,
         )
         floor = max(before.accuracy_floor, estimate.floor(self.allowed_errors))
-        after = Signal(rows, sample, proposal.held_out, before.probe, None, activated, floor)
+        after = Signal(rows, sample, proposal.held_out, before.probe, before.probe_labels, None, activated, floor)
         return Step(Layer(before.centring, proposal.weights, readout), report, after)

@@ -6,21 +6,22 @@ from functools import partial
 
 import numpy as np
 
-from ..hsic import Labels
 from ..kernels import KernelColumns, gaussian, squared_distances
 from ..metrics import kernel_moments
-from ..rows import one_hot
+from ..rows import class_totals, one_hot
 from ..threads import single_threaded_blas
-from .bandwidth import coarse_sigma
+from .bandwidth import best_sigma, coarse_sigma
 from .chain import ChainRule, Proposal, Signal
 from .convergence import MIN_GAIN, HeldOut
-from .layers import Activation, ClassSums
+from .layers import ClassSums
 from .readout import class_offsets, held_out_closeness
 
-SHRINK = 0.75
-_MAX_CANDIDATES = 16
-GAIN = 0.1
-WALK = True
+_SHRINK = 0.75
+_MAX_CANDIDATES = 20
+# The walk aims to close this share of the gap between H and 1, so that a few layers do the work of many.
+_AIM = 0.15
+# With accuracy to protect, the walk ends after this many candidates in a row that were no better.
+_PATIENCE = 2
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,9 @@ class Quality:
     H: float
     held_out: HeldOut
 
-
-@dataclass(frozen=True)
-class Candidate:
-    sums: ClassSums
-    quality: Quality
+    @property
+    def accuracy(self) -> float:
+        return self.held_out.accuracy
 
 
 @dataclass(frozen=True)
@@ -42,61 +41,64 @@ class MeanEmbeddingRule(ChainRule):
     def solve(self, state: Signal, step: int) -> Proposal:
         with single_threaded_blas():
             sums, tried = self._walk(state, step)
-            z, held_out = _embed(sums, state.sample.x, state.held_out, state.sample.y)
+            z, y = state.sample.x, state.sample.y
+            kernel_sums = sums.kernel_sums(z)
+            copy_sums = kernel_sums if state.held_out is z else sums.kernel_sums(state.held_out)
+            z, held_out = _embed(sums, kernel_sums, sums.without_self(copy_sums, state.held_out, z, y))
         return Proposal(sums, z, held_out, iterations=tried, refused=tried - 1, sigma=sums.activation.sigma)
 
     def _walk(self, signal: Signal, step: int) -> tuple[ClassSums, int]:
         """The chosen class sums, and how many σ were tried."""
         z, copy, y = (part[signal.probe] for part in (signal.sample.x, signal.held_out, signal.sample.y))
         before = self._quality(signal, z, copy)
-        floor = before.held_out.floor(errors=1) if self.guard else 0.0
-        enough = before.H + max(MIN_GAIN, GAIN * (1 - before.H))
-        chosen, tried, misses = None, 0, 0
-        for sums in self._candidates(signal, step):
-            tried += 1
-            quality = self._quality(signal, *_embed(sums, z, copy, y))
-            if chosen is not None:
-                last = chosen.quality
-                if last.H > enough and not (quality.H > last.H and quality.held_out.accuracy > last.held_out.accuracy):
-                    break
-                if quality.held_out.accuracy < floor and quality.held_out.accuracy < last.held_out.accuracy:
-                    misses += 1
-                    if misses == 2:
-                        break
-                    continue
-            if chosen is None or quality.H > chosen.quality.H or chosen.quality.held_out.accuracy < floor:
-                chosen = Candidate(sums, quality)
-                if self.guard:
-                    floor = max(floor, quality.held_out.floor(errors=1))
-            if chosen.quality.H > enough and not (WALK and floor):
+        aim = before.H + max(MIN_GAIN, _AIM * (1 - before.H))
+        floor = self._floor(before)
+        chosen, best, misses = None, before, 0
+        for tried, (sums, kernel_sums, copy_sums) in enumerate(self._candidates(signal, step), start=1):  # noqa: B007
+            quality = self._quality(signal, *_embed(sums, kernel_sums, sums.without_self(copy_sums, copy, z, y)))
+            if chosen is None or _is_better(quality, best, floor, aim):
+                chosen, best, misses = sums, quality, 0
+                floor = max(floor, self._floor(quality))
+            else:
+                misses += 1
+            reached = aim < best.H and best.accuracy >= floor
+            if (reached and (misses or not floor)) or (floor and misses == _PATIENCE):
                 break
         assert chosen is not None
-        return chosen.sums, tried
+        return chosen, tried
 
-    def _candidates(self, signal: Signal, step: int) -> Iterator[ClassSums]:
-        """The class sums of all rows, at σ from its HSIC optimum downwards."""
-        z = signal.sample.x
+    def _floor(self, quality: Quality) -> float:
+        return quality.held_out.floor(self.allowed_errors) if self.guard else 0.0
+
+    def _candidates(self, signal: Signal, step: int) -> Iterator[tuple[ClassSums, np.ndarray, np.ndarray]]:
+        """From the best σ downwards: the class sums of all rows, and the kernel sums of the probe and of its copy."""
+        z, probe, n_classes = signal.sample.x, signal.probe, self.labels.n_classes
         if signal.activated is None:
-            activation = self.activation_for(z, self.sigma_for(signal, z), step - 1)
-            yield self._class_sums(signal, activation)
+            widest = self.activation_for(z, best_sigma(self.histogram(signal, z)), step - 1)
         else:
-            activation = signal.activated.activation
-            yield signal.activated.class_sums
-        for _ in range(_MAX_CANDIDATES - 1):
-            activation = replace(activation, sigma=activation.sigma * SHRINK)
-            yield self._class_sums(signal, activation)
-
-    def _class_sums(self, signal: Signal, activation: Activation) -> ClassSums:
-        if isinstance(activation, KernelColumns):
-            members = one_hot(signal.sample.y, self.labels.n_classes, self.dtype)
-            return ClassSums(activation, members, members.T @ (activation(signal.sample.x) @ members).astype(float))
-        (sums,) = signal.rows.sum(partial(_feature_sums, activation, self.labels.n_classes))
-        return ClassSums(activation, sums, sums.T @ sums)
+            widest = signal.activated.activation
+        activations = (replace(widest, sigma=widest.sigma * _SHRINK**power) for power in range(_MAX_CANDIDATES))
+        if isinstance(widest, KernelColumns):
+            members = one_hot(signal.sample.y, n_classes, z.dtype)
+            distances = squared_distances(z, z, z.dtype)
+            copy_distances = squared_distances(signal.held_out[probe], z, z.dtype)
+            for activation in activations:
+                kernel_sums = _kernel_sums(distances, activation.sigma, members)
+                sums = ClassSums(activation, members, members.T @ kernel_sums.astype(np.float64))
+                yield sums, kernel_sums[probe], _kernel_sums(copy_distances, activation.sigma, members)
+            return
+        for activation in activations:
+            if signal.activated is not None and activation.sigma == widest.sigma:
+                sums = signal.activated.class_sums
+            else:
+                (totals,) = signal.rows.map(activation, widest.width).sum(partial(class_totals, n_classes))
+                sums = ClassSums(activation, totals, totals.T @ totals)
+            yield sums, sums.kernel_sums(z[probe]), sums.kernel_sums(signal.held_out[probe])
 
     def _quality(self, signal: Signal, z: np.ndarray, copy: np.ndarray) -> Quality:
-        y, labels = signal.sample.y[signal.probe], self.probe_labels(signal)
+        y, labels = signal.sample.y[signal.probe], signal.probe_labels
         distances = squared_distances(z, z, np.float32)
-        sigma = coarse_sigma(self.histogram(signal, distances))
+        sigma = coarse_sigma(self.histogram_of(signal, distances))
         moments = kernel_moments(gaussian(distances, sigma), y, labels)
         unseen = gaussian(squared_distances(copy, z, np.float32), sigma)
         np.fill_diagonal(unseen, 0)
@@ -105,13 +107,21 @@ class MeanEmbeddingRule(ChainRule):
         return Quality(labels.alignment(moments.class_gram, moments.kernel_norm), held_out)
 
 
-def _embed(sums: ClassSums, z: np.ndarray, copy: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Training rows after the layer, and their leave-one-out copies, which only drop the self term."""
-    kernel_sums = sums.kernel_sums(z)
-    unseen = sums.without_self(kernel_sums if copy is z else sums.kernel_sums(copy), copy, z, y)
-    norms = sums.norms.astype(z.dtype)
+def _is_better(quality: Quality, best: Quality, floor: float, aim: float) -> bool:
+    if best.accuracy < floor:
+        return quality.accuracy > best.accuracy
+    # Once H has risen enough, a narrower σ has to earn its place with accuracy too.
+    return quality.H > best.H and (quality.accuracy > best.accuracy if aim < best.H else quality.accuracy >= floor)
+
+
+def _embed(sums: ClassSums, kernel_sums: np.ndarray, unseen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    norms = sums.norms.astype(kernel_sums.dtype)
     return kernel_sums / norms, unseen / norms
 
 
-def _feature_sums(activation: Activation, n_classes: int, z: np.ndarray, y: np.ndarray) -> tuple[np.ndarray]:
-    return (activation(z).T @ one_hot(y, n_classes, z.dtype),)
+def _kernel_sums(distances: np.ndarray, sigma: float, members: np.ndarray) -> np.ndarray:
+    """A few rows at a time, so that the kernel never leaves the cache."""
+    step = max(2**16 // distances.shape[1], 1)
+    return np.concatenate(
+        [gaussian(distances[at : at + step], sigma) @ members for at in range(0, len(distances), step)]
+    )

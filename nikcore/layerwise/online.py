@@ -8,7 +8,7 @@ import numpy as np
 
 from ..hsic import Labels
 from ..kernels import KernelColumns
-from ..rows import Rows, map_blocks, one_hot
+from ..rows import Rows, class_totals, map_blocks, one_hot
 from .layers import ClassSums, Layer
 from .readout import class_offsets
 
@@ -34,15 +34,11 @@ def with_rows(old: ClassSums, z: np.ndarray, y: np.ndarray) -> ClassSums:
     n_classes, activation = len(old.gram), old.activation
     rows = Rows.from_arrays(z, y, n_classes)
     if not isinstance(activation, KernelColumns):
-        sums = old.sums + rows.map(activation, len(old.sums)).sum(partial(_by_class, n_classes))[0]
+        sums = old.sums + rows.map(activation, len(old.sums)).sum(partial(class_totals, n_classes))[0]
         return ClassSums(activation, sums, sums.T @ sums)
     # The exact feature space has no finite coordinates, so a sum in it is the list of its rows.
     added = ClassSums(KernelColumns(z, activation.sigma), one_hot(y, n_classes), old.gram)
-    (cross,) = rows.map(old.kernel_sums, n_classes).sum(partial(_by_class, n_classes))
-    (own,) = rows.map(added.kernel_sums, n_classes).sum(partial(_by_class, n_classes))
+    (cross,) = rows.map(old.kernel_sums, n_classes).sum(partial(class_totals, n_classes))
+    (own,) = rows.map(added.kernel_sums, n_classes).sum(partial(class_totals, n_classes))
     centres = KernelColumns(np.vstack([activation.centres, z]), activation.sigma)
     return ClassSums(centres, np.vstack([old.sums, added.sums]), old.gram + cross + cross.T + own)
-
-
-def _by_class(n_classes: int, values: np.ndarray, y: np.ndarray) -> tuple[np.ndarray]:
-    return (values.T @ one_hot(y, n_classes, values.dtype),)

@@ -38,9 +38,20 @@ def fit_readout(
 ) -> Readout:
     """`trained` and `held_out` are the closeness of sampled training rows, with and without their own labels."""
     offsets = class_offsets(labels, use_priors)
-    scale = fit_scale(held_out, y, row_weights, offsets)
+    # Where rows were memorised, held-out scores are tiny, and a few lucky ones would set a huge scale. One imagined
+    # mistake on a typical training row keeps the scale to what the evidence supports.
+    possible = trained + class_offsets(labels, False)
+    leaders = np.argsort(possible, axis=1)[:, -2:]
+    margins = np.diff(np.take_along_axis(possible, leaders, axis=1))[:, 0]
+    typical = np.argpartition(margins, len(y) // 2)[len(y) // 2]
+    scale = fit_scale(
+        np.vstack([held_out, trained[typical]]),
+        np.append(y, leaders[typical, 0]),
+        np.append(row_weights, row_weights.mean() / 2),
+        offsets,
+    )
     if use_priors:
-        scale = max(scale, _scale_that_keeps_separation(trained + class_offsets(labels, False), y, offsets))
+        scale = max(scale, _scale_that_keeps_separation(possible, y, offsets))
     return Readout(classes, labels.counts, scale, offsets)
 
 

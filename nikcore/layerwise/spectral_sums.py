@@ -1,36 +1,69 @@
 """Q = Rᵀ(Γ̂ - diag(Γ̂1))R with Γ̂ = Γ ⊙ K (eq. 13), from sums over rows sorted by class."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from ..fourier import FourierFeatures
 from ..hsic import Labels
-from ..rows import class_slices, one_hot
+from ..kernels import gaussian, squared_distances
+from ..rows import BLOCK_ROWS, Rows, class_slices, class_totals
+from .layers import Projection
+from .span import Span
 
 
 @dataclass(frozen=True)
-class Curvature:
-    """Q at one W, with HSIC there and what the leave-one-out copy needs of each row."""
+class Iterate:
+    """The sample's objective at one W."""
 
     hsic: float
     q: np.ndarray
     degrees: np.ndarray
     """d = Γ̂1."""
-    pull: np.ndarray
-    """Γ̂R."""
+    pull: Callable[[np.ndarray], np.ndarray]
+    """W ↦ Γ̂RW."""
 
 
-def exact_curvature(r: np.ndarray, weighted_kernel: np.ndarray) -> Curvature:
-    """From the dense Γ̂."""
-    degrees = weighted_kernel @ np.ones(len(r), r.dtype)
-    pull = weighted_kernel @ r
+def exact_iterate(r: np.ndarray, gamma: np.ndarray, sigma: float, w: np.ndarray) -> Iterate:
+    z = r @ w.astype(r.dtype)
+    weighted = gaussian(squared_distances(z, z, r.dtype), sigma)
+    weighted *= gamma
+    degrees, pull = weighted @ np.ones(len(r), r.dtype), weighted @ r
     q = (r.T @ (pull - degrees[:, None] * r)).astype(np.float64)
-    return Curvature(float(degrees.sum(dtype=np.float64)), q, degrees, pull)
+    return Iterate(float(degrees.sum(dtype=np.float64)), q, degrees, pull.__matmul__)
 
 
-def class_feature_sums(features: np.ndarray, y: np.ndarray, n_classes: int) -> np.ndarray:
-    """ΦᵀY."""
-    return features.T @ one_hot(y, n_classes, features.dtype)
+def random_iterate(r: np.ndarray, y: np.ndarray, labels: Labels, features: FourierFeatures, w: np.ndarray) -> Iterate:
+    phi = features(r @ w.astype(r.dtype))
+    class_sums = class_totals(labels.n_classes, phi, y)[0].astype(np.float64)
+    products, degree_scatter, degrees = spectral_sums(r, phi, y, labels.gamma @ class_sums.T)
+
+    def pull(weights: np.ndarray) -> np.ndarray:
+        mixed = np.tensordot(labels.gamma.astype(r.dtype), weights.T @ products, axes=1)
+        return np.concatenate([phi[members] @ mixed[k].T for k, members in class_slices(y)])
+
+    return Iterate(labels.hsic(class_sums.T @ class_sums), q_from_sums(products, degree_scatter, labels), degrees, pull)
+
+
+def summed_q(rows: Rows, span: Span, features: FourierFeatures, w: np.ndarray, labels: Labels) -> np.ndarray:
+    """Q over all rows in two passes: the degrees d need the class sums of the features."""
+    project = Projection(span.activation, span.axes @ w, span.mean @ w, features.sigma)
+    activations = rows.map(project, w.shape[1]).map(features, features.width)
+    (class_sums,) = activations.sum(partial(class_totals, labels.n_classes))
+    coordinates = rows.map(replace(project, weights=span.axes, bias=span.mean), len(w))
+    # Each block returns c matrices, so many classes need larger blocks to pay for adding them up.
+    block_rows = BLOCK_ROWS * (1 if labels.n_classes <= 4 else 4)
+    block_sums = partial(_block_sums, w, features, labels.gamma @ class_sums.T)
+    products, degree_scatter = coordinates.sum(block_sums, block_rows)
+    return q_from_sums(products, degree_scatter, labels)
+
+
+def _block_sums(
+    w: np.ndarray, features: FourierFeatures, degree_weights: np.ndarray, r: np.ndarray, y: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    return spectral_sums(r, features(r @ w.astype(r.dtype)), y, degree_weights)[:2]
 
 
 def spectral_sums(
