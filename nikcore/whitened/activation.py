@@ -47,14 +47,16 @@ class RadialActivation:
         rows = max(2 * _TILE // len(self.centres), z.shape[1], 16)
         return np.concatenate([self(z[at : at + rows]) @ coefficients for at in range(0, len(z), rows)])
 
-    def gradients(self, z: np.ndarray, kernel: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-        """The gradient at row i of Σ_j coefficients[i, j] · k(z, centre j), given `kernel` = self(z)."""
-        pull = kernel * coefficients
+    def gradients(self, z: np.ndarray, kernel: np.ndarray, functions: list[np.ndarray]) -> np.ndarray:
+        """For each array a, the gradient at row i of Σ_j a[i, j] · k(z, centre j), stacked. `kernel` is self(z)."""
+        slopes = kernel
         if not self.gaussian:
             distances = -np.log(kernel)
             distances[distances < _SAME_POINT] = np.inf
-            pull /= distances
-        return (pull @ self.centres - pull.sum(axis=1, keepdims=True) * z).astype(np.float64) / self.sigma**2
+            slopes = np.divide(kernel, distances, out=distances)
+        pulls = (slopes * coefficients for coefficients in functions)
+        parts = [pull @ self.centres - pull.sum(axis=1, keepdims=True) * z for pull in pulls]
+        return np.vstack(parts, dtype=np.float64) / self.sigma**2
 
     @cached_property
     def _right(self) -> np.ndarray:

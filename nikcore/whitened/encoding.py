@@ -19,6 +19,8 @@ from .recipe import Recipe
 _KNOTS = 128
 _RAMP_BUDGET = 1024
 """Ramps shared out among the columns, so that a wide table does not grow wider still."""
+_SPARSE = 0.2
+"""A number that leaves its commonest value in a smaller share of the rows gets that much less variance."""
 _SOFT_LIMIT = 3.0
 """Standard deviations beyond which a value grows only as its logarithm."""
 
@@ -59,8 +61,8 @@ class RowEncoding:
             shares = counts / len(x)
             scaling.append(_mean_and_deviation(values, shares))
             # A column that is nearly always one value is a rare flag with a size, and is not inflated either.
-            usual = max(shares.max(), 0.5) if recipe.damp_sparse else 0.5
-            gains.append(np.sqrt(4 * usual * (1 - usual) / (1 + recipe.ranks)))
+            variance = min((1 - shares.max()) / _SPARSE, 1) if recipe.damp_sparse else 1
+            gains.append(np.sqrt(variance / (1 + recipe.ranks)))
             if recipe.ranks:
                 ends = np.cumsum(shares)
                 ranks = ends - shares / 2

@@ -82,7 +82,7 @@ class WhitenedNetwork(LayerwiseNetwork):
         return WhitenedRule(labels, seed, int(self.width), int(self.max_layers), self._recipe)
 
     def _logits(self, stack: Sequence[Any], x: np.ndarray) -> np.ndarray:
-        return stack[-1].scale * blended_scores(stack, x)
+        return stack[-1].link(blended_scores(stack, x))
 
     def _activation(self, x: np.ndarray) -> np.ndarray:
         last = self.stack_[-1]

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..stored import stored
 from .activation import RadialActivation
+from .calibration import ScoreLink
 from .encoding import RowEncoding
 from .metric import LayerMetric
 
@@ -27,8 +28,8 @@ class WhitenedLayer:
     """Each input column's share of the mean squared gradient."""
     blend: np.ndarray
     """The weight of each layer's scores in the network that ends here."""
-    scale: float
-    """The inverse temperature that calibrates that network."""
+    link: ScoreLink
+    """Calibrates that network."""
 
     def preactivation(self, x: np.ndarray) -> np.ndarray:
         return self.metric(self.encoding(x, self.stepped))

@@ -36,6 +36,7 @@ class LayerMetric:
     @classmethod
     def turning(cls, gradients: np.ndarray, power: float) -> Self:
         """G to the given power, from gradients (rows × coordinates)."""
+        gradients = gradients.astype(np.float64)
         energy = np.square(gradients).sum(axis=0)
         if not energy.max() > 0:
             return cls.weighing(energy)

@@ -1,4 +1,4 @@
-"""Which layer comes next. The plan is a function of the reports so far, and of nothing else."""
+"""Which layer comes next, and whether one is kept. Both are functions of the reports so far, and of nothing else."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,15 +8,26 @@ from ..layerwise.report import LayerReport, StopReason
 from ..stored import stored
 from .recipe import Recipe
 
-_MOST_WIDE_LAYERS = 2
-_WORTH_WIDENING = 0.2
-"""The weight in the blend at which a layer other than the heaviest is fitted again at full width."""
+MANY_ROWS = 50_000
+"""Beyond this a pass over the rows costs more than all the narrow layers. One is made, at full width."""
+_KEEP_GAIN = 1e-3
+"""The share by which a layer must lower the blend's error to be kept."""
+_CHAIN_GAIN = 0.01
+"""The share by which a layer must lower its source's error for another of its kind to be tried."""
+_SELECTION_GAIN = 0.1
+"""If weighing columns gained this much, many are irrelevant, and directions are sought among the weighed ones."""
+_SECOND_WEIGHT = 0.2
+"""The weight in the blend at which the second heaviest layer is also fitted at full width."""
+_WIDTH_GAIN = 0.1
+"""If widening gained this much, the centres are what limits the layer."""
+_HARD_ROWS_PER_ERROR = 5
+"""Roughly how many rows lie near a boundary for each that is misclassified."""
 
 
 @stored
 class LayerKind(StrEnum):
     PLAIN = "plain"
-    """Every column counts the same."""
+    """The smooth view, in which every column counts the same."""
     COLUMNS = "columns"
     """The stepped view, each coordinate weighed."""
     SELECTED = "selected"
@@ -24,26 +35,34 @@ class LayerKind(StrEnum):
     DIRECTIONS = "directions"
     """The smooth view, rotated and stretched."""
     GAUSSIAN = "gaussian"
-    """An earlier layer's metric with the Gaussian kernel."""
+    """Its source's metric with the Gaussian kernel."""
     WIDE = "wide"
-    """An earlier layer again, on all rows and with more centres. It takes that layer's place."""
+    """Its source again, on all rows and with more centres. It takes its source's place."""
+    SUPPORT = "support"
+    """Its source again, solved exactly on the hardest rows alone."""
+
+    @property
+    def refits(self) -> bool:
+        """Whether the layer only repeats another, and so passes on no metric."""
+        return self in (LayerKind.WIDE, LayerKind.SUPPORT)
 
 
 @stored
 @dataclass(frozen=True, kw_only=True)
 class WhitenedReport(LayerReport):
-    """`accuracy` and `held_out_accuracy` are those of the blend up to this layer."""
+    """`accuracy` and `held_out_accuracy` are those of the blend that ends with this layer."""
 
     kind: LayerKind
     source: int | None
     """The position in the history of the layer that this one's metric comes from."""
+    exact: bool
+    """Whether every distinct training row is a centre."""
     ridge: float
     error: float
     """This layer's own mean squared leave-one-out residual."""
     blend_error: float
     blend: tuple[float, ...]
-    """The weight of each layer so far, if this one is kept."""
-    stop: StopReason | None = None
+    """The weight of each layer tried so far, if this one is kept."""
 
 
 @dataclass(frozen=True)
@@ -52,50 +71,78 @@ class Move:
     source: int | None = None
 
 
+History = Sequence[WhitenedReport]
+
+
 @dataclass(frozen=True)
 class Plan:
     recipe: Recipe
     max_layers: int
-    widen: bool
-    """Whether the layers are first fitted narrow, or on a sample."""
+    width: int
+    n_rows: int
 
-    def next(self, history: Sequence[WhitenedReport]) -> Move | None:
+    def next(self, history: History) -> Move | None:
         if not history:
             return Move(LayerKind.PLAIN)
-        if history[-1].kind is not LayerKind.WIDE and len(history) < self.max_layers:
-            move = self.explore(history)
-            if move is not None:
-                return move
-        return self._widening(history) if self.widen else None
+        exploring = not history[-1].kind.refits and len(history) < self.max_layers
+        return (self._explore(history) if exploring else None) or self._refit(history)
 
-    def explore(self, history: Sequence[WhitenedReport]) -> Move | None:
+    def keeps(self, history: History, report: WhitenedReport) -> bool:
+        if not history or report.kind is LayerKind.WIDE or not self.recipe.learned_blend:
+            return True
+        return report.blend[-1] > 0 and report.blend_error < (1 - _KEEP_GAIN) * _last_kept(history).blend_error
+
+    def stop(self, history: History) -> StopReason | None:
+        if self.next(history) is not None:
+            return None
+        return StopReason.LAYER_CAP if self._explore(_explored(history)) else StopReason.NO_IMPROVEMENT
+
+    def _explore(self, history: History) -> Move | None:
         """Weigh columns while that helps, then learn directions while that helps, then try the Gaussian kernel."""
         errors = [report.error for report in history]
         columns, selected, directions, gaussian = (
             [at for at, report in enumerate(history) if report.kind is kind]
             for kind in (LayerKind.COLUMNS, LayerKind.SELECTED, LayerKind.DIRECTIONS, LayerKind.GAUSSIAN)
         )
-        # The first weighing can be too faint to help when few columns matter, so a second is always tried.
+
+        def improving(chain: list[int]) -> bool:
+            return errors[chain[-1]] < (1 - _CHAIN_GAIN) * errors[chain[-2]]
+
         chain = [0, *columns]
-        if len(columns) < self.recipe.column_layers and (len(columns) < 2 or self._improving(errors, chain)):
+        # When few of many columns matter, the first weighing can be too faint to help, so a second is always tried.
+        if len(columns) < self.recipe.column_layers and (len(columns) < 2 or improving(chain)):
             return Move(LayerKind.COLUMNS, chain[-1])
         best = min(chain, key=errors.__getitem__)
-        if self.recipe.direction_layers and not selected and errors[best] < (1 - self.recipe.seed_gain) * errors[0]:
+        if not selected and errors[best] < (1 - _SELECTION_GAIN) * errors[0]:
             return Move(LayerKind.SELECTED, best)
         chain = [*(selected or [0]), *directions]
-        if len(directions) < self.recipe.direction_layers and (not directions or self._improving(errors, chain)):
+        if len(directions) < self.recipe.direction_layers and (not directions or improving(chain)):
             return Move(LayerKind.DIRECTIONS, chain[-1])
         if self.recipe.gaussian_layer and not gaussian:
             return Move(LayerKind.GAUSSIAN, min(chain, key=errors.__getitem__))
         return None
 
-    def _improving(self, errors: list[float], chain: list[int]) -> bool:
-        return errors[chain[-1]] < (1 - self.recipe.chain_gain) * errors[chain[-2]]
+    def _refit(self, history: History) -> Move | None:
+        """Fit the heaviest layers at full size, if they were narrow or saw only a sample."""
+        if history[0].exact:
+            return None
+        explored = _explored(history)
+        narrow, refits = _last_kept(explored), history[len(explored) :]
+        first, *others = sorted(range(len(narrow.blend)), key=lambda at: -narrow.blend[at])
+        if not refits:
+            return Move(LayerKind.WIDE, first)
+        seconds = others[:1] if self.n_rows <= MANY_ROWS else []
+        moves = [Move(LayerKind.WIDE, at) for at in seconds if narrow.blend[at] >= _SECOND_WEIGHT]
+        short_of_centres = not refits[0].exact and refits[0].error < (1 - _WIDTH_GAIN) * history[first].error
+        hard_rows = _HARD_ROWS_PER_ERROR * (1 - (refits[0].held_out_accuracy or 0)) * self.n_rows
+        if self.recipe.support_layer and short_of_centres and hard_rows < 2 * self.width:
+            moves.append(Move(LayerKind.SUPPORT, first))
+        return next(iter(moves[len(refits) - 1 :]), None)
 
-    def _widening(self, history: Sequence[WhitenedReport]) -> Move | None:
-        narrow = [report for report in history if report.kind is not LayerKind.WIDE]
-        blend = next(report.blend for report in reversed(narrow) if report.kept)
-        heaviest = sorted(range(len(blend)), key=lambda at: -blend[at])[:_MOST_WIDE_LAYERS]
-        waiting = [at for at in heaviest if at == heaviest[0] or blend[at] >= _WORTH_WIDENING]
-        done = len(history) - len(narrow)
-        return Move(LayerKind.WIDE, waiting[done]) if done < len(waiting) else None
+
+def _explored(history: History) -> History:
+    return [report for report in history if not report.kind.refits]
+
+
+def _last_kept(history: History) -> WhitenedReport:
+    return next(report for report in reversed(history) if report.kept)

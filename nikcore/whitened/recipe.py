@@ -9,8 +9,6 @@ class Recipe:
     """Put each number's rank beside its value."""
     steps: int = 8
     """The most ramps that a rank is cut into."""
-    power: float = 0.35
-    """The power of the average gradient outer product on each side of a distance."""
     column_layers: int = 5
     direction_layers: int = 3
     gaussian_layer: bool = True
@@ -19,9 +17,7 @@ class Recipe:
     learned_blend: bool = True
     """Weigh the layers by their leave-one-out residuals, not equally."""
     hard_centres: bool = True
-    """Draw centres from the rows that earlier layers found hard, not uniformly."""
+    """Draw centres from the rows that an earlier layer found hard, not uniformly."""
+    support_layer: bool = True
     damp_sparse: bool = True
-    contrasts: int = 2
-    sigma_everywhere: bool = False
-    seed_gain: float = 0.1
-    chain_gain: float = 0.01
+    """Do not inflate a number that is nearly always the same, such as the weight of a rare word."""

@@ -5,7 +5,7 @@ factorisation, a tenth or less of an eigendecomposition, and only a few are trie
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -50,9 +50,17 @@ class ExactSystem:
 
     @classmethod
     def build(
-        cls, z: np.ndarray, masses: np.ndarray, prior: np.ndarray, witnesses: Witnesses, sigma: float, gaussian: bool
+        cls,
+        z: np.ndarray,
+        masses: np.ndarray,
+        prior: np.ndarray,
+        witnesses: Witnesses,
+        sigma: float,
+        gaussian: bool,
+        chosen: np.ndarray | None = None,
     ) -> Self:
-        others = np.setdiff1d(np.arange(len(z)), witnesses.rows, assume_unique=True)
+        """On the `chosen` rows, which include the witnesses, or on all."""
+        others = np.setdiff1d(np.arange(len(z)) if chosen is None else chosen, witnesses.rows, assume_unique=True)
         order = np.concatenate([others, witnesses.rows])
         activation = RadialActivation(z[order], sigma, gaussian)
         return cls(activation, activation(activation.centres), masses[order], prior, witnesses)
@@ -75,6 +83,27 @@ class ExactSystem:
         scores = targets[split:] - noise[split:, None] * coefficients[split:]
         leverages = (1 - noise[split:] * precision) / weights[split:]
         return Solution(coefficients.copy(), self.witnesses.left_out(scores, leverages), blind.copy)
+
+
+@dataclass(frozen=True)
+class SupportSystem:
+    """The exact system of some of the rows. A witness that is not among them needs no leaving out."""
+
+    exact: ExactSystem
+    witnesses: Witnesses
+    inside: np.ndarray
+    witness_features: np.ndarray
+
+    @property
+    def activation(self) -> RadialActivation:
+        return self.exact.activation
+
+    def solve(self, ridge: float) -> Solution:
+        solution = self.exact.solve(ridge)
+        scores = self.witness_features @ solution.coefficients.astype(np.float32) + self.exact.prior
+        held_out = scores[self.witnesses.case_rows]
+        held_out[self.inside[self.witnesses.case_rows]] = solution.held_out
+        return replace(solution, held_out=held_out)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from .metric import LayerMetric
 from .pool import Pool, Witnesses, count_occurrences, deal
 from .recipe import Recipe
 from .search import System
-from .systems import ExactSystem, NystromSystem, over_pool, over_rows
+from .systems import ExactSystem, NystromSystem, SupportSystem, over_pool, over_rows
 
 POOL_ROWS = 20_000
 _POOL_CELLS = 2**23
@@ -29,6 +29,8 @@ _REPORT_ROWS = 400
 class Workspace:
     rows: Rows
     labels: Labels
+    width: int
+    recipe: Recipe
     pool: Pool
     complete: bool
     """Whether the pool holds every row."""
@@ -49,7 +51,7 @@ class Workspace:
         pool = Pool.merge(sample, labels)
         encoding = RowEncoding.fit(pool.x, recipe)
         smooth, stepped = (map_blocks(partial(encoding, stepped=view), pool.x) for view in (False, True))
-        if len(pool) <= min(_FEW_ROWS, 2 * narrow_width(width)):
+        if len(pool) <= min(_FEW_ROWS, 2 * _narrow(width)):
             hands = deal(pool, 3, rng)
         else:
             hands = deal(pool, max(4, -(-len(pool) // _MOST_WITNESSES)), rng)[:1]
@@ -57,6 +59,8 @@ class Workspace:
         return cls(
             rows=rows,
             labels=labels,
+            width=width,
+            recipe=recipe,
             pool=pool,
             complete=len(sample) == len(rows),
             encoding=encoding,
@@ -67,12 +71,31 @@ class Workspace:
             reported=_stratified(pool, _REPORT_ROWS, rng),
         )
 
+    @property
+    def narrow_width(self) -> int:
+        """The centres of a layer whose job is to find a metric."""
+        return _narrow(self.width)
+
+    @property
+    def cases(self) -> tuple[np.ndarray, np.ndarray]:
+        """The label of every strand's cases, and their shares of the weight."""
+        weights = np.concatenate([strand.case_weights for strand in self.strands])
+        return np.concatenate([strand.case_labels for strand in self.strands]), weights / weights.sum()
+
     def is_exact(self, width: int) -> bool:
         """Up to twice as many rows as centres, the exact solve is no dearer than Nyström's."""
         return len(self.pool) <= 2 * width
 
     def exact_system(self, z: np.ndarray, witnesses: Witnesses, sigma: float, gaussian: bool) -> System:
         return ExactSystem.build(z, self.pool.masses, self.labels.shares, witnesses, sigma, gaussian)
+
+    def support_system(
+        self, z: np.ndarray, witnesses: Witnesses, chosen: np.ndarray, sigma: float, gaussian: bool
+    ) -> System:
+        inside = np.isin(witnesses.rows, chosen)
+        within = Witnesses.of(self.pool, witnesses.rows[inside])
+        exact = ExactSystem.build(z, self.pool.masses, self.labels.shares, within, sigma, gaussian, chosen)
+        return SupportSystem(exact, witnesses, inside, exact.activation(z[witnesses.rows]))
 
     def pool_system(self, z: np.ndarray, witnesses: Witnesses, activation: RadialActivation) -> System:
         masses = self.pool.masses
@@ -98,8 +121,7 @@ class Workspace:
         )
 
 
-def narrow_width(width: int) -> int:
-    """The centres of a layer whose job is to find a metric."""
+def _narrow(width: int) -> int:
     return max(width // 3, 2)
 
 

@@ -1,0 +1,123 @@
+"""The σ stage: choose a layer's centres, σ and λ, and solve its ridge."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..rows import map_blocks
+from .activation import RadialActivation, median_distance
+from .metric import LayerMetric
+from .plan import MANY_ROWS, LayerKind
+from .pool import Witnesses
+from .search import FIRST_RIDGE, FIRST_SIGMA, GAUSSIAN_SIGMAS, LAPLACE_SIGMAS, RIDGES, Candidate, System, choose_sigma
+from .weights import Weights, margin_gradients
+from .workspace import Workspace
+
+_GAIN_FROM_WIDTH = 0.01
+"""If doubling a narrow layer's centres gained less than this, noise limits it, and half the full width will do."""
+_EASY_ODDS = 0.1
+"""Every row's chance to be a centre is at least this share of the mean, so that no region is left without any."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A solved layer, and what later layers need of it."""
+
+    weights: Weights
+    activation: RadialActivation
+    coefficients: np.ndarray
+    exact: bool
+    sigma_at: int
+    ridge_at: int
+    tried: int
+    held_out: np.ndarray
+    """The leave-one-out scores of every strand's cases."""
+    gradients: list[np.ndarray]
+    """Of each strand's model without its witnesses, in the coordinates of the view, with unit norm."""
+    hardness: np.ndarray | None
+    starved: bool
+    """Whether more centres are likely to help."""
+
+
+def fit_layer(space: Workspace, weights: Weights, source: Fit | None, rng: np.random.Generator) -> Fit:
+    kind, view = weights.move.kind, space.views[weights.stepped]
+    centres = _centres(space, kind, source, rng)
+    sigmas = GAUSSIAN_SIGMAS if weights.gaussian else LAPLACE_SIGMAS
+
+    def system(metric: LayerMetric, z: np.ndarray, witnesses: Witnesses, sigma_at: int) -> System:
+        sigma = sigmas[sigma_at] * median_distance(z)
+        if centres is None:
+            return space.exact_system(z, witnesses, sigma, weights.gaussian)
+        if kind is LayerKind.SUPPORT:
+            return space.support_system(z, witnesses, centres, sigma, weights.gaussian)
+        activation = RadialActivation(z[centres], sigma, weights.gaussian)
+        if kind is LayerKind.WIDE and not space.complete:
+            return space.streamed_system(weights.stepped, metric, witnesses, activation)
+        return space.pool_system(z, witnesses, activation)
+
+    embedded = [map_blocks(metric, view) for metric in weights.strand_metrics]
+    strands = list(zip(weights.strand_metrics, embedded, space.strands, strict=True))
+    # σ is a multiple of the median distance, so it carries over to a new metric. Only a new kernel needs a search.
+    if source is None or kind is LayerKind.GAUSSIAN:
+        sigma_at, allowed = FIRST_SIGMA, range(len(sigmas))
+    else:
+        sigma_at, allowed = source.sigma_at, range(source.sigma_at, source.sigma_at + 1)
+    ridge_at = source.ridge_at if source else FIRST_RIDGE
+    found = choose_sigma(lambda at: [system(*strand, at) for strand in strands], sigma_at, ridge_at, allowed)
+
+    activation, coefficients = found.activations[0], found.solutions[0].coefficients
+    if weights.metric is not weights.strand_metrics[0]:
+        final = system(weights.metric, weights.metric(view), Witnesses.of(space.pool, np.arange(0)), found.sigma_at)
+        activation, coefficients = final.activation, final.solve(RIDGES[found.ridge_at]).coefficients
+
+    blinded = space.recipe.cross_fit and not kind.refits
+    blind = [solution.blind() if blinded else solution.coefficients for solution in found.solutions]
+    gradients = []
+    for (metric, z, _), *model in zip(strands, found.activations, blind, strict=True):
+        slopes = margin_gradients(z[space.probe], *model, space.labels.shares)
+        slopes = metric.pull_back(slopes, view.shape[1])
+        gradients.append((slopes / (np.linalg.norm(slopes) or 1)).astype(np.float32))
+    guides_centres = space.recipe.hard_centres and not kind.refits and not space.is_exact(space.narrow_width)
+    return Fit(
+        weights=weights,
+        activation=activation,
+        coefficients=coefficients,
+        exact=centres is None and space.complete,
+        sigma_at=found.sigma_at,
+        ridge_at=found.ridge_at,
+        tried=found.tried,
+        held_out=np.vstack([solution.held_out for solution in found.solutions]),
+        gradients=gradients,
+        hardness=_hardness(space, embedded[0], activation, blind[0]) if guides_centres else None,
+        starved=_starved(space, found),
+    )
+
+
+def _centres(space: Workspace, kind: LayerKind, source: Fit | None, rng: np.random.Generator) -> np.ndarray | None:
+    """Rows of the pool in random order, or None for an exact solve on all of them."""
+    width = space.width if kind.refits else space.narrow_width
+    if space.is_exact(width) and (space.complete or kind is not LayerKind.WIDE):
+        return None
+    if kind is LayerKind.SUPPORT:
+        width *= 2
+    elif kind is LayerKind.WIDE and source and not source.starved and len(space.rows) <= MANY_ROWS:
+        width = max(width // 2, space.narrow_width)
+    odds = 1.0 if source is None or source.hardness is None else source.hardness
+    # The smallest exponential clocks are a draw without replacement in proportion to the odds.
+    return rng.permutation(np.argsort(rng.exponential(size=len(space.pool)) / odds)[:width])
+
+
+def _hardness(space: Workspace, z: np.ndarray, activation: RadialActivation, coefficients: np.ndarray) -> np.ndarray:
+    """Each row's squared error. A witness is compared with its own prediction, so its label chooses no centre."""
+    single = coefficients.astype(np.float32)
+    scores = (map_blocks(lambda block: activation(block) @ single, z) + space.labels.shares).clip(0, 1)
+    labels, witnesses = space.pool.majority, space.strands[0].rows
+    labels[witnesses] = scores[witnesses].argmax(axis=1)
+    scores[np.arange(len(labels)), labels] -= 1
+    errors = np.square(scores).sum(axis=1)
+    return errors + _EASY_ODDS * errors.mean() + 1e-12
+
+
+def _starved(space: Workspace, found: Candidate) -> bool:
+    halved = found.solutions[0].halved
+    return halved is None or found.error < (1 - _GAIN_FROM_WIDTH) * space.strands[0].squared_error(halved)

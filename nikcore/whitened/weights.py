@@ -1,0 +1,70 @@
+"""The weight solve: a layer's metric, from the gradients of its source."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .activation import RadialActivation
+from .metric import LayerMetric, column_means
+from .plan import LayerKind, Move
+from .workspace import Workspace
+
+_COLUMN_POWER = 0.45
+_DIRECTION_POWER = 0.35
+"""Powers of the gradient outer product, on each side of a distance. A full matrix is noisier than its diagonal."""
+_RIVALS = 2
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A layer before its σ is known."""
+
+    move: Move
+    stepped: bool
+    gaussian: bool
+    strand_metrics: list[LayerMetric]
+    metric: LayerMetric
+    """The network's own: that of the only strand, or that of all the strands' gradients together."""
+
+
+def plain_weights(space: Workspace, move: Move) -> Weights:
+    metric = LayerMetric.weighing(np.ones(space.views[False].shape[1]))
+    return Weights(move, False, False, [metric] * len(space.strands), metric)
+
+
+def derive_weights(space: Workspace, move: Move, source: Weights, gradients: list[np.ndarray]) -> Weights:
+    """`gradients` are the source's, for each strand."""
+    if move.kind.refits or move.kind is LayerKind.GAUSSIAN:
+        return replace(source, move=move, gaussian=source.gaussian or move.kind is LayerKind.GAUSSIAN)
+    stepped = move.kind is LayerKind.COLUMNS
+
+    def learn(slopes: np.ndarray) -> LayerMetric:
+        if move.kind is LayerKind.DIRECTIONS:
+            return LayerMetric.turning(slopes, _DIRECTION_POWER)
+        squares = np.square(slopes).sum(axis=0, dtype=np.float64) ** (2 * _COLUMN_POWER)
+        if stepped != source.stepped:
+            sources, variances = space.encoding.sources(source.stepped), space.variances[source.stepped]
+            squares = column_means(squares, variances, sources, space.rows.n_columns)[space.encoding.sources(stepped)]
+        return LayerMetric.weighing(np.sqrt(squares))
+
+    metrics = [learn(slopes) for slopes in gradients]
+    return Weights(move, stepped, False, metrics, metrics[0] if len(metrics) == 1 else learn(np.vstack(gradients)))
+
+
+def margin_gradients(
+    z: np.ndarray, activation: RadialActivation, coefficients: np.ndarray, prior: np.ndarray
+) -> np.ndarray:
+    """At each row, the gradients of its best class's lead over its closest rivals.
+
+    Only these decide the row's class, and their cost does not grow with the number of classes.
+    """
+    kernel, by_class = activation(z), np.ascontiguousarray(coefficients.T, dtype=np.float32)
+    best, *rivals = np.argsort(-(kernel @ by_class.T + prior), axis=1).T[: 1 + _RIVALS]
+    return activation.gradients(z, kernel, [by_class[best] - by_class[rival] for rival in rivals])
+
+
+def column_importances(space: Workspace, stepped: bool, gradients: list[np.ndarray]) -> np.ndarray:
+    """Each input column's share of the diagonal of the gradient outer product, in units of standard deviations."""
+    energy = np.square(np.vstack(gradients)).sum(axis=0) * space.variances[stepped]
+    shares = np.bincount(space.encoding.sources(stepped), energy, space.rows.n_columns)
+    return shares / (shares.sum() or 1)
