@@ -38,7 +38,7 @@ def atomic_write(path: str | Path) -> Iterator[Path]:
 
 def check_output(path: str | Path, *inputs: str | Path) -> None:
     """Refuse, before any work is done, an output that cannot be written or that would replace an input."""
-    target = Path(path)
+    target = Path(os.path.realpath(path))
     if target.is_dir():
         raise InputError(f"{path} is a folder. Give --out the name of a file.")
     if target.exists() and not target.is_file():
@@ -46,9 +46,9 @@ def check_output(path: str | Path, *inputs: str | Path) -> None:
     for source in map(Path, inputs):
         if target.exists() and source.exists() and target.samefile(source):
             raise InputError(f"{path} is an input of this command, and would be overwritten. Choose another --out.")
-        if source.is_dir() and source.resolve() in target.resolve().parents and target.suffix.lower() == ".parquet":
+        if source.is_dir() and source.resolve() in target.parents and target.suffix.lower() == ".parquet":
             raise InputError(f"{path} would become part of the input folder {source}. Choose another --out.")
-    folder = next(parent for parent in target.resolve().parents if parent.exists())
+    folder = next(parent for parent in target.parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"Cannot write {path}: {folder} is not a folder that you can write to. Choose another --out.")
 

@@ -113,12 +113,13 @@ def _lines(result: TrainResult, out: Path | None) -> list[str]:
     from ..urls import without_credentials
 
     model, metrics = result.model, result.metrics
+    layers = counted(int(metrics["depth"]), "layer")
     on_new_rows = "`nik compare` estimates it for new rows."
     if "held_out_accuracy" in metrics:
         on_new_rows = f"On rows held out of a trial fit: {metrics['held_out_accuracy']:.4f}."
     lines = [
         f"Trained {model.method} on {counted(model.info['rows'], 'row')}, {counted(len(model.features), 'feature')} "
-        f"and {len(model.classes)} classes: {counted(int(metrics['depth']), 'layer')} in {metrics['fit_seconds']:.1f} s.",
+        f"and {len(model.classes)} classes: {layers} in {metrics['fit_seconds']:.1f} s.",
         f"Accuracy on those rows: {metrics['train_accuracy']:.4f}. {on_new_rows}",
     ]
     if done := result.registration:

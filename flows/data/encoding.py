@@ -95,7 +95,7 @@ def _cells_outside_ascii(chunks: Iterator[bytes]) -> list[bytes]:
 def _guesses(cells: list[bytes]) -> Iterator[str]:
     # Statistical detection fails on the usual case, a few accents in a Western table, so those are judged by spelling.
     oddness = {encoding: _odd_share(cells, encoding) for encoding in _LATIN}
-    best = min(oddness, key=lambda encoding: oddness[encoding])
+    best = min(oddness, key=lambda encoding: (oddness[encoding], _rare_letters(cells, encoding)))
     if oddness[best] < 0.2:
         yield best
     from charset_normalizer import from_bytes
@@ -112,13 +112,19 @@ def _odd_share(cells: list[bytes], encoding: str) -> float:
     return sum(_is_odd(cell.decode(encoding, "replace")) for cell in cells) / max(len(cells), 1)
 
 
+def _rare_letters(cells: list[bytes], encoding: str) -> int:
+    """Breaks ties. Windows' Western encoding is so much the likeliest that it wins whenever it is no odder."""
+    text = b"".join(cells).decode(encoding, "replace").lower()
+    return -1 if encoding == "cp1252" else len(re.findall(r"[^\x00-\x7féèêàáâãäåçíñóôöøúüß]", text))
+
+
 def _is_odd(text: str) -> bool:
     if re.search(r"[^\x00-\x7f]{4}|(?<![A-Za-z])[^\W\x00-\x7f]{2,}(?![^\W\d])", text):
         return True
     for match in re.finditer(r"[^\x00-\x7f]", text):
         character, before, after = match[0], text[: match.start()][-1:], text[match.end() :][:1]
         if unicodedata.category(character) in ("Ll", "Lu"):
-            if character.isupper() and before.islower():
+            if character.isupper() and (before.islower() or (before.isalpha() and after.islower())):
                 return True
         elif character not in _COMMON_SYMBOLS or (before.isalpha() and after.isalpha() and character not in "’´–—\xa0"):
             return True

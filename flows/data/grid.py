@@ -30,7 +30,7 @@ def read_grid(
     rows = _filled((row for row in rows if row[0] > (options.skip_rows or 0)), gaps)
     head = _first_rows(name, rows, options)
     start = find_start(head, options, known)
-    header = None if start.header is None else head[start.header][1]
+    header = None if start.header is None else _header_cells(head, start.header)
     body = head[start.first_data :]
     if not body:
         raise InputError(f"{name} has a header but no rows of data. Check the export, or give --no-header.")
@@ -95,6 +95,14 @@ def _first_rows(name: str, rows: Iterator[Row], options: ReadOptions) -> list[Ro
         where = f" after line {options.skip_rows}" if options.skip_rows else ""
         raise InputError(f"{name} has no rows{where}. Check the export that made it.")
     return head
+
+
+def _header_cells(head: list[Row], position: int) -> list[str]:
+    """In a header of two rows, a cell merged across both holds its name in the upper one."""
+    (line_above, above), (line, header) = head[max(position - 1, 0)], head[position]
+    if line_above + 1 == line and len(above) == len(header) and sum(1 for cell in above if cell.strip()) > 1:
+        return [name if name.strip() else upper for name, upper in zip(header, above, strict=True)]
+    return header
 
 
 def _check_no_header_was_missed(name: str, above: list[Row], first: Row, width: int) -> None:

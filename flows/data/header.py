@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from statistics import median_low
 
 from .dates import is_date
@@ -38,9 +38,13 @@ def find_start(rows: list[Row], options: ReadOptions, known: Known) -> Start:
     cells = [row for _, row in rows]
     filled = [sum(1 for cell in row if cell.strip()) for row in cells]
     typical = median_low(filled[len(filled) // 2 :])
+    width = Counter(map(len, cells[len(cells) // 2 :])).most_common(1)[0][0]
     first = 0
     if options.skip_rows is None:
-        first = next((i for i in range(min(LOOK_AHEAD, len(rows))) if not _is_title(cells, filled, i, typical)), 0)
+        titles = takewhile(
+            lambda i: _is_title(cells[i], filled[i], typical, width), range(min(LOOK_AHEAD, len(rows) - 1))
+        )
+        first = len(list(titles))
     if options.header is False:
         return Start(None, first)
     body = _Body(cells[first:], known)
@@ -55,16 +59,16 @@ def find_start(rows: list[Row], options: ReadOptions, known: Known) -> Start:
     return Start(header, first_data)
 
 
-def _is_title(cells: list[list[str]], filled: list[int], i: int, typical: int) -> bool:
+def _is_title(row: list[str], filled: int, typical: int, width: int) -> bool:
     """Too empty to be the header, and not a row of data either, which would have numbers or reach the last column."""
-    row = cells[i]
-    if i + 1 == len(cells) or filled[i] >= typical:
-        return row[0].startswith(("#", "```")) and i + 1 < len(cells) and len(row) != len(cells[-1])
-    if len(row) < len(cells[-1]):
-        return filled[i] <= max(1, typical / 2) or row[0].startswith("#")
-    if not row[0].strip() and any(_is_amount(cell) for cell in row):
+    if len(row) != width and row[0].startswith(("#", "```")):
+        return True
+    if filled >= typical or filled > max(1, typical / 2):
         return False
-    return filled[i] <= max(1, typical / 2) and not row[-1].strip() and not _is_amount(row[0])
+    if len(row) < width:
+        return True
+    first_cell = next(cell for cell in row if cell.strip())
+    return not row[-1].strip() and not _is_amount(first_cell)
 
 
 def _named_row(cells: list[list[str]], known: Known) -> int | None:
@@ -86,7 +90,7 @@ def _likeliest_header(rows: list[Row], first: int, filled: list[int], typical: i
             if filled[i] >= typical:
                 break
             continue
-        score = len({key(cell) for cell in row} - {""}) - body.is_units(row) * len(row) / 2
+        score = len({key(cell) for cell in row} - {""}) - sum(1 for cell in row if _UNIT.fullmatch(key(cell))) / 2
         if score > best_score or (score == best_score and (votes.words_over_amounts or after_gap)):
             best, best_score = i, score
         if votes.against and filled[i] >= typical:
@@ -166,7 +170,7 @@ class _Body:
     def is_units(self, row: list[str]) -> bool:
         keys = [key(cell) for cell in row if cell.strip()]
         votes = self.votes(row)
-        if all(re.fullmatch(r":?-{3,}:?|={3,}", cell) for cell in keys):
+        if all(re.fullmatch(r"[(\[:]?[-–—]+[)\]:]?|={3,}", cell) for cell in keys):  # a rule, or "no unit" throughout
             return True
         units = sum(1 for cell in keys if _UNIT.fullmatch(cell) and cell.strip("-"))
         no_label = not row[-1].strip(" -")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import unicodedata
 from collections import Counter, defaultdict
 
 import numpy as np
@@ -43,7 +44,7 @@ def name_classes(counts: Counter[str], notes: list[str]) -> dict[str, str]:
         )
     if blank := [group[0] for name, group in groups.items() if name in MISSING]:
         notes.append(f"{names(blank)} in the label column is kept as a class. If it means no label, empty those cells.")
-    return {text: group[0] for group in groups.values() for text in group}
+    return {text: unicodedata.normalize("NFC", group[0]) for group in groups.values() for text in group}
 
 
 def check_classes(counts: Counter[str], where: str, way_out: str, options: ReadOptions, notes: list[str]) -> None:

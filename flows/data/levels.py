@@ -10,14 +10,17 @@ from .text import MISSING, key, tidy
 
 _PAIRS = (("true", "false"), ("yes", "no"), ("t", "f"), ("y", "n"), ("wahr", "falsch"), ("vrai", "faux"))
 TRUTH = {word: float(word == pair[0]) for pair in _PAIRS for word in pair}
+_EXPONENT = re.compile(r"-?[0-9](?:\.[0-9]+)?e[+-][0-9]{2}")
 _PADDED = re.compile(r"0[0-9]+")
 
 
 def loose_key(text: str) -> str:
-    """`key`, and also without a final full stop or the leading zeros that a spreadsheet would drop."""
+    """`key`, and also without a final full stop, or the leading zeros and exponents that spreadsheets change."""
     level = key(text)
     if level.endswith(".") and level[-2:-1].isalpha():
         return level[:-1]
+    if _EXPONENT.fullmatch(level):
+        return f"{float(level):.15g}"
     return level.lstrip("0") or "0" if _PADDED.fullmatch(level) else level
 
 

@@ -5,15 +5,12 @@ from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import version
 
-from joblib import cpu_count
-
 from nikcore.methods import METHODS
 
 from ..data.dataset import Dataset, dataset_name, load_dataset
 from ..data.parts import Part, RowsInMemory, Selection, TrainingRows
 from ..data.preprocess import Preprocessor
 from ..data.summaries import Summary, merge_summaries, summarize
-from ..errors import WorkError
 from ..models.model import Model
 from .tasks import TaskStages, run_task
 from .train_launch import check_class_weights, parquet_layout
@@ -26,23 +23,13 @@ def open_rows(settings: TrainSettings, loaded: Dataset | None) -> Iterator[Train
     if settings.runner != "dask":
         yield run_task("load", name, lambda: RowsInMemory(loaded or load_dataset(settings.data, settings.options)))
         return
-    import dask
-    from distributed import KilledWorker
+    layout = parquet_layout(settings)
 
     from ..data.dask_parts import RowsOnDask
-    from .dask_runner import dask_runner
+    from .train_dask import on_dask
 
-    layout = parquet_layout(settings)
-    with dask_runner(settings.dask_address, settings.workers or cpu_count()) as runner:
-        client = runner.tasks.client  # type: ignore[attr-defined]
-        try:
-            with dask.config.set(scheduler=client):
-                yield run_task("load", name, RowsOnDask, name, layout, settings.options)
-        except KilledWorker as error:
-            raise WorkError(
-                f"Dask workers keep dying on one piece of {layout.name}, most likely for lack of memory. Write the "
-                "files with smaller row groups, or give the workers more memory."
-            ) from error
+    with on_dask(settings):
+        yield run_task("load", name, RowsOnDask, name, layout, settings.options)
 
 
 def fit_model(

@@ -1,0 +1,89 @@
+"""Training on a folder of Parquet files, with real worker processes."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import LocalCluster
+
+import nikflows
+from nikflows.data import sampling
+from nikflows.data.dask_parts import RowsOnDask
+from nikflows.data.dataset import load_dataset
+from nikflows.data.options import ReadOptions
+from nikflows.data.parquet import Piece, folder_layout
+from nikflows.data.parts import RowsInMemory
+from nikflows.data.preprocess import Preprocessor
+from nikflows.models.champion import is_held_out
+from nikflows.pipelines.train_settings import TRAINABLE
+from tests.data.samples import customers
+from tests.models.conftest import fitted
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        silence_logs=logging.ERROR,
+    ) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Sorted by class, so no file has them all. One file has no labels and another no rows."""
+    folder = tmp_path_factory.mktemp("customers")
+    frame = customers(900).sort_values("status", kind="stable")
+    frame["income"] = (frame["income"] + 1e6).mask(frame["age"] % 9 == 0)
+    frame.insert(1, "weight", (frame["age"] * 37 % 100 * 10 + 1).map("1,{:03}".format))
+    frame.iloc[:5, 1] = "2,5"
+    frame.iloc[-3:, -1] = "STAY"
+    parts = [frame[:250], frame[250:260].assign(status=None), frame[:0], frame[260:600], frame[600:]]
+    for number, part in enumerate(parts):
+        part.to_parquet(folder / f"part-{number}.parquet", index=False, row_group_size=100)
+    return folder
+
+
+@pytest.mark.parametrize("method", TRAINABLE)
+def test_the_model_equals_the_one_fitted_in_memory(method, folder, cluster, workspace, monkeypatch):
+    whole, new = fitted(folder, method), customers(100, seed=1).assign(weight=1.5, income=1_003_000)
+    monkeypatch.setattr(Piece, "blocks", lambda piece: pytest.fail("only the workers may read rows"))
+    model = nikflows.train(folder, method=method, params={"max_layers": 2}, dask_address=cluster.scheduler_address)
+    assert (model.schema, model.classes, model.info["rows"]) == (whole.schema, whole.classes, 890)
+    assert [layer.width for layer in model.network.layers_] == [layer.width for layer in whole.network.layers_]
+    np.testing.assert_allclose(model.predict_proba(new), whole.predict_proba(new), atol=2e-3)
+
+
+def test_counts_warnings_and_held_out_rows_are_those_of_the_whole_table(folder, cluster, monkeypatch):
+    monkeypatch.setattr(sampling, "_ROWS", 400)
+    options = ReadOptions(group="city", decimal=",")
+    whole = RowsInMemory(load_dataset(folder, options))
+    preprocessor = Preprocessor.fit(whole.overview.sample.features)
+    with cluster.get_client():
+        rows = RowsOnDask("customers", folder_layout(folder, options), options)
+        arrays = [array.compute() for array in rows.arrays(preprocessor, None)]
+        held = rows.total(is_held_out, np.append)
+    assert len(rows.overview.sample.classes) <= 400
+    assert (rows.overview.class_counts, rows.overview.warnings) == (
+        whole.overview.class_counts,
+        whole.overview.warnings,
+    )
+    np.testing.assert_array_equal(held, whole.total(is_held_out, None))
+    for found, expected in zip(arrays, whole.arrays(preprocessor, None), strict=True):
+        np.testing.assert_array_equal(found, expected)
+
+
+def test_a_file_that_differs_is_named_before_anything_starts(nik, tmp_path):
+    (tmp_path / "data").mkdir()
+    pd.DataFrame({"x": [1.5], "y": ["a"]}).to_parquet(tmp_path / "data" / "1.parquet")
+    pd.DataFrame({"z": [1.5], "y": ["b"]}).to_parquet(tmp_path / "data" / "2.parquet")
+    result = nik("train", "data", "--out", "m", "--runner", "dask")
+    assert (result.returncode, [path.name for path in tmp_path.iterdir()]) == (2, ["data"])
+    assert "2.parquet and data/1.parquet differ in the columns 'x', 'z'" in result.stderr

@@ -1,0 +1,122 @@
+import io
+import json
+import random
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from nikflows import InputError, load_model
+from nikflows.pipelines.train_settings import TRAINABLE
+from tests.data.mutation import mutated
+from tests.data.samples import as_text, customers
+from tests.models.conftest import fitted
+
+FIXTURES = Path(__file__).parent / "fixtures"
+NEW = customers(30, seed=1)
+
+
+def rewritten(source, target, change=lambda document: None, **members):
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as new:
+        document = json.loads(old.read("model.json"))
+        change(document)
+        for name in old.namelist():
+            content = json.dumps(document) if name == "model.json" else old.read(name)
+            if (content := members.get(Path(name).stem, content)) is not None:
+                new.writestr(name, content)
+    return target
+
+
+@pytest.mark.parametrize("method", TRAINABLE)
+def test_a_saved_model_predicts_exactly_what_the_fitted_one_did(method, tmp_path):
+    model = fitted(customers(100), method)
+    model.save(tmp_path / "m")
+    loaded = load_model(tmp_path / "m")
+    np.testing.assert_array_equal(loaded.predict_proba(NEW), model.predict_proba(NEW))
+    assert (loaded.method, loaded.classes, loaded.schema) == (method, model.classes, model.schema)
+    loaded.save(tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == (tmp_path / "m").read_bytes()
+
+
+def test_also_in_a_new_process_with_no_server(model, model_file, nik_process, tmp_path):
+    (tmp_path / "new.csv").write_text(as_text(NEW), encoding="utf-8")
+    result = nik_process("predict", model_file, "new.csv", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    table = pd.read_csv(io.StringIO(result.stdout), float_precision="round_trip")
+    np.testing.assert_array_equal(table.iloc[:, 2:], model.predict_proba(NEW))
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert imported & {"pandas", "prefect", "mlflow"} == {"pandas"}
+
+
+@pytest.mark.parametrize("method", TRAINABLE)
+def test_files_of_format_1_still_open_and_predict_the_same(method):
+    """The fixtures were written once. A change that breaks this needs a new format version and a migration."""
+    expected = pd.read_csv(FIXTURES / "format-1-expected.csv").query("method == @method")
+    table = load_model(FIXTURES / f"format-1-{method}.nik").predict_table(FIXTURES / "format-1-rows.csv")
+    assert table["prediction"].tolist() == expected["prediction"].tolist()
+    np.testing.assert_allclose(table.filter(like="probability"), expected.filter(like="probability"), atol=1e-5)
+
+
+def test_a_newer_file_says_to_upgrade(model_file, tmp_path):
+    with pytest.raises(InputError, match=r"newer version.*Upgrade"):
+        load_model(rewritten(model_file, tmp_path / "m", lambda document: document.update(version=2, network=None)))
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (str(self.path), "w")
+
+
+def test_a_pickle_inside_is_refused_and_not_run(model_file, tmp_path):
+    stream = io.BytesIO()
+    np.save(stream, np.array([Trap(tmp_path / "ran")]), allow_pickle=True)
+    with pytest.raises(InputError, match="damaged"):
+        load_model(rewritten(model_file, tmp_path / "m", array0=stream.getvalue()))
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda document: document["classes"].pop(),
+        lambda document: document["preprocessor"]["encoders"].pop(),
+        lambda document: document["preprocessor"]["encoders"][0].update(scale="wide"),
+        lambda document: document["schema"]["features"][0].update(kind="date"),
+        lambda document: document["network"].pop("fitted"),
+        lambda document: document.update(version="one"),
+    ],
+)
+def test_parts_that_do_not_fit_are_damage(model_file, tmp_path, change):
+    with pytest.raises(InputError, match="damaged"):
+        load_model(rewritten(model_file, tmp_path / "m", change))
+
+
+def test_any_damage_is_refused_or_harmless(tmp_path):
+    model, source = fitted(customers(30), "wstar"), random.Random(0)
+    model.save(tmp_path / "m")
+    whole, expected, refused = (tmp_path / "m").read_bytes(), model.probabilities(_typed()), 0
+    for _ in range(200):
+        (tmp_path / "m").write_bytes(mutated(whole, source))
+        try:
+            np.testing.assert_array_equal(load_model(tmp_path / "m").probabilities(_typed()), expected)
+        except InputError:
+            refused += 1
+    assert refused > 150
+
+
+def _typed():
+    return NEW.head(2).astype({"city": "category", "plan": "category"})
+
+
+def test_other_files_are_told_apart_from_damaged_models(tmp_path):
+    (tmp_path / "data.csv").write_text("a,b\n1,2\n")
+    NEW.to_excel(tmp_path / "data.xlsx")
+    for name in ("data.csv", "data.xlsx"):
+        with pytest.raises(InputError, match="not a nik model file"):
+            load_model(tmp_path / name)
+    with pytest.raises(InputError, match="does not exist"):
+        load_model(tmp_path / "none")

@@ -1,0 +1,181 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from nikflows import InputError
+from nikflows.data import table as tables
+from tests.data.samples import as_text, as_workbook, customers, rows_of
+from tests.models.conftest import fitted
+
+NEW = customers(40, seed=1)
+UNLABELLED = NEW.drop(columns="status")
+
+
+@pytest.fixture
+def predict(nik, model_file, tmp_path):
+    def call(content, *flags, model=model_file):
+        (tmp_path / "new.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+        result = nik("predict", model, "new.csv", *flags)
+        if result.returncode == 0 and result.stdout:
+            result.table = pd.read_csv(io.StringIO(result.stdout), dtype=str, keep_default_na=False)
+            result.probabilities = result.table.filter(like="probability_").astype(float).to_numpy()
+        return result
+
+    return call
+
+
+def test_the_output_has_the_id_the_prediction_and_every_probability(predict):
+    result = predict(as_text(NEW))
+    assert list(result.table) == [
+        "customer_id",
+        "prediction",
+        "probability_churn",
+        "probability_pause",
+        "probability_stay",
+    ]
+    assert result.table["customer_id"].tolist() == NEW["customer_id"].astype(str).tolist()
+    accuracy = (result.table["prediction"] == NEW["status"]).mean()
+    assert accuracy > 0.85
+    assert f"40 rows with a known label: {accuracy:.4f}" in result.stderr
+    np.testing.assert_allclose(result.probabilities.sum(axis=1), 1)
+
+
+SAME = {
+    "no label": as_text(UNLABELLED),
+    "empty label": as_text(NEW.assign(status="")),
+    "reversed": as_text(NEW[NEW.columns[::-1]]),
+    "extra columns": as_text(NEW.assign(remark="a, b", when="01/02/2024")),
+    "other case": as_text(NEW.rename(columns=lambda name: name.replace("_", " ").title()), City=str.upper),
+    "european": as_text(NEW, ";", income=lambda x: str(x).replace(".", ","), joined="{:%d.%m.%Y}".format).encode(
+        "cp1252"
+    ),
+    "ones and zeros": as_text(NEW, active=int),
+    "day counts": as_text(NEW, joined=lambda day: (day - pd.Timestamp("1899-12-30")).days),
+    "title and totals": "March\n\n" + as_text(UNLABELLED) + "Total,1,2,,,,\n",
+    "units": as_text(UNLABELLED).replace("\n", "\n,-,-,,,,\n", 1),
+    "no header": as_text(NEW, header=False),
+    "no header or label": as_text(UNLABELLED, header=False),
+    "no header or id": as_text(NEW.iloc[:, 1:], header=False),
+    "no header, id or label": as_text(UNLABELLED.iloc[:, 1:], header=False),
+    "no header, trailing separator": as_text(NEW, header=False).replace("\n", ",\n"),
+    "workbook": as_workbook({"S": rows_of(UNLABELLED)}),
+    "parquet": UNLABELLED.to_parquet(),
+}
+
+
+@pytest.mark.parametrize("way", SAME)
+def test_next_months_file_may_be_saved_in_another_way(predict, model, way):
+    np.testing.assert_allclose(predict(SAME[way]).probabilities, model.predict_proba(NEW), atol=1e-12)
+
+
+@pytest.mark.parametrize("rows", [1, 2])
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("columns", [slice(None), slice(-1), slice(1, None), slice(1, -1)], ids=str)
+def test_one_or_two_rows(predict, model, rows, header, columns):
+    result = predict(as_text(NEW.iloc[:rows, columns], header=header))
+    np.testing.assert_allclose(result.probabilities, model.predict_proba(NEW)[:rows], atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [("red,S\n", 1), ("red,S,a\n", 1), ("pink,S\nblue,XL\n", 2), ("pink,XL\n", 1), ("column_2,column_1\nS,red\n", 1),
+     ("colour,size\nred,S\nred,L\nred,S\nred,L\nred,S\n", 5)],
+)  # fmt: skip
+def test_a_model_of_words_trained_without_a_header(predict, tmp_path, text, rows):
+    lines = [f"{['red', 'blue'][n % 2]},{'SL'[n // 10]},{'ab'[n % 2]}\n" for n in range(20)]
+    (tmp_path / "train.csv").write_text("".join(lines))
+    fitted(tmp_path / "train.csv", "ws").save(tmp_path / "m")
+    assert len(predict(text, model="m").table) == rows
+
+
+def test_a_model_of_one_column(predict, tmp_path):
+    fitted(pd.DataFrame({"x": np.arange(20) + 0.5, "y": ["low"] * 10 + ["high"] * 10})).save(tmp_path / "m")
+    for text in ("x\n1.5\n18.5\n", "1.5\n18.5", 'x\n"1,5"\n"18,5"\n'):
+        assert predict(text, model="m").table["prediction"].tolist() == ["low", "high"]
+    assert "decimal commas" in predict("x\n1,5\n18,5\n", model="m").stderr
+
+
+def test_missing_columns_are_all_named(predict):
+    result = predict(as_text(NEW.drop(columns=["age", "plan"]).rename(columns={"income": "incomes"})))
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "'age', 'income', 'plan'. Is 'income' called 'incomes'" in result.stderr
+    assert "needs 6 or 7 or 8" in predict("1,2,3\n4,5,6\n").stderr
+
+
+def test_unseen_categories_and_new_empty_cells_are_predicted_and_reported(predict):
+    frame = UNLABELLED.head(3).astype(object)
+    frame.iloc[0, 1:] = None
+    frame.loc[1, ["city", "age"]] = "Oslo", 5000
+    frame.loc[2, "income"] = "lots"
+    result = predict(as_text(frame).replace("\n11003", "\n\n11003"))
+    assert np.isfinite(result.probabilities).all()
+    assert len(result.table) == 3
+    for words in ("'Oslo' on line 3", "'5000' on line 3", "line 5: 'lots'", "no prediction (line 4)"):
+        assert words in result.stderr
+
+
+def test_a_column_of_the_wrong_type_is_refused(predict):
+    result = predict(as_text(NEW.assign(age=NEW["city"])))
+    assert result.returncode == 2
+    assert "line 2: column 'age' should hold a finite number" in result.stderr
+
+
+def test_cells_are_read_as_in_training_when_the_new_file_cannot_tell(predict, tmp_path):
+    rows = [f"{n},{n % 7}25;{n + 8:02}/02/2024;{['007', '12', 'x'][n % 3]};{'ab'[n > 9]}\n" for n in range(20)]
+    (tmp_path / "train.csv").write_text("x;day;code;y\n" + "".join(rows))
+    model = fitted(tmp_path / "train.csv")
+    model.save(tmp_path / "m")
+    result = predict("x;day;code\n1,125;10/02/2024;7\n", model="m")
+    plain = pd.DataFrame({"x": [1.125], "day": ["2024-02-10"], "code": ["007"]})
+    np.testing.assert_array_equal(result.probabilities, model.predict_proba(plain))
+    assert "as in training" in result.stderr
+
+
+def test_a_large_file_goes_through_in_blocks_and_in_order(predict, model, monkeypatch):
+    monkeypatch.setattr(tables, "BLOCK_CELLS", 8 * 7)
+    sizes, probabilities = [], type(model).probabilities
+    monkeypatch.setattr(
+        type(model), "probabilities", lambda m, typed: sizes.append(len(typed)) or probabilities(m, typed)
+    )
+    result = predict(as_text(NEW))
+    assert sizes == [7] * 5 + [5]
+    np.testing.assert_allclose(result.probabilities, model.predict_proba(NEW), atol=1e-9)
+
+
+def test_a_date_order_that_a_later_block_contradicts_writes_nothing(predict, tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "BLOCK_CELLS", 8 * 7)
+    days = ["13/02/2023"] + ["01/02/2023"] * 38 + ["02/13/2023"]
+    result = predict(as_text(NEW.assign(joined=days)), "--out", "out.csv")
+    assert (result.returncode, [path.name for path in tmp_path.iterdir()]) == (2, ["new.csv"])
+    assert "--date-order" in result.stderr
+
+
+def test_inputs_are_never_overwritten(predict, model_file, tmp_path):
+    before = model_file.read_bytes()
+    for out in ("new.csv", model_file):
+        assert predict(as_text(NEW), "--out", out).returncode == 2
+    assert (model_file.read_bytes(), (tmp_path / "new.csv").read_text(encoding="utf-8")) == (before, as_text(NEW))
+
+
+def test_ids_and_labels_stay_text(predict, tmp_path):
+    labels = ["=1+1", "<=50K", "-1", "007", "NA"]
+    fitted(pd.DataFrame({"x": np.arange(50) + 0.5, "y": np.repeat(labels, 10)})).save(tmp_path / "m")
+    text = "ID,x,prediction\n007,5,a\n@x,15,b\n12345678901234567890,25,c\n,35,d\n1.50,45,e\n"
+    table = predict(text, "--keep", "prediction", model="m").table
+    assert table["ID"].tolist() == ["007", "'@x", "12345678901234567890", "", "1.50"]
+    assert table["input_prediction"].tolist() == list("abcde")
+    assert table["prediction"].tolist() == ["'=1+1", *labels[1:]]
+
+
+def test_a_data_frame_keeps_its_index_and_its_ids_types(model):
+    frame = UNLABELLED.set_axis([f"r{n}" for n in range(40)])
+    table = model.predict_table(frame)
+    pd.testing.assert_series_equal(table["customer_id"], frame["customer_id"])
+    assert model.predict(frame).tolist() == [model.classes[k] for k in model.predict_proba(frame).argmax(axis=1)]
+    assert model.predict_proba(frame.head(0)).shape == (0, 3)
+    with pytest.warns(UserWarning, match="No header"):
+        assert model.predict(frame.to_numpy()).tolist() == table["prediction"].tolist()
+    with pytest.raises(InputError, match="no option decimals"):
+        model.predict(frame, decimals=",")
