@@ -1,4 +1,4 @@
-"""Probabilities from scores: softmax(scale · scores + offsets), with the one scale fitted on held-out scores."""
+"""Probabilities from scores: softmax(scale · scores + offsets), with both fitted on held-out scores."""
 
 import numpy as np
 
@@ -45,3 +45,21 @@ def fit_scale(
         if abs(scale - previous) < 1e-3 * scale:
             break
     return float(scale / spread)
+
+
+def fit_offsets(logits: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """What to add to each class's held-out `logits` for the least log loss, under a standard normal prior."""
+    n_classes = logits.shape[1]
+    weights = weights / weights.mean()
+    wanted = np.bincount(y, weights, n_classes)
+    offsets = np.zeros(n_classes)
+    for _ in range(_MAX_STEPS):
+        probabilities = softmax(logits + offsets)
+        expected = weights @ probabilities
+        curvature = np.diag(expected + 1) - (probabilities.T * weights) @ probabilities
+        step = np.linalg.solve(curvature, wanted - expected - offsets)
+        size = np.abs(step).max()
+        offsets += step / max(size, 1)
+        if size < 0.02:
+            break
+    return offsets

@@ -5,17 +5,22 @@ from math import ceil
 from typing import Self
 
 import numpy as np
+from scipy.special import gammaincinv
 
 from .stored import stored
 
 
 def orthogonal_frequencies(n_columns: int, width: int, rng: np.random.Generator) -> np.ndarray:
-    """(ceil(width / 2), n_columns) Gaussian rows, made orthogonal in groups, which lowers the kernel's variance."""
+    """(ceil(width / 2), n_columns) Gaussian rows, with less variance in the kernel than independent ones have.
+
+    Their directions are orthogonal in groups, and their lengths are one from each stratum of the χ distribution.
+    """
     count = ceil(width / 2)
     group = min(n_columns, count)
     frames = np.linalg.qr(rng.standard_normal((ceil(count / group), n_columns, group))).Q
     directions = frames.transpose(0, 2, 1).reshape(-1, n_columns)[:count]
-    return directions * np.sqrt(rng.chisquare(n_columns, (count, 1)))
+    quantiles = (rng.permutation(count) + rng.random(count)) / count
+    return directions * np.sqrt(2 * gammaincinv(n_columns / 2, quantiles))[:, None]
 
 
 @stored

@@ -10,6 +10,7 @@ MSE  the mean squared distance of a preactivation from its class mean (corollary
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -51,7 +52,7 @@ def kernel_moments(kernel: np.ndarray, y: np.ndarray, labels: Labels) -> Moments
 
 def layer_metrics(
     preactivations: Rows, activations: Rows, moments: Moments, labels: Labels, classify: Classify | None = None
-) -> dict[str, float]:
+) -> dict[str, Any]:
     """H, MSE, CE, C, T and the accuracy of `classify`, which maps kernel sums with each class to class numbers.
 
     Without `classify` the accuracy is that of the nearest class mean.

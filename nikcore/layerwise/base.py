@@ -32,6 +32,7 @@ class LayerwiseNetwork(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
 
     class_weight: Any
     random_state: Any
+    stack_: tuple[Any, ...]
 
     @abstractmethod
     def _make_rule(self, labels: Labels, seed: int) -> Rule: ...
@@ -96,7 +97,8 @@ class LayerwiseNetwork(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         return hasattr(self, "stack_")
 
     def _grow(self, rows: Rows, classes: np.ndarray, stages: Stages, rule: Any = None) -> Iterator[LayerReport]:
-        vars(self).pop("stack_", None)
+        if self.__sklearn_is_fitted__():
+            del self.stack_
         counts = rows.class_counts
         if np.count_nonzero(counts) < 2:
             raise ValueError("Expected at least two classes, got one class.")

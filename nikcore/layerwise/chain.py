@@ -14,7 +14,7 @@ from ..metrics import Moments, closeness, feature_moments, kernel_moments, layer
 from ..rows import Rows, Sample
 from ..threads import single_threaded_blas
 from .bandwidth import Objective, PairHistogram, best_sigma, pair_histogram, pair_weights
-from .convergence import HeldOut, Stopping
+from .convergence import Stopping
 from .layers import Activation, Centring, ClassSums, Layer, Projection
 from .loop import Step, Verdict
 from .readout import fit_readout, held_out_closeness
@@ -147,8 +147,7 @@ class ChainRule:
         unseen = classes.without_self(classes.kernel_sums(proposal.held_out), proposal.held_out, sample.x, y)
         held_out = held_out_closeness(unseen, y, counts, classes.gram)
         trained = closeness(features @ classes.sums.astype(features.dtype), counts, classes.gram)
-        readout = fit_readout(classes, self.labels, trained, held_out, y, sampled.weights[y], self.use_priors)
-        estimate = HeldOut.measure(readout.scale * held_out, readout.offsets, y, sampled)
+        readout, estimate = fit_readout(classes, self.labels, trained, held_out, y, sampled, self.use_priors)
 
         report = LayerReport(
             **layer_metrics(rows, activations, moments, self.labels, readout.classify),

@@ -55,7 +55,7 @@ class _ChainNetwork(LayerwiseNetwork):
         for depth, layer in enumerate(self.stack_, start=1):
             z = map_blocks(layer, z)
             if depth in depths:
-                yield z, KernelColumns(z, layer.readout.classes.activation.sigma)(z)
+                yield z, KernelColumns(z, layer.readout.activation.sigma)(z)
 
     def layer_weights(self) -> list[dict[str, np.ndarray]]:
         found = []
@@ -70,7 +70,7 @@ class _ChainNetwork(LayerwiseNetwork):
         return stack[-1].readout(_preactivation(stack, x))
 
     def _activation(self, x: np.ndarray) -> np.ndarray:
-        z, activation = _preactivation(self.stack_, x), self.stack_[-1].readout.classes.activation
+        z, activation = _preactivation(self.stack_, x), self.stack_[-1].readout.activation
         if isinstance(activation, KernelColumns):
             # The exact activation has no finite form, so its random features stand in for it.
             activation = FourierFeatures.draw(
@@ -108,7 +108,7 @@ class MeanEmbeddingNetwork(_ChainNetwork):
         sigma_objective: choose σ by "hsic", or by kernel "separation".
         exact_rows: use the exact kernel for up to this many rows. 0 always uses random features, as the paper does.
         guard: refuse a σ that loses leave-one-out accuracy. The paper has no such guard.
-        use_priors: weigh the nearest class mean by the classes' shares. The paper does not.
+        use_priors: offset the distance to each class mean by the class's share and spread. The paper does not.
         class_weight: "balanced", or a weight for each class. A weight of 2 counts each of the class's rows twice.
         random_state: seeds the features and the samples of rows.
     """
@@ -157,9 +157,12 @@ class MeanEmbeddingNetwork(_ChainNetwork):
             for _ in self._grow(Rows.from_arrays(x, codes, len(known)), known, Stages(), self._online_rule):
                 pass
             return self
-        counts = self.stack_[-1].readout.counts + np.bincount(codes, minlength=len(known))
-        labels = Labels(counts, class_weights(self.class_weight, known, counts))
-        self.stack_ = tuple(updated_layers(self.stack_, x, codes, labels, self.use_priors))
+        old = self.stack_[-1].readout.counts
+        before, after = (
+            Labels(counts, class_weights(self.class_weight, known, counts))
+            for counts in (old, old + np.bincount(codes, minlength=len(known)))
+        )
+        self.stack_ = tuple(updated_layers(self.stack_, x, codes, before, after, self.use_priors))
         return self
 
     def _make_rule(self, labels: Labels, seed: int) -> MeanEmbeddingRule:
@@ -185,7 +188,7 @@ class SpectralNetwork(_ChainNetwork):
         sigma_objective: choose σ by "hsic", or by kernel "separation".
         exact_rows: use the exact kernel for up to this many rows. 0 always uses random features, as the paper does.
         guard: refuse a layer that loses leave-one-out accuracy. The paper has no such guard.
-        use_priors: weigh the nearest class mean by the classes' shares. The paper does not.
+        use_priors: offset the distance to each class mean by the class's share and spread. The paper does not.
         class_weight: "balanced", or a weight for each class. A weight of 2 counts each of the class's rows twice.
         random_state: seeds the features and the samples of rows.
     """

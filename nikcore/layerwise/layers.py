@@ -35,21 +35,35 @@ class Centring:
 
 @stored
 @dataclass(frozen=True)
-class Projection:
-    """W*: z ↦ activation(z) @ weights - bias. The first layer has no activation before it."""
+class Identity:
+    """Stands in for the activation before the first layer, where the features are the input's own columns."""
 
-    activation: Activation | None
+    def __call__(self, z: np.ndarray) -> np.ndarray:
+        return z
+
+    def paired(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        return np.einsum("ij,ij->i", a, b)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {}
+
+
+@stored
+@dataclass(frozen=True)
+class Projection:
+    """W*: z ↦ activation(z) @ weights - bias."""
+
+    activation: Activation | Identity
     weights: np.ndarray
     bias: np.ndarray
     working_sigma: float
     """The σ that the spectral iteration ran at, before σ was searched again."""
 
     def __call__(self, z: np.ndarray) -> np.ndarray:
-        features = z if self.activation is None else self.activation(z)
-        return features @ self.weights.astype(z.dtype, copy=False) - self.bias.astype(z.dtype, copy=False)
+        return self.activation(z) @ self.weights.astype(z.dtype, copy=False) - self.bias.astype(z.dtype, copy=False)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {"weights": self.weights, "bias": self.bias} | (self.activation.arrays() if self.activation else {})
+        return {"weights": self.weights, "bias": self.bias} | self.activation.arrays()
 
 
 @stored
@@ -57,7 +71,7 @@ class Projection:
 class ClassSums:
     """Ws: the sum of each class's rows in the feature space of `activation`."""
 
-    activation: Activation
+    activation: Activation | Identity
     sums: np.ndarray
     gram: np.ndarray
     """The inner products of the sums."""
@@ -93,6 +107,11 @@ class Readout:
     counts: np.ndarray
     scale: float
     offsets: np.ndarray
+
+    @property
+    def activation(self) -> Activation:
+        assert not isinstance(self.classes.activation, Identity)
+        return self.classes.activation
 
     def __call__(self, z: np.ndarray) -> np.ndarray:
         return self.logits(self.classes.kernel_sums(z))

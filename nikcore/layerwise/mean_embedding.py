@@ -13,7 +13,7 @@ from ..threads import single_threaded_blas
 from .bandwidth import best_sigma, coarse_sigma
 from .chain import ChainRule, Proposal, Signal
 from .convergence import MIN_GAIN, HeldOut
-from .layers import ClassSums
+from .layers import Activation, ClassSums, Identity
 from .readout import class_offsets, held_out_closeness
 
 _SHRINK = 0.75
@@ -45,7 +45,8 @@ class MeanEmbeddingRule(ChainRule):
             kernel_sums = sums.kernel_sums(z)
             copy_sums = kernel_sums if state.held_out is z else sums.kernel_sums(state.held_out)
             z, held_out = _embed(sums, kernel_sums, sums.without_self(copy_sums, state.held_out, z, y))
-        return Proposal(sums, z, held_out, iterations=tried, refused=tried - 1, sigma=sums.activation.sigma)
+        sigma = None if isinstance(sums.activation, Identity) else sums.activation.sigma
+        return Proposal(sums, z, held_out, iterations=tried, refused=tried - 1, sigma=sigma)
 
     def _walk(self, signal: Signal, step: int) -> tuple[ClassSums, int]:
         """The chosen class sums, and how many σ were tried."""
@@ -61,11 +62,22 @@ class MeanEmbeddingRule(ChainRule):
                 floor = max(floor, self._floor(quality))
             else:
                 misses += 1
-            reached = aim < best.H and best.accuracy >= floor
-            if (reached and (misses or not floor)) or (floor and misses == _PATIENCE):
+            if self._has_arrived(best, misses, floor, aim):
                 break
         assert chosen is not None
+        if signal.activated is None and best.accuracy < floor:
+            # Every σ lost accuracy, so try the class sums of the input's own columns, as in the paper's first layer.
+            sums = self._feature_sums(signal, Identity(), z.shape[1])
+            unseen = sums.without_self(sums.kernel_sums(copy), copy, z, y)
+            quality = self._quality(signal, *_embed(sums, sums.kernel_sums(z), unseen))
+            return sums if quality.accuracy > best.accuracy else chosen, tried + 1
         return chosen, tried
+
+    def _has_arrived(self, best: Quality, misses: int, floor: float, aim: float) -> bool:
+        if floor:
+            return misses == _PATIENCE or (misses > 0 and aim < best.H and best.accuracy >= floor)
+        # Labels that cannot be predicted can only be memorised, and a half-hearted σ would misplace rows for good.
+        return aim < best.H and (not self.guard or misses >= _PATIENCE or self.stopping.threshold < best.H)
 
     def _floor(self, quality: Quality) -> float:
         return quality.held_out.floor(self.allowed_errors) if self.guard else 0.0
@@ -91,9 +103,12 @@ class MeanEmbeddingRule(ChainRule):
             if signal.activated is not None and activation.sigma == widest.sigma:
                 sums = signal.activated.class_sums
             else:
-                (totals,) = signal.rows.map(activation, widest.width).sum(partial(class_totals, n_classes))
-                sums = ClassSums(activation, totals, totals.T @ totals)
+                sums = self._feature_sums(signal, activation, widest.width)
             yield sums, sums.kernel_sums(z[probe]), sums.kernel_sums(signal.held_out[probe])
+
+    def _feature_sums(self, signal: Signal, activation: Activation | Identity, width: int) -> ClassSums:
+        (totals,) = signal.rows.map(activation, width).sum(partial(class_totals, self.labels.n_classes))
+        return ClassSums(activation, totals, totals.T @ totals)
 
     def _quality(self, signal: Signal, z: np.ndarray, copy: np.ndarray) -> Quality:
         y, labels = signal.sample.y[signal.probe], signal.probe_labels
@@ -111,7 +126,9 @@ def _is_better(quality: Quality, best: Quality, floor: float, aim: float) -> boo
     if best.accuracy < floor:
         return quality.accuracy > best.accuracy
     # Once H has risen enough, a narrower σ has to earn its place with accuracy too.
-    return quality.H > best.H and (quality.accuracy > best.accuracy if aim < best.H else quality.accuracy >= floor)
+    if floor and aim < best.H and quality.accuracy <= best.accuracy:
+        return False
+    return quality.H > best.H and quality.accuracy >= floor
 
 
 def _embed(sums: ClassSums, kernel_sums: np.ndarray, unseen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

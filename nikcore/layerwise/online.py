@@ -14,10 +14,10 @@ from .readout import class_offsets
 
 
 def updated_layers(
-    stack: Sequence[Layer], x: np.ndarray, y: np.ndarray, labels: Labels, use_priors: bool
+    stack: Sequence[Layer], x: np.ndarray, y: np.ndarray, before: Labels, after: Labels, use_priors: bool
 ) -> Iterator[Layer]:
-    """Add the rows to each layer in turn. `labels` counts the old rows and the new."""
-    offsets = class_offsets(labels, use_priors)
+    """Add the rows to each layer in turn. `before` counts the old rows, and `after` the new ones too."""
+    change = class_offsets(after, use_priors) - class_offsets(before, use_priors)
     z = x
     for layer in stack:
         if layer.centring is not None:
@@ -26,7 +26,7 @@ def updated_layers(
         weights = with_rows(layer.weights, z, y)
         z = map_blocks(weights, z)
         classes = with_rows(layer.readout.classes, z, y)
-        readout = replace(layer.readout, classes=classes, counts=labels.counts, offsets=offsets)
+        readout = replace(layer.readout, classes=classes, counts=after.counts, offsets=layer.readout.offsets + change)
         yield replace(layer, weights=weights, readout=readout)
 
 

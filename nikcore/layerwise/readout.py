@@ -1,10 +1,13 @@
 """Fits the readout of a layer: its class means, and the scale that turns closeness to them into probabilities."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from ..calibration import fit_scale
+from ..calibration import fit_offsets, fit_scale
 from ..hsic import Labels
 from ..metrics import closeness
+from .convergence import HeldOut
 from .layers import ClassSums, Readout
 
 # The log-odds of a class that has no rows yet: it is never predicted, and sums with it stay finite.
@@ -33,11 +36,11 @@ def fit_readout(
     trained: np.ndarray,
     held_out: np.ndarray,
     y: np.ndarray,
-    row_weights: np.ndarray,
+    sampled: Labels,
     use_priors: bool,
-) -> Readout:
+) -> tuple[Readout, HeldOut]:
     """`trained` and `held_out` are the closeness of sampled training rows, with and without their own labels."""
-    offsets = class_offsets(labels, use_priors)
+    offsets, row_weights = class_offsets(labels, use_priors), sampled.weights[y]
     # Where rows were memorised, held-out scores are tiny, and a few lucky ones would set a huge scale. One imagined
     # mistake on a typical training row keeps the scale to what the evidence supports.
     possible = trained + class_offsets(labels, False)
@@ -50,9 +53,14 @@ def fit_readout(
         np.append(row_weights, row_weights.mean() / 2),
         offsets,
     )
+    estimate = HeldOut.measure(scale * held_out, offsets, y, sampled)
+    if use_priors and estimate.above_chance:
+        # A class that is spread out has a short mean, and so lies near every row. Its offset makes up for that.
+        offsets = offsets + fit_offsets(scale * held_out + offsets, y, row_weights)
     if use_priors:
         scale = max(scale, _scale_that_keeps_separation(possible, y, offsets))
-    return Readout(classes, labels.counts, scale, offsets)
+    accuracy = row_weights @ ((scale * held_out + offsets).argmax(axis=1) == y) / row_weights.sum()
+    return Readout(classes, labels.counts, scale, offsets), replace(estimate, accuracy=float(accuracy))
 
 
 def _scale_that_keeps_separation(trained: np.ndarray, y: np.ndarray, offsets: np.ndarray) -> float:

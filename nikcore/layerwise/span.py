@@ -10,7 +10,7 @@ from scipy.linalg.lapack import dpstrf
 from ..hsic import Labels
 from ..kernels import KernelColumns
 from .chain import Activated, Signal
-from .layers import Activation
+from .layers import Activation, Identity
 
 # An activation's axes with less than this share of the largest variance are treated as its null space.
 _ACTIVATION_TOLERANCE = 1e-4
@@ -23,7 +23,7 @@ _WIDEST_SCATTER = 1024
 class Span:
     """Centred principal coordinates: activation(z) @ axes - mean. The axes are orthonormal in feature space."""
 
-    activation: Activation | None
+    activation: Activation | Identity
     axes: np.ndarray
     mean: np.ndarray
     variances: np.ndarray
@@ -76,7 +76,7 @@ def _input_span(signal: Signal, labels: Labels, width: int) -> Span:
         variances, axes = _axes_of_factor(((x - centre) * np.sqrt(weights[:, None])).T, _INPUT_TOLERANCE)
     limit = max(width, 2 * labels.n_classes)
     variances, axes = variances[:limit], axes[:, :limit]
-    return Span(None, axes, centre @ axes, variances, n_columns, (x @ axes - centre @ axes).astype(x.dtype))
+    return Span(Identity(), axes, centre @ axes, variances, n_columns, (x @ axes - centre @ axes).astype(x.dtype))
 
 
 def _input_sums(class_weights: np.ndarray, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
