@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
@@ -15,7 +15,7 @@ from .errors import WorkError
 if TYPE_CHECKING:
     from .models.model import Model
 
-Data = str | Path | pd.DataFrame
+Data: TypeAlias = str | Path | pd.DataFrame
 _FRAME_NAME = "table"
 
 
@@ -30,7 +30,7 @@ def read_table(data: Data, **options: Any) -> pd.DataFrame:
     read = ReadOptions.of(options)
     dataset = load_dataset(data, read)
     _warn(dataset.warnings)
-    table = dataset.features.copy()
+    table = dataset.as_typed()
     for name, role in dataset.left_out.items():
         if role == "the group":
             table[name] = pd.factorize(dataset.groups)[0]

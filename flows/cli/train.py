@@ -62,8 +62,9 @@ def train(
     from ..pipelines.train_settings import TrainSettings
     from ..yaml_files import validated
 
-    flags = {"out": out, "register": register, "experiment": experiment, "runner": runner, "dask_address": dask_address}
-    flags |= {"data": data, "method": method, "params": _parameters(param or []), "seed": seed, "workers": workers}
+    flags: dict[str, Any] = {"data": data, "out": out, "method": method, "params": _parameters(param or [])}
+    flags |= {"seed": seed, "register": register, "experiment": experiment}
+    flags |= {"runner": runner, "dask_address": dask_address, "workers": workers}
     settings = validated(TrainSettings, {k: v for k, v in flags.items() if v is not None} | reading.given())
     if out is None and register is None:
         raise InputError("Say where the model goes: --out FILE, --register NAME, or both.")

@@ -17,7 +17,7 @@ import pandas as pd
 from .checks import column_warnings
 from .columns import ColumnReader, OddCells
 from .dataset import group_numbers, unlabelled_note
-from .labels import check_classes, count_labels, has_label, name_classes
+from .labels import check_classes, has_label, name_classes
 from .options import ReadOptions
 from .parquet import ParquetLayout, Piece
 from .parts import Overview, Part, Selection, Total
@@ -25,7 +25,7 @@ from .preprocess import Preprocessor
 from .roles import assign_roles, label_advice
 from .sampling import sample_positions
 from .schema import Schema
-from .table import Block, Table, distinct
+from .table import Block, Table, count_texts, distinct
 
 _FAN_IN = 8
 
@@ -161,7 +161,7 @@ def _survey(recipe: _Recipe, piece: Piece) -> _Survey:
         block = recipe.labelled(whole)
         unlabelled += np.setdiff1d(whole.row_numbers, block.row_numbers, assume_unique=True)[:5].tolist()
         cells = recipe.cells(block, recipe.schema.label)
-        labels += count_labels(cells)
+        labels += count_texts(cells)
         texts, which = distinct(cells)
         digest.update(pd.util.hash_pandas_object(reader.read(block), index=False).to_numpy().tobytes())
         digest.update(pd.util.hash_array(np.array(texts, dtype=object))[which].tobytes())

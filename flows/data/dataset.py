@@ -13,14 +13,15 @@ import pyarrow as pa
 
 from .checks import column_warnings, duplicate_warnings, truncation_warnings
 from .columns import ColumnReader
-from .labels import check_classes, count_labels, has_label, name_classes
+from .labels import check_classes, has_label, name_classes
+from .levels import commonest_spellings
 from .named import NAMED_SETS, NamedSet, find_named, is_named
 from .options import ReadOptions
 from .reader import open_table
 from .roles import assign_roles, label_advice
 from .sampling import sample_positions
 from .schema import Schema
-from .table import Block, Table, distinct
+from .table import Block, Table, count_texts, distinct
 from .text import MISSING, counted, key, listing, quoted
 
 _PACKINGS = (".gz", ".bz2", ".xz", ".zip")
@@ -45,6 +46,12 @@ class Dataset:
     schema: Schema = field(repr=False)
     format: dict[str, str]
     left_out: dict[str, str]
+    spellings: dict[str, dict[str, str]] = field(repr=False)
+    """Levels in `features` are in lower case. This has the commonest way that each was typed."""
+
+    def as_typed(self) -> pd.DataFrame:
+        levels = {name: self.features[name].cat.rename_categories(typed) for name, typed in self.spellings.items()}
+        return pd.DataFrame({name: levels.get(name, column) for name, column in self.features.items()})
 
     @property
     def class_counts(self) -> dict[str, int]:
@@ -117,8 +124,9 @@ def _build(name: str, table: Table, block: Block, options: ReadOptions, *, sampl
         reader = ColumnReader(table, schema.features, options, settled=True)
         features, reading_warnings = reader.read(block), reader.warnings()
 
-    cells = block.columns[table.columns.index(schema.label)]
-    counts = count_labels(cells)
+    cells_of = dict(zip(table.columns, block.columns, strict=True))
+    cells = cells_of[schema.label]
+    counts = count_texts(cells)
     check_classes(counts, *label_advice(table, schema.label), options, notes)
     class_of = name_classes(counts, notes)
     texts, which = distinct(cells)
@@ -126,7 +134,7 @@ def _build(name: str, table: Table, block: Block, options: ReadOptions, *, sampl
     classes = class_of_text[which]
     groups = None
     if roles.group is not None:
-        groups = group_numbers(block.columns[table.columns.index(roles.group)], block.row_numbers)
+        groups = group_numbers(cells_of[roles.group], block.row_numbers)
         if alone := int((groups == block.row_numbers).sum()):
             notes.append(f"{counted(alone, 'row')} with no {quoted(roles.group)}: each is a group of its own.")
 
@@ -147,6 +155,11 @@ def _build(name: str, table: Table, block: Block, options: ReadOptions, *, sampl
         schema,
         table.format,
         roles.left_out,
+        {
+            column.name: commonest_spellings(count_texts(cells_of[column.name]), column)
+            for column in schema.features
+            if column.kind == "category"
+        },
     )
 
 

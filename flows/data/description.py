@@ -13,10 +13,10 @@ from .text import counted, listing, quoted
 
 def describe(dataset: Dataset) -> dict[str, Any]:
     types = {column.name: column for column in dataset.schema.features}
-    columns = []
+    features, columns = dataset.as_typed(), []
     for name in dataset.schema.columns:
         if name in types:
-            cells = dataset.features[name]
+            cells = features[name]
             values = _values(types[name], cells.dropna())
             columns.append(
                 {"name": name, "type": types[name].kind, "missing": int(cells.isna().sum()), "values": values}

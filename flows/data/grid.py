@@ -42,6 +42,9 @@ def read_grid(
             notes.append(f"No header was found. {doubt}The columns are named column_1, column_2 and so on.")
     elif separator in (" ", "\t") and _has_row_names(header, body):
         header = ["", *header]
+    if start.header is not None and start.unsure:
+        line = head[start.header][0]
+        notes.append(f"{place.capitalize()} {line} is taken for the header. If it is data, give --no-header.")
     width = usual if header is None else max(len(header), 1)
     columns, unnamed = column_names(header or [""] * width, notes)
     _note_rows_above(head, start, place, notes)

@@ -50,13 +50,14 @@ def find_start(rows: list[Row], options: ReadOptions, known: Known) -> Start:
     body = _Body(cells[first:], known)
     header = _named_row(cells[: 1 if options.skip_rows is not None else LOOK_AHEAD], known)
     if header is None:
-        header = first if options.skip_rows is not None else _likeliest_header(rows, first, filled, typical, body)
+        header = first if options.skip_rows is not None else _likeliest_header(rows, first, typical, width, body)
         if not options.header and not body.is_header(cells[header], options):
             return Start(None, first, unsure=body.is_unsure(cells[first]))
     first_data = header + 1
     while first_data < min(header + 3, len(rows) - 1) and body.is_units(cells[first_data]):
         first_data += 1
-    return Start(header, first_data)
+    doubtful = not options.header and not known.names and 2 * body.votes(cells[header]).against >= len(cells[header])
+    return Start(header, first_data, unsure=doubtful)
 
 
 def _is_title(row: list[str], filled: int, typical: int, width: int) -> bool:
@@ -75,25 +76,29 @@ def _named_row(cells: list[list[str]], known: Known) -> int | None:
     """The row that holds most of the names that a model expects."""
     matches = [len(known.names & {name_key(cell) for cell in row}) for row in cells] if known.names else [0]
     best = matches.index(max(matches))
+    if known.had_header and matches[best] == len(known.names) > 0 and (best == 0 or len(known.names) > 2):
+        return best  # even if the names are numbers, such as years
     could_be_data = all(key(cell) in known.values or _is_amount(cell) for cell in cells[best] if cell.strip())
     return best if 2 * matches[best] > len(known.names) and not could_be_data else None
 
 
-def _likeliest_header(rows: list[Row], first: int, filled: list[int], typical: int, body: _Body) -> int:
+def _likeliest_header(rows: list[Row], first: int, typical: int, width: int, body: _Body) -> int:
     """Among the rows above the data, such as export details, group names and units, the one with most names."""
     best, best_score = first, -1.0
     for i in range(first, min(LOOK_AHEAD, len(rows) - 1)):
         row = rows[i][1]
+        filled = sum(1 for cell in row if cell.strip())
         after_gap = i > first and rows[i][0] > rows[i - 1][0] + 1
         votes = body.votes(row)
         if i > first and not (votes.for_header and not votes.against) and not (after_gap and not votes.against):
-            if filled[i] >= typical:
+            if filled >= typical:
                 break
             continue
         score = len({key(cell) for cell in row} - {""}) - sum(1 for cell in row if _UNIT.fullmatch(key(cell))) / 2
+        score = 0 if filled > width else score  # a title with many commas in it
         if score > best_score or (score == best_score and (votes.words_over_amounts or after_gap)):
             best, best_score = i, score
-        if votes.against and filled[i] >= typical:
+        if votes.against and filled >= typical:
             break
     return best
 
@@ -151,7 +156,7 @@ class _Body:
         keys = [key(cell) for cell in row if cell.strip()]
         votes = self.votes(row)
         if self._known.names and all(k in self._known.values or k in MISSING_AMOUNT or _is_amount(k) for k in keys):
-            return len(keys) > 2 and keys == [str(i) for i in range(len(keys))] and "0" in self._known.names
+            return False
         if keys == [str(i) for i in range(max(len(keys), 3))] and not self._is_usual(row):  # pandas' default names
             return True
         if votes.words_over_amounts:

@@ -14,7 +14,7 @@ from .dates import read_dates
 from .levels import is_boolean, loose_key, na_is_a_code, needs_exact_levels, spellings
 from .numbers import Readings, read_numbers, read_plain_numbers
 from .schema import ColumnType, Kind
-from .table import Table, as_text, distinct, is_text
+from .table import Table, count_texts, distinct, is_text
 from .text import MISSING, key, listing, names, quoted
 
 _PROBE_CELLS = 200
@@ -103,8 +103,7 @@ def _examples(cells: pa.Array, rows: np.ndarray, most: int) -> list[str]:
 
 
 def _words(name: str, cells: pa.Array, table: Table, as_category: bool) -> ColumnType:
-    texts, which = distinct(as_text(cells))
-    every = dict(zip(texts, np.bincount(which, minlength=len(texts)).tolist(), strict=True))
+    every = count_texts(cells)
     counts = {text: count for text, count in every.items() if key(text) not in MISSING}
     rows = sum(counts.values())
     if counts and len(counts) < 20 and not as_category and is_boolean({loose_key(text) for text in counts}):

@@ -25,11 +25,6 @@ def has_label(cells: pa.Array) -> np.ndarray:
     return np.array([tidy(text) not in ("", "?") for text in texts], dtype=bool)[which]
 
 
-def count_labels(cells: pa.Array) -> Counter[str]:
-    texts, which = distinct(cells)
-    return Counter(dict(zip(texts, np.bincount(which, minlength=len(texts)).tolist(), strict=True)))
-
-
 def name_classes(counts: Counter[str], notes: list[str]) -> dict[str, str]:
     """The class of each spelling, named by its commonest spelling."""
     groups = defaultdict(list)

@@ -31,6 +31,12 @@ def level_of(text: str, column: ColumnType) -> str | None:
     return tidy(text) if column.exact else loose_key(text)
 
 
+def commonest_spellings(counts: dict[str, int], column: ColumnType) -> dict[str, str]:
+    """How each level is usually typed, for showing it."""
+    rarest_first = sorted(counts, key=lambda text: (counts[text], text))
+    return {level: text for text in rarest_first if (level := level_of(text, column)) is not None}
+
+
 def is_boolean(levels: set[str]) -> bool:
     # Single letters are also codes (f and n may be two kinds of something), so they count only as a pair.
     return any(levels <= set(pair) for pair in _PAIRS) or levels <= {word for word in TRUTH if len(word) > 1}

@@ -16,10 +16,10 @@ from .columns import ColumnReader
 from .header import LABEL_NAMES
 from .identifiers import id_reason, is_whole, named_like_an_id
 from .inference import has_padded_codes, infer_type
-from .labels import check_classes, count_labels, has_label
+from .labels import check_classes, has_label
 from .options import ReadOptions
 from .schema import ColumnType, Schema
-from .table import Block, Table, is_text, name_key
+from .table import Block, Table, count_texts, is_text, name_key
 from .text import listing, names, quoted
 
 
@@ -78,7 +78,7 @@ def assign_roles(table: Table, block: Block, options: ReadOptions, total_rows: i
         block = block.take(np.flatnonzero(labelled))
         cells = dict(zip(table.columns, block.columns, strict=True))
     where, way_out = label_advice(table, label)
-    counts = count_labels(cells[label])
+    counts = count_texts(cells[label])
     if len(labelled) == total_rows or len(counts) > 1:  # a sample can miss a rare second class
         check_classes(counts, where, way_out, options, [])
 

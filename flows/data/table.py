@@ -86,6 +86,8 @@ def is_text(column: pa.Array) -> bool:
 def as_text(column: pa.Array) -> pa.Array:
     if is_text(column):
         return column
+    if pa.types.is_boolean(column.type):
+        return pc.if_else(column, "True", "False").cast(pa.large_string()).fill_null("")
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), None, column)
         whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 1e15))
@@ -99,6 +101,11 @@ def distinct(column: pa.Array) -> tuple[list[str], np.ndarray]:
     """A column's different texts, and for each row the position of its own among them."""
     encoded = as_text(column).dictionary_encode()
     return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+
+
+def count_texts(column: pa.Array) -> Counter[str]:
+    texts, which = distinct(column)
+    return Counter(dict(zip(texts, np.bincount(which, minlength=len(texts)).tolist(), strict=True)))
 
 
 def blocks_of(rows: Iterable[Row], width: int, *, stored_numbers: bool = False) -> Iterator[Block]:

@@ -85,7 +85,7 @@ def _signature(model: Model, features: pd.DataFrame) -> ModelSignature:
         ColSpec(_input_type(column, features[column.name].dropna()), column.name) for column in model.needed_types
     ]
     outputs = [ColSpec("string", PREDICTION), *(ColSpec("double", PROBABILITY + name) for name in model.classes)]
-    return ModelSignature(Schema(inputs), Schema(outputs))
+    return ModelSignature(Schema([*inputs]), Schema([*outputs]))
 
 
 def _input_type(column: ColumnType, present: pd.Series) -> Any:

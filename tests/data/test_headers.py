@@ -59,6 +59,7 @@ def test_an_unusual_first_row_is_still_data(read, first, body):
         "Report\n",
         "My report for the year\nby Ann Lee\n\n",
         '"A, B"\n',
+        "Cats, dogs, and other pets\n",
     ],
 )
 def test_export_details_above_a_narrow_table_are_not_its_header(read, above):

@@ -97,6 +97,14 @@ def test_a_model_of_one_column(predict, tmp_path):
     assert "decimal commas" in predict("x\n1,5\n18,5\n", model="m").stderr
 
 
+def test_a_header_of_numbers_is_known_by_its_names(predict, tmp_path):
+    frame = pd.DataFrame(
+        {"2023": np.arange(20) + 0.5, "2024": np.arange(20) % 2 + 0.5, "y": ["low"] * 10 + ["high"] * 10}
+    )
+    fitted(frame).save(tmp_path / "m")
+    assert predict("2024,2023\n0.5,2\n0.5,18\n", model="m").table["prediction"].tolist() == ["low", "high"]
+
+
 def test_missing_columns_are_all_named(predict):
     result = predict(as_text(NEW.drop(columns=["age", "plan"]).rename(columns={"income": "incomes"})))
     assert (result.returncode, result.stdout) == (2, "")

@@ -103,8 +103,8 @@ def test_a_row_is_held_out_of_every_version_of_a_file():
 def test_python_reads_and_compares(workspace, tmp_path):
     (tmp_path / "t.csv").write_text(as_text(customers(), ";"), encoding="utf-8")
     with pytest.warns(UserWarning, match="left out as an id"):
-        table = nikflows.read_table(tmp_path / "t.csv", drop=["city"])
-    assert list(table) == ["age", "income", "joined", "active", "plan", "status"]
+        table = nikflows.read_table(tmp_path / "t.csv", drop=["age"])
+    assert table.to_dict("list") == customers().drop(columns=["customer_id", "age"]).to_dict("list")
     results = nikflows.compare(table, methods=["forest"], folds=2)
     assert results["method"].tolist() == ["forest"]
     run = client(workspace).get_run(results["run_id"][0])
