@@ -75,7 +75,7 @@ class SweepSettings(RunSettings):
 class CompareSettings(RunSettings, ReadOptions):
     data: str = Field(min_length=1, description="A file or a named set.")
     methods: dict[str, Parameters] = Field(
-        default=DEFAULTS["methods"], validate_default=True, description="Each method and its parameters."
+        default={name: {} for name in DEFAULTS["methods"]}, description="Each method and its parameters."
     )
 
     @field_validator("data", mode="before")
@@ -102,4 +102,6 @@ def _by_method(value: Any) -> dict[str, Any]:
         value = dict.fromkeys(value)
     if not isinstance(value, dict) or not value:
         raise ValueError("give a list of names such as [ws, wstar], or a mapping such as {wstar: {width: 300}}")
-    return {check_method(str(name)): params or {} for name, params in value.items()}
+    if empty := [name for name, params in value.items() if params == []]:
+        raise ValueError(f"{empty[0]} has no grid. Write {{}} for its defaults")
+    return {check_method(str(name)): {} if params is None else params for name, params in value.items()}

@@ -1,5 +1,6 @@
 """The `nik` command. Each subcommand is imported only when it is run."""
 
+import io
 import os
 import signal
 import sys
@@ -69,6 +70,8 @@ def run(arguments: list[str] | None = None) -> int:
 def main() -> NoReturn:
     set_library_defaults()
     quieten_prefect()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal that lacks a character still gets its table
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:  # nohup's choice stands
             signal.signal(number, _terminate)

@@ -24,7 +24,7 @@ def compare(
     Parameters
     ----------
     data
-        A table, or a named set: wine, spiral, random, adversarial, cancer, car, divorce, face or cifar10.
+        A table, or a named set: wine, digits, spiral, random, adversarial, cancer, car, divorce, face or cifar10.
     methods
         Separated by commas (ws,wstar,mlp-mse,mlp-ce). The others are whitened, gp, arccos, ntk, random-network,
         svm, forest and boosting.

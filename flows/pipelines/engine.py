@@ -26,7 +26,7 @@ from ..tracking.tracker import Tracker
 from .checkpoints import Checkpoints, code_version, digest_of
 from .fold import FoldJob, fold_task
 from .plan import Plan, Variant
-from .progress import Progress
+from .progress import Progress, warnings_as_notes
 from .runners import Runner, open_runner
 from .tasks import run_task
 from .time_limit import TimeLimitError
@@ -75,7 +75,7 @@ class Engine:
 
     def run(self) -> list[CellResult]:
         self.progress.start(self.plan.cells * self.plan.folds)
-        with self._cleanup:
+        with warnings_as_notes(self.progress), self._cleanup:
             try:
                 for source in self.plan.sources:
                     self._run_source(source)
@@ -168,7 +168,7 @@ class Engine:
             if cell.error:
                 break
             job = FoldJob(dataset, fold, cell.variant, self.settings.seed, widths, time_left, runner.threads)
-            future = runner.tasks.submit(fold_task, {"title": f"{cell.title} fold {fold.index + 1}", "job": job})
+            future = runner.tasks.submit(fold_task, {"title": f"{cell.title} #{fold.index + 1}", "job": job})
             self._running[future] = cell
             cell.running += 1
         cell.all_submitted = True

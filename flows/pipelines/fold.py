@@ -60,7 +60,7 @@ class _Fitted:
     history: list[LayerReport]
 
 
-@task(name="fold", task_run_name="{title}", cache_policy=NO_CACHE, persist_result=False)
+@task(name="fold", task_run_name="fold {title}", cache_policy=NO_CACHE, persist_result=False)
 def fold_task(title: str, job: FoldJob) -> FoldResult:
     started = time.time()
     matrices = run_task("standardize", title, _standardize, job)

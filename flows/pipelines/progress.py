@@ -1,6 +1,14 @@
 """What a sweep tells its caller while it runs."""
 
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from ..results import CellResult
+
+_FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, ResourceWarning, ImportWarning)
+_NOISE = re.compile(r"utils\.parallel\.delayed|Glyph .* missing|Sending large graph|least populated class")
 
 
 class Progress:
@@ -20,3 +28,19 @@ class Progress:
 
     def cell_done(self, cell: CellResult) -> None:
         """A cell has finished or failed."""
+
+
+@contextmanager
+def warnings_as_notes(progress: Progress) -> Iterator[None]:
+    """Pass each warning on once. Filters cannot do this: they are global, and fits on threads reset each other's."""
+    seen: set[str] = set()
+
+    def show(message: Warning | str, category: type[Warning], *place: object, **more: object) -> None:
+        text = str(message).strip().partition("\n")[0]
+        if text not in seen and not issubclass(category, _FOR_DEVELOPERS) and not _NOISE.search(text):
+            seen.add(text)
+            progress.warn(f"{category.__name__}: {text}")
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show  # type: ignore[assignment]
+        yield

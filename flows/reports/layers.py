@@ -98,7 +98,7 @@ def preactivation_figure(view: LayerView, classes: Sequence[str], layer: int) ->
 
 def _scale(values: np.ndarray) -> tuple[np.ndarray, list[tuple[float, str]]]:
     """Pixel offsets of the values, and of round ticks with their text."""
-    margin = 0.05 * (np.ptp(values) or 1.0)
+    margin = 0.05 * (np.ptp(values) or abs(values[0]) or 1.0)
     low, high = values.min() - margin, values.max() + margin
     ticks = [tick for tick in MaxNLocator(5).tick_values(low, high) if low <= tick <= high]
     texts = [f"{0 if abs(tick) < 1e-6 * margin else tick:.5g}" for tick in ticks]

@@ -178,7 +178,7 @@ class Tracker:
                     self.end_run(run.info.run_id, "KILLED")
 
     def run_url(self, experiment_id: str, run_id: str) -> str:
-        return f"{self.store.ui_url}/#/experiments/{experiment_id}/runs/{run_id}"
+        return f"{self.store.ui_url}/#/experiments/{experiment_id}/runs/{run_id}?workflowType=machine_learning"
 
     def comparison_url(self, experiment_id: str) -> str:
         return comparison_url(self.store.ui_url, experiment_id)

@@ -22,6 +22,7 @@ def log_file(store: Store) -> Path:
 def mlflow_ui(store: Store, port: int) -> Iterator[subprocess.Popen[bytes]]:
     # By default MLflow starts sixteen processes, most of them for background jobs that nik has no use for.
     settings = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_BACKEND_STORE_URI": store.uri}
+    settings["MLFLOW_ENABLE_AI_GATEWAY"] = "false"
     options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
     options += ["--default-artifact-root", store.workspace.artifacts.as_uri()]
     with store.workspace.writing(), log_file(store).open("wb") as log:

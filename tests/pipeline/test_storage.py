@@ -1,0 +1,159 @@
+"""Checkpoints and workspaces: their formats, and what happens when the disk or a server lets them down."""
+
+import errno
+import json
+import shutil
+import sqlite3
+import sys
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+import pytest
+from mlflow import MlflowClient
+
+from nikflows.errors import InputError
+from nikflows.pipelines import checkpoints
+from nikflows.pipelines.checkpoints import read_checkpoint, write_checkpoint
+from nikflows.pipelines.server import answers
+from nikflows.tracking.tracker import Tracker, safe_key
+from nikflows.workspace import Workspace
+from tests.pipeline.helpers import free_port, mlflow_client, results_of, running, runs, wait_for
+
+FIXTURES = Path(__file__).with_name("fixtures")
+QUICK = ("compare", "wine", "--methods", "svm", "--folds", 3, "--workers", 1, "--json")
+
+
+def test_a_checkpoint_of_version_1_opens_whole():
+    fold = read_checkpoint(FIXTURES / "checkpoint-v1.npz")
+    assert (fold.index, fold.classes, fold.stop_reason) == (1, ["no", "sí"], "converged")
+    assert (fold.metrics, fold.importances) == ({"test_accuracy": 0.5, "fit_seconds": 0.25}, {"âge": 1.0})
+    assert (fold.rows.tolist(), fold.confusion.tolist()) == ([2, 5], [[1, 0], [1, 0]])
+    assert fold.probabilities.tolist() == [[0.75, 0.25], [0.5, 0.5]]
+    assert [(report.H, report.kept) for report in fold.history] == [(0.9, True), (0.8, False)]
+    assert fold.views[0].kernel.tolist() == [[1, 0], [0, 1]]
+    assert fold.weights[0]["weights"].tolist() == [[1, 2]]
+
+
+def test_a_checkpoint_survives_being_written_again(tmp_path):
+    fold = read_checkpoint(FIXTURES / "checkpoint-v1.npz")
+    write_checkpoint(fold, tmp_path / "fold.npz")
+    again = read_checkpoint(tmp_path / "fold.npz")
+    assert all(repr(getattr(again, item.name)) == repr(getattr(fold, item.name)) for item in fields(fold))
+
+
+def test_a_checkpoint_with_a_pickle_or_a_later_version_is_not_used(tmp_path):
+    workspace = Workspace.open(tmp_path)
+    path = workspace.checkpoints / "key" / "fold-1.npz"
+    path.parent.mkdir(parents=True)
+    arrays = dict(np.load(FIXTURES / "checkpoint-v1.npz"))
+    later = json.dumps(json.loads(arrays["header"].tobytes()) | {"version": 2}).encode()
+    found = []
+    for change in ({}, {"rows": np.array([{}], dtype=object)}, {"header": np.frombuffer(later, np.uint8)}):
+        np.savez(path, **arrays | change)
+        found.append(checkpoints.Checkpoints(workspace, "key").load(1) is not None)
+    assert found == [True, False, False]
+
+
+def test_a_workspace_of_version_1_opens_and_a_later_one_is_refused(tmp_path):
+    shutil.copy(FIXTURES / "workspace-v1.json", tmp_path / "workspace.json")
+    workspace = Workspace.open(tmp_path)
+    assert workspace.read_manifest() == json.loads((FIXTURES / "workspace-v1.json").read_text())
+    workspace.remember(version=2)
+    with pytest.raises(InputError, match="Upgrade nik"):
+        Workspace.open(tmp_path)
+
+
+def test_a_moved_workspace_still_shows_its_artifacts(nik, workspace, tmp_path):
+    (before,) = results_of(nik(*QUICK))
+    moved = workspace.rename(tmp_path / "new home, 100% é")
+    (after,) = results_of(nik(*QUICK, "--workspace", moved))
+    client = Tracker(Workspace.open(moved)).client
+    assert after["run_id"] == before["run_id"]
+    assert "folds.csv" in [artifact.path for artifact in client.list_artifacts(after["run_id"])]
+    (new,) = results_of(nik(*QUICK, "--workspace", moved, "--fresh"))
+    assert client.list_artifacts(new["run_id"])
+    assert not workspace.exists()
+
+
+def fail_from_call(monkeypatch, owner, name, number, error, times=float("inf")):
+    original, calls = getattr(owner, name), []
+
+    def failing(*args, **kwargs):
+        calls.append(name)
+        if number <= len(calls) < number + times:
+            raise error
+        return original(*args, **kwargs)
+
+    monkeypatch.setattr(owner, name, failing)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "call", "error"),
+    [
+        (np, "savez", 2, OSError(errno.ENOSPC, "No space left on device")),
+        (MlflowClient, "log_artifacts", 2, OSError(errno.EROFS, "Read-only file system")),
+        (MlflowClient, "log_batch", 3, sqlite3.OperationalError("database or disk is full")),
+    ],
+)
+def test_a_failing_disk_is_explained_and_finished_folds_are_kept(nik, workspace, owner, name, call, error):
+    with pytest.MonkeyPatch.context() as patch:
+        fail_from_call(patch, owner, name, call, error)
+        failed = nik(*QUICK)
+    assert failed.returncode == 1
+    for expected in (error.args[-1], str(workspace), "Finished folds are kept"):
+        assert expected in failed.stderr
+    assert json.loads(nik(*QUICK).stdout)["reused_folds"] >= 1
+    assert [run.info.status for run in runs(workspace)] == ["FINISHED"] * 5
+
+
+def test_a_workspace_that_cannot_be_made_is_explained(nik, tmp_path):
+    (tmp_path / "file").touch()
+    finished = nik(*QUICK, "--workspace", "file/runs")
+    assert finished.returncode == 1
+    assert "Cannot write to the workspace" in finished.stderr
+
+
+def test_a_locked_database_is_tried_again(nik, workspace, monkeypatch):
+    fail_from_call(monkeypatch, MlflowClient, "log_batch", 2, sqlite3.OperationalError("database is locked"), times=2)
+    results_of(nik(*QUICK))
+    assert len(runs(workspace, "fold")) == 3
+
+
+@pytest.mark.parametrize(("variable", "path"), [("MLFLOW_TRACKING_URI", ""), ("PREFECT_API_URL", "/api")])
+def test_an_unreachable_server_is_named_without_its_password(nik, workspace, monkeypatch, variable, path):
+    address = f"127.0.0.1:{free_port()}{path}"
+    monkeypatch.setenv(variable, f"http://me:secret@{address}")
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    finished = nik(*QUICK)
+    assert finished.returncode == 1
+    assert address in finished.stderr
+    assert variable in finished.stderr
+    assert "secret" not in finished.stderr
+
+
+def test_an_external_mlflow_server_gets_runs_and_artifacts(nik, workspace, new_workspace, monkeypatch):
+    home, port = new_workspace(), free_port()
+    uri = f"http://127.0.0.1:{port}"
+    options = ("--port", port, "--workers", 1, "--backend-store-uri", f"sqlite:///{home}/mlflow.db")
+    mlflow = [sys.executable, "-m", "mlflow", "server"]
+    with running(home, *options, program=mlflow, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false") as server:
+        wait_for(lambda: answers(f"{uri}/health"), server)
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+        finished = nik(*QUICK)
+        (cell,) = results_of(finished)
+        assert json.loads(finished.stdout)["mlflow_url"].startswith(uri)
+        assert len(runs(uri, "fold")) == 3
+        assert "folds.csv" in [artifact.path for artifact in mlflow_client(uri).list_artifacts(cell["run_id"])]
+    assert not runs(workspace)
+    assert not (workspace / "artifacts").exists()
+
+
+def test_any_text_makes_a_valid_key_of_its_own(workspace):
+    texts = ["a=b", "a+b", "a b", "a_b", "[red]", "../up", "", "é", "x" * 500, "x" * 501]
+    with Tracker(Workspace.open(workspace)) as tracker:
+        run_id = tracker.start_run(tracker.experiment("../.."), "keys", params={"long": "x" * 10_000})
+        tracker.log(run_id, {f"share/{safe_key(text)}": 1.0 for text in texts} | {"missing": float("nan")})
+    run = tracker.client.get_run(run_id)
+    assert len(run.data.metrics) == len(texts)
+    assert run.info.artifact_uri.startswith((workspace / "artifacts").as_uri())
