@@ -31,7 +31,7 @@ def positive_integer(value: Any, what: str) -> int:
 
 
 def graph_of_spec(spec: Mapping[str, Any]) -> Graph:
-    _check_keys(spec, ("version", "inputs", "layers", "nodes"), "A skeleton")
+    _check_keys(spec, ("version", "name", "inputs", "layers", "nodes"), "A skeleton")
     if (version := spec.get("version", SPEC_VERSION)) != SPEC_VERSION:
         raise ValueError(f"The skeleton has version {version!r}, and this release reads {SPEC_VERSION}. Upgrade nik.")
     if ("layers" in spec) == ("nodes" in spec):

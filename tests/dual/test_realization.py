@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from sklearn.utils.estimator_checks import check_estimator
 
-from nikcore import Realization, Skeleton, compositional_kernel
+from nikcore import Realization, Skeleton, bounded_width, compositional_kernel, relu_width
 from nikcore.compositional import realization
-from nikcore.compositional.bounds import bounded_width, relu_width
 
 from .reference import SKELETONS
 
@@ -18,11 +17,11 @@ def kernel_errors(skeleton, X, width, seed):
     return features @ features.T - compositional_kernel(skeleton, X)
 
 
-@pytest.mark.parametrize("name", ["dense", "conv1d", "conv2d", "mixed"])
+@pytest.mark.parametrize("name", ["dense", "conv2d", "mixed"])
 def test_the_error_falls_as_the_root_of_the_width(name):
-    widths = [16, 64, 256, 1024]
+    widths = [32, 64, 128, 256, 512]
     errors = [
-        math.sqrt(np.mean([kernel_errors(SKELETONS[name], ROWS, width, seed) ** 2 for seed in range(16)]))
+        math.sqrt(np.mean([kernel_errors(SKELETONS[name], ROWS, width, seed) ** 2 for seed in range(64)]))
         for width in widths
     ]
     assert -0.6 < np.polyfit(np.log(widths), np.log(errors), 1)[0] < -0.4

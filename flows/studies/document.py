@@ -1,0 +1,88 @@
+"""A study's report: one self-contained HTML page, with its tables as CSV and its figures as PNG beside it."""
+
+import base64
+import io
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from ..files import write_rows
+
+PAGE_FILE = "report.html"
+
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).parent),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters["embedded"] = lambda png: f"data:image/png;base64,{base64.b64encode(png).decode()}"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One place in a table."""
+
+    text: str
+    note: str = ""
+    """Smaller, on a second line."""
+    tone: str = ""
+    """good, bad or doubtful. The text must say the same, for those who cannot see the colour."""
+
+
+@dataclass(frozen=True)
+class Grid:
+    name: str
+    caption: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Entry | str]]
+    text_columns: int = 1
+    records: Sequence[dict[str, object]] = ()
+    """The same facts with plain numbers, for the CSV file. Without them there is no file."""
+
+    @property
+    def path(self) -> str:
+        return f"tables/{self.name}.csv"
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str
+    caption: str
+    png: bytes
+
+    @property
+    def path(self) -> str:
+        return f"figures/{self.name}.png"
+
+
+@dataclass(frozen=True)
+class Heading:
+    title: str
+
+
+Block = str | list[str] | Heading | Grid | Picture
+"""A string is a paragraph, and a list is a list."""
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    facts: str
+    sections: dict[str, list[Block]] = field(default_factory=dict)
+
+    def files(self) -> Iterator[tuple[str, bytes]]:
+        """The page comes last, so that it is never newer than the files beside it."""
+        for block in (block for blocks in self.sections.values() for block in blocks):
+            if isinstance(block, Picture):
+                yield block.path, block.png
+            elif isinstance(block, Grid) and block.records:
+                text = io.StringIO()
+                write_rows(pd.DataFrame(block.records), text)
+                yield block.path, text.getvalue().encode()
+        template = _TEMPLATES.get_template("document.html.jinja")
+        yield PAGE_FILE, template.render(document=self, kind=lambda block: type(block).__name__).encode()

@@ -1,0 +1,89 @@
+"""The duality study: how a random network's kernel and accuracy approach those of its skeleton."""
+
+from nikcore import Skeleton
+
+from ..data.preprocess import Preprocessor
+from ..pipelines.sweep import sweep_in_flow
+from ..pipelines.tasks import run_task
+from ..reports.tables import Table
+from ..tracking.provenance import versions
+from ..tracking.tracker import safe_key
+from .concentration import KernelError, kernel_error
+from .duality_report import DepthCurve, WidthCurve, duality_document
+from .settings import DualitySettings
+from .study import Bench, Findings
+
+
+def conduct(settings: DualitySettings, bench: Bench) -> Findings:
+    (dataset,) = bench.loaded.values()
+    specs = list(settings.skeletons.values())
+    methods = {"arccos": {"skeleton": specs}, "random-network": {"skeleton": specs, "width": settings.widths}}
+    sweep = sweep_in_flow(
+        settings.sweep([settings.source], methods),
+        bench.tracker,
+        fresh=bench.fresh,
+        progress=bench.progress,
+        loaded=bench.loaded,
+    )
+
+    X = Preprocessor.fit(dataset.features).transform(dataset.features)
+
+    def measure(title: str, skeleton: Skeleton, width: int) -> KernelError:
+        bench.progress.status(f"Measuring the kernel error of {title} at width {width}")
+        arguments = (skeleton, X, width, settings.draws, settings.seed)
+        return run_task("kernel-error", f"{title} width {width}", kernel_error, *arguments)
+
+    curves = []
+    for name, spec in settings.skeletons.items():
+        skeleton = Skeleton.from_spec(spec)
+        cells = {
+            cell.params.get("width"): cell for cell in sweep.cells if cell.params["skeleton"] == spec and not cell.error
+        }
+        errors = [measure(name, skeleton, width) for width in settings.widths]
+        curves.append(WidthCurve(name, skeleton, errors, cells.pop(None, None), cells))
+    width = settings.widths[len(settings.widths) // 2]
+    by_depth = DepthCurve(
+        {depth: measure(f"depth {depth}", Skeleton.fully_connected(depth), width) for depth in settings.depths}
+    )
+
+    facts = (
+        f"Data: {dataset.name}, {len(X):,} rows and {X.shape[1]} columns. Errors are over {settings.draws} draws of "
+        f"the weights, and accuracies over {settings.folds} folds, with seed {settings.seed}. nik {versions()['nik']}."
+    )
+    document = run_task("report", "", duality_document, curves, by_depth, facts)
+    _log(bench, curves, by_depth)
+    data = {
+        "slopes": {curve.name: curve.slope for curve in curves},
+        "by_width": [record for curve in curves for record in curve.records()],
+        "by_depth": by_depth.records(),
+    }
+    return Findings(document, [_headline(curves, settings.widths[-1])], data, [sweep])
+
+
+def _log(bench: Bench, curves: list[WidthCurve], by_depth: DepthCurve) -> None:
+    series = {"error_by_depth": [(depth, error.rms) for depth, error in by_depth.errors.items()]}
+    for curve in curves:
+        series[f"error_by_width/{safe_key(curve.name)}"] = [(error.width, error.rms) for error in curve.errors]
+        series[f"gap_by_width/{safe_key(curve.name)}"] = [
+            (error.width, curve.gap(error.width)) for error in curve.errors
+        ]
+    bench.tracker.log(bench.run_id, {f"slope/{safe_key(curve.name)}": curve.slope for curve in curves}, series)
+
+
+def _headline(curves: list[WidthCurve], width: int) -> Table:
+    rows = [
+        [
+            curve.name,
+            f"{curve.slope:.2f}",
+            f"{curve.errors[-1].rms:.4f}",
+            f"{curve.limit:.3f}",
+            f"{curve.gap(width):+.3f}",
+        ]
+        for curve in curves
+    ]
+    note = (
+        "The slope is that of log error against log width; theory gives -0.5. The gap is the kernel's test accuracy "
+        "less the random network's."
+    )
+    columns = ["skeleton", "slope", f"error at {width}", "kernel accuracy", f"gap at {width}"]
+    return Table("Random networks against their kernels", columns, rows, 1, note)
