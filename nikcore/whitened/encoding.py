@@ -17,6 +17,7 @@ from ..stored import stored
 from .recipe import Recipe
 
 _KNOTS = 128
+_ROWS_PER_RAMP = 64
 _RAMP_BUDGET = 1024
 """Ramps shared out among the columns, so that a wide table does not grow wider still."""
 _SPARSE = 0.2
@@ -55,7 +56,7 @@ class RowEncoding:
         if not len(flags) + len(numbers):
             flags = np.array([0])
         scaling = [(tallies[j][0][0], np.ptp(tallies[j][0]) or np.inf) for j in flags]
-        steps = int(np.clip(_RAMP_BUDGET // max(len(numbers), 1), 1, recipe.steps))
+        steps = min(recipe.steps, max(len(x) // _ROWS_PER_RAMP, 8), max(_RAMP_BUDGET // max(len(numbers), 1), 1))
         gains, knots, knot_ranks, ramps = [], [np.empty(0)], [np.empty(0)], [np.empty((3, 0))]
         for values, counts in (tallies[j] for j in numbers):
             shares = counts / len(x)

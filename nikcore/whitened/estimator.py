@@ -42,7 +42,7 @@ class WhitenedNetwork(LayerwiseNetwork):
     _recipe = Recipe()
 
     def __init__(
-        self, *, width: int = 3000, max_layers: int = 12, class_weight: Any = None, random_state: Any = None
+        self, *, width: int = 3000, max_layers: int = 16, class_weight: Any = None, random_state: Any = None
     ) -> None:
         self.width = width
         self.max_layers = max_layers

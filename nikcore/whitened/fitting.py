@@ -7,10 +7,10 @@ import numpy as np
 from ..rows import map_blocks
 from .activation import RadialActivation, median_distance
 from .metric import LayerMetric
-from .plan import MANY_ROWS, LayerKind
+from .plan import LEAST_SKILL, MANY_ROWS, LayerKind
 from .pool import Witnesses
 from .search import FIRST_RIDGE, FIRST_SIGMA, GAUSSIAN_SIGMAS, LAPLACE_SIGMAS, RIDGES, Candidate, System, choose_sigma
-from .weights import Weights, margin_gradients
+from .weights import Weights, favour_interactions, margin_gradients
 from .workspace import Workspace
 
 _GAIN_FROM_WIDTH = 0.01
@@ -30,6 +30,7 @@ class Fit:
     sigma_at: int
     ridge_at: int
     tried: int
+    skill: float
     held_out: np.ndarray
     """The leave-one-out scores of every strand's cases."""
     gradients: list[np.ndarray]
@@ -62,7 +63,8 @@ def fit_layer(space: Workspace, weights: Weights, source: Fit | None, rng: np.ra
         sigma_at, allowed = FIRST_SIGMA, range(len(sigmas))
     else:
         sigma_at, allowed = source.sigma_at, range(source.sigma_at, source.sigma_at + 1)
-    ridge_at = source.ridge_at if source else FIRST_RIDGE
+    # A layer without skill ends at a huge λ, where the error is too flat for a walk to leave.
+    ridge_at = source.ridge_at if source and source.skill >= LEAST_SKILL else FIRST_RIDGE
     found = choose_sigma(lambda at: [system(*strand, at) for strand in strands], sigma_at, ridge_at, allowed)
 
     activation, coefficients = found.activations[0], found.solutions[0].coefficients
@@ -72,9 +74,13 @@ def fit_layer(space: Workspace, weights: Weights, source: Fit | None, rng: np.ra
 
     blinded = space.recipe.cross_fit and not kind.refits
     blind = [solution.blind() if blinded else solution.coefficients for solution in found.solutions]
+    skill = 1 - found.error / max(_error_of_guessing(space), 1e-300)
+    clueless = skill < LEAST_SKILL
     gradients = []
     for (metric, z, _), *model in zip(strands, found.activations, blind, strict=True):
         slopes = margin_gradients(z[space.probe], *model, space.labels.shares)
+        if space.recipe.interactions and (source is None or clueless):
+            slopes = favour_interactions(slopes, 0.0 if clueless else 1.0)
         slopes = metric.pull_back(slopes, view.shape[1])
         gradients.append((slopes / (np.linalg.norm(slopes) or 1)).astype(np.float32))
     guides_centres = space.recipe.hard_centres and not kind.refits and not space.is_exact(space.narrow_width)
@@ -86,6 +92,7 @@ def fit_layer(space: Workspace, weights: Weights, source: Fit | None, rng: np.ra
         sigma_at=found.sigma_at,
         ridge_at=found.ridge_at,
         tried=found.tried,
+        skill=skill,
         held_out=np.vstack([solution.held_out for solution in found.solutions]),
         gradients=gradients,
         hardness=_hardness(space, embedded[0], activation, blind[0]) if guides_centres else None,
@@ -116,6 +123,10 @@ def _hardness(space: Workspace, z: np.ndarray, activation: RadialActivation, coe
     scores[np.arange(len(labels)), labels] -= 1
     errors = np.square(scores).sum(axis=1)
     return errors + _EASY_ODDS * errors.mean() + 1e-12
+
+
+def _error_of_guessing(space: Workspace) -> float:
+    return sum(each.squared_error(np.tile(space.labels.shares, (len(each.case_rows), 1))) for each in space.strands)
 
 
 def _starved(space: Workspace, found: Candidate) -> bool:

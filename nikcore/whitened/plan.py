@@ -10,12 +10,16 @@ from .recipe import Recipe
 
 MANY_ROWS = 50_000
 """Beyond this a pass over the rows costs more than all the narrow layers. One is made, at full width."""
+LEAST_SKILL = 0.02
+"""A layer with less skill has found no trend worth following."""
 _KEEP_GAIN = 1e-3
 """The share by which a layer must lower the blend's error to be kept."""
 _CHAIN_GAIN = 0.01
 """The share by which a layer must lower its source's error for another of its kind to be tried."""
 _SELECTION_GAIN = 0.1
 """If weighing columns gained this much, many are irrelevant, and directions are sought among the weighed ones."""
+_RULE_LIKE = 1.5
+"""If the same columns err this many times more without their ramps, the label follows thresholds, not directions."""
 _SECOND_WEIGHT = 0.2
 """The weight in the blend at which the second heaviest layer is also fitted at full width."""
 _WIDTH_GAIN = 0.1
@@ -60,6 +64,8 @@ class WhitenedReport(LayerReport):
     ridge: float
     error: float
     """This layer's own mean squared leave-one-out residual."""
+    skill: float
+    """The share of the labels' variance that this layer explains, by the same residuals."""
     blend_error: float
     blend: tuple[float, ...]
     """The weight of each layer tried so far, if this one is kept."""
@@ -109,12 +115,15 @@ class Plan:
             return errors[chain[-1]] < (1 - _CHAIN_GAIN) * errors[chain[-2]]
 
         chain = [0, *columns]
-        # When few of many columns matter, the first weighing can be too faint to help, so a second is always tried.
-        if len(columns) < self.recipe.column_layers and (len(columns) < 2 or improving(chain)):
+        # When few of many columns matter, the first weighings can be too faint to help.
+        patience = 2 if history[0].skill >= LEAST_SKILL else 4
+        if len(columns) < self.recipe.column_layers and (len(columns) < patience or improving(chain)):
             return Move(LayerKind.COLUMNS, chain[-1])
         best = min(chain, key=errors.__getitem__)
         if not selected and errors[best] < (1 - _SELECTION_GAIN) * errors[0]:
             return Move(LayerKind.SELECTED, best)
+        if selected and errors[selected[0]] > _RULE_LIKE * errors[best]:
+            return None
         chain = [*(selected or [0]), *directions]
         if len(directions) < self.recipe.direction_layers and (not directions or improving(chain)):
             return Move(LayerKind.DIRECTIONS, chain[-1])

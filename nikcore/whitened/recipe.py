@@ -7,11 +7,13 @@ from dataclasses import dataclass
 class Recipe:
     ranks: bool = True
     """Put each number's rank beside its value."""
-    steps: int = 8
+    steps: int = 16
     """The most ramps that a rank is cut into."""
-    column_layers: int = 5
+    column_layers: int = 7
     direction_layers: int = 3
     gaussian_layer: bool = True
+    interactions: bool = True
+    """Keep a layer's linear trend from drowning the rest of its gradients."""
     cross_fit: bool = True
     """Judge a row only with metrics that did not see its label."""
     learned_blend: bool = True

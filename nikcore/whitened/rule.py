@@ -84,6 +84,7 @@ class WhitenedRule:
             exact=fit.exact,
             ridge=RIDGES[fit.ridge_at],
             error=float(np.square(residuals[-1]).sum()),
+            skill=fit.skill,
             blend_error=float(np.square(blend @ residuals).sum()),
             blend=tuple(blend.tolist()),
         )

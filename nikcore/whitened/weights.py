@@ -63,6 +63,24 @@ def margin_gradients(
     return activation.gradients(z, kernel, [by_class[best] - by_class[rival] for rival in rivals])
 
 
+def favour_interactions(gradients: np.ndarray, ratio: float) -> np.ndarray:
+    """Shrink the gradients' leading direction to at most `ratio` times the length of all the others together.
+
+    Among hundreds of columns a kernel is nearly linear, so its gradients nearly all point one way, even where that
+    way is noise. Columns that matter only in combination show in what is left.
+    """
+    axis = gradients[np.square(gradients).sum(axis=1).argmax()]
+    for _ in range(4):
+        axis = (gradients @ axis) @ gradients
+        axis /= np.linalg.norm(axis) or 1
+    along = gradients @ axis
+    leading = along @ along
+    others = np.vdot(gradients, gradients) - leading
+    if not leading > others > 1e-9 * leading:
+        return gradients
+    return gradients - (1 - ratio * np.sqrt(others / leading)) * np.outer(along, axis)
+
+
 def column_importances(space: Workspace, stepped: bool, gradients: list[np.ndarray]) -> np.ndarray:
     """Each input column's share of the diagonal of the gradient outer product, in units of standard deviations."""
     energy = np.square(np.vstack(gradients)).sum(axis=0) * space.variances[stepped]
