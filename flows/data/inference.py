@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from ..errors import InputError
 from .dates import read_dates
 from .levels import is_boolean, loose_key, na_is_a_code, needs_exact_levels, spellings
-from .numbers import Readings, read_numbers, read_plain_numbers
+from .numbers import Readings, plain_values, read_numbers
 from .schema import ColumnType, Kind
 from .table import Table, count_texts, distinct, is_text
 from .text import MISSING, key, listing, names, quoted
@@ -28,7 +28,7 @@ def infer_type(name: str, cells: pa.Array, table: Table, *, as_category: bool = 
             return ColumnType(name, "date")
         if pa.types.is_boolean(cells.type):
             return ColumnType(name, "boolean")
-        if not is_text(cells) or read_plain_numbers(cells):
+        if not is_text(cells) or plain_values(cells):
             return ColumnType(name, "number")
         if amounts := _amounts(name, cells, table):
             return amounts
@@ -37,7 +37,9 @@ def infer_type(name: str, cells: pa.Array, table: Table, *, as_category: bool = 
 
 def has_padded_codes(cells: pa.Array) -> bool:
     """Digits of one length, some with a leading zero, are postal or product codes and not amounts."""
-    if not is_text(cells) or not pc.any(pc.match_substring_regex(cells, "^0[0-9]{3,}$")).as_py():
+    if not is_text(cells) or pc.any(pc.match_substring_regex(cells[:_PROBE_CELLS], "[0-9][.,]")).as_py():
+        return False
+    if not pc.any(pc.match_substring_regex(cells, "^0[0-9]{3,}$")).as_py():
         return False
     texts = [text for text in distinct(cells)[0] if key(text) not in MISSING]
     return all(text.isdigit() for text in texts) and len({len(text) for text in texts}) == 1

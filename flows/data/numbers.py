@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -101,25 +102,30 @@ def read_numbers(column: pa.Array) -> Readings:
     return read_plain_numbers(column) or read_numbers_one_by_one(column)
 
 
-def read_plain_numbers(column: pa.Array) -> Readings | None:
-    """The usual case in compiled code: no units, no grouping and one kind of mark."""
+def plain_values(column: pa.Array) -> tuple[np.ndarray, str] | None:
+    """The usual case in compiled code: the values and their decimal mark, if there are no units and no grouping."""
     present = pc.if_else(pc.is_in(column, _MISSING_CELLS), None, column)
-    for mark in ".,":
-        if mark == "," and pc.any(pc.match_substring(present, ".")).as_py():
-            return None
-        try:
-            plain = present if mark == "." else pc.replace_substring(present, ",", ".")
-            values = plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
-        except pa.ArrowInvalid:
-            continue
-        marked = _flags(pc.match_substring(present, mark))
-        other = np.where(marked, np.nan, values)
-        if marked.any():
-            grouped = _flags(pc.match_substring_regex(present, rf"^[+-]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$"))
-            other[grouped] = np.round(values[grouped] * 1000)
-        first, second = (values, other) if mark == "." else (other, values)
-        return Readings(first, second, np.isnan(values))
+    with suppress(pa.ArrowInvalid):
+        return present.cast(pa.float64()).to_numpy(zero_copy_only=False), "."
+    if not pc.any(pc.match_substring(present, ".")).as_py():
+        with suppress(pa.ArrowInvalid):
+            return pc.replace_substring(present, ",", ".").cast(pa.float64()).to_numpy(zero_copy_only=False), ","
     return None
+
+
+def read_plain_numbers(column: pa.Array) -> Readings | None:
+    if (plain := plain_values(column)) is None:
+        return None
+    values, mark = plain
+    place = pc.find_substring(column, mark).to_numpy()
+    other = np.where(place >= 0, np.nan, values)
+    rows = np.flatnonzero((place >= 0) & (place == pc.binary_length(column).to_numpy() - 4) & (np.abs(values) >= 1))
+    if len(rows):  # only these could be thousands, as in 1.234
+        pattern = rf"^[+-]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$"
+        rows = rows[pc.match_substring_regex(column.take(rows), pattern).to_numpy(zero_copy_only=False)]
+        other[rows] = np.round(values[rows] * 1000)
+    first, second = (values, other) if mark == "." else (other, values)
+    return Readings(first, second, np.isnan(values))
 
 
 def read_numbers_one_by_one(column: pa.Array) -> Readings:
@@ -132,7 +138,3 @@ def read_numbers_one_by_one(column: pa.Array) -> Readings:
 
 def empty_amounts(texts: list[str]) -> np.ndarray:
     return np.array([len(text) < 12 and tidy(text).lower() in MISSING_AMOUNT for text in texts], dtype=bool)
-
-
-def _flags(mask: pa.Array) -> np.ndarray:
-    return np.asarray(mask.fill_null(False).to_numpy(zero_copy_only=False))

@@ -52,11 +52,8 @@ class TrainSettings(ReadOptions):
     @field_validator("register")
     @classmethod
     def _addressable(cls, name: str | None) -> str | None:
-        if name is not None and not re.fullmatch(r"\w(?:[\w .-]{0,200}\w)?", name):
-            raise ValueError(
-                f"{name!r} cannot be part of a models:/ address. Use letters and digits, with spaces, dots, hyphens "
-                "or underscores between them"
-            )
+        if name is not None and (not name.strip(" .") or not name.isprintable() or re.search(r"[/\\:@?#%]", name)):
+            raise ValueError(f"{name!r} cannot be part of a models:/ address. Choose a name without / \\ : @ ? # or %")
         return name
 
     @model_validator(mode="after")
