@@ -22,17 +22,18 @@ from benchmarks.accuracy_runs import Split, cached_score, code_digest, markdown,
 from nikcore import WhitenedNetwork
 from nikcore.whitened.recipe import Recipe
 
-FOLDS = 3
+FOLDS = 2
 ROWS = 600
 SMALL_WIDTH = 600
 INGREDIENTS: dict[str, dict[str, Any]] = {
     "everything": {},
-    "first layer alone": {"column_layers": 0, "direction_layers": 0, "gaussian_layer": False},
+    "first layer alone": {"column_layers": 0, "direction_layers": 0, "gaussian_layer": False, "values_layer": False},
     "no ranks or ramps": {"ranks": False},
     "no ramps": {"steps": 1},
     "no column layers": {"column_layers": 0},
     "no direction layers": {"direction_layers": 0},
     "no Gaussian layer": {"gaussian_layer": False},
+    "no values layer": {"values_layer": False},
     "linear trend left in the gradients": {"interactions": False},
     "metrics see every label": {"cross_fit": False},
     "equal weights in the blend": {"learned_blend": False},

@@ -59,7 +59,7 @@ def fit_layer(space: Workspace, weights: Weights, source: Fit | None, rng: np.ra
     embedded = [map_blocks(metric, view) for metric in weights.strand_metrics]
     strands = list(zip(weights.strand_metrics, embedded, space.strands, strict=True))
     # σ is a multiple of the median distance, so it carries over to a new metric. Only a new kernel needs a search.
-    if source is None or kind is LayerKind.GAUSSIAN:
+    if source is None or kind in (LayerKind.GAUSSIAN, LayerKind.VALUES):
         sigma_at, allowed = FIRST_SIGMA, range(len(sigmas))
     else:
         sigma_at, allowed = source.sigma_at, range(source.sigma_at, source.sigma_at + 1)

@@ -40,6 +40,8 @@ class LayerKind(StrEnum):
     """The smooth view, rotated and stretched."""
     GAUSSIAN = "gaussian"
     """Its source's metric with the Gaussian kernel."""
+    VALUES = "values"
+    """The Gaussian kernel on the values alone. Ranks bend the lines along which measurements vary together."""
     WIDE = "wide"
     """Its source again, on all rows and with more centres. It takes its source's place."""
     SUPPORT = "support"
@@ -106,9 +108,15 @@ class Plan:
     def _explore(self, history: History) -> Move | None:
         """Weigh columns while that helps, then learn directions while that helps, then try the Gaussian kernel."""
         errors = [report.error for report in history]
-        columns, selected, directions, gaussian = (
+        columns, selected, directions, gaussian, values = (
             [at for at, report in enumerate(history) if report.kind is kind]
-            for kind in (LayerKind.COLUMNS, LayerKind.SELECTED, LayerKind.DIRECTIONS, LayerKind.GAUSSIAN)
+            for kind in (
+                LayerKind.COLUMNS,
+                LayerKind.SELECTED,
+                LayerKind.DIRECTIONS,
+                LayerKind.GAUSSIAN,
+                LayerKind.VALUES,
+            )
         )
 
         def improving(chain: list[int]) -> bool:
@@ -129,6 +137,9 @@ class Plan:
             return Move(LayerKind.DIRECTIONS, chain[-1])
         if self.recipe.gaussian_layer and not gaussian:
             return Move(LayerKind.GAUSSIAN, min(chain, key=errors.__getitem__))
+        # It gains a little on few tables, which is not worth a third search for σ on a large one.
+        if self.recipe.values_layer and not values and history[0].exact:
+            return Move(LayerKind.VALUES, 0)
         return None
 
     def _refit(self, history: History) -> Move | None:

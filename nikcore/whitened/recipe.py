@@ -12,6 +12,7 @@ class Recipe:
     column_layers: int = 7
     direction_layers: int = 3
     gaussian_layer: bool = True
+    values_layer: bool = True
     interactions: bool = True
     """Keep a layer's linear trend from drowning the rest of its gradients."""
     cross_fit: bool = True

@@ -36,6 +36,10 @@ def derive_weights(space: Workspace, move: Move, source: Weights, gradients: lis
     """`gradients` are the source's, for each strand."""
     if move.kind.refits or move.kind is LayerKind.GAUSSIAN:
         return replace(source, move=move, gaussian=source.gaussian or move.kind is LayerKind.GAUSSIAN)
+    if move.kind is LayerKind.VALUES:
+        encoding = space.encoding
+        metric = LayerMetric.weighing(np.ones(len(encoding.flags) + len(encoding.numbers)))
+        return Weights(move, False, True, [metric] * len(space.strands), metric)
     stepped = move.kind is LayerKind.COLUMNS
 
     def learn(slopes: np.ndarray) -> LayerMetric:
