@@ -28,6 +28,10 @@ class PairHistogram:
     median: float
     """About the median of the non-zero distances, not squared."""
 
+    @property
+    def narrowest(self) -> float:
+        return _NARROWEST * self.median
+
     def values(self, sigmas: np.ndarray) -> np.ndarray:
         exponents = np.maximum(np.outer(-0.5 / sigmas**2, self.distances), -60).astype(np.float32)
         return np.exp(exponents, out=exponents) @ self.weights
@@ -104,4 +108,4 @@ def best_sigma(histogram: PairHistogram) -> float:
 
 
 def _log_range(histogram: PairHistogram) -> tuple[float, float]:
-    return float(np.log(_NARROWEST * histogram.median)), float(np.log(2 * np.sqrt(histogram.distances[-1])))
+    return float(np.log(histogram.narrowest)), float(np.log(2 * np.sqrt(histogram.distances[-1])))

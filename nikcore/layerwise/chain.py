@@ -51,6 +51,7 @@ class Signal:
     centring: Centring | None = None
     activated: Activated | None = None
     accuracy_floor: float = 0.0
+    H: float = 0.0
 
     @property
     def is_whole(self) -> bool:
@@ -122,16 +123,16 @@ class ChainRule:
 
     def search(self, state: Signal, weights: Proposal, step: int) -> Step:
         with single_threaded_blas():
-            return self._finish(state, weights, step)
+            return self.finish(state, weights, best_sigma(self.histogram(state, weights.z)), step)
 
     def check(self, history: Sequence[LayerReport], report: LayerReport) -> Verdict:
         return self.stopping.check(history, report)
 
-    def _finish(self, before: Signal, proposal: Proposal, step: int) -> Step:
+    def finish(self, before: Signal, proposal: Proposal, sigma: float, step: int) -> Step:
+        """Activate the proposed layer at `sigma`, fit its readout and measure it."""
         sample = replace(before.sample, x=proposal.z)
         width = proposal.z.shape[1]
         rows = sample.rows() if before.is_whole else before.rows.map(proposal.weights, width).cached()
-        sigma = best_sigma(self.histogram(before, sample.x))
         activation = self.activation_for(sample.x, sigma, step)
         features = activation(sample.x)
         activations = replace(sample, x=features).rows() if before.is_whole else rows.map(activation, features.shape[1])
@@ -159,5 +160,7 @@ class ChainRule:
             memorises=self.guard and estimate.accuracy < before.accuracy_floor,
         )
         floor = max(before.accuracy_floor, estimate.floor(self.allowed_errors))
-        after = Signal(rows, sample, proposal.held_out, before.probe, before.probe_labels, None, activated, floor)
+        after = Signal(
+            rows, sample, proposal.held_out, before.probe, before.probe_labels, None, activated, floor, report.H
+        )
         return Step(Layer(before.centring, proposal.weights, readout), report, after)

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from ..fourier import FourierFeatures
 from ..kernels import KernelColumns, gaussian, squared_distances
 from ..metrics import kernel_moments
 from ..rows import class_totals, one_hot
@@ -22,6 +23,8 @@ _MAX_CANDIDATES = 20
 _AIM = 0.15
 # With accuracy to protect, the walk ends after this many candidates in a row that were no better.
 _PATIENCE = 2
+# At a narrow σ one draw of random features can be much worse than another, so the chosen σ gets a few more.
+_REDRAWS = 3
 
 
 @dataclass(frozen=True)
@@ -65,13 +68,28 @@ class MeanEmbeddingRule(ChainRule):
             if self._has_arrived(best, misses, floor, aim):
                 break
         assert chosen is not None
-        if signal.activated is None and best.accuracy < floor:
+        is_first = signal.activated is None
+        if floor and isinstance(chosen.activation, FourierFeatures) and (is_first or before.H < best.H):
+            sigma = chosen.activation.sigma
+            for draw in range(_REDRAWS):
+                redrawn = FourierFeatures.draw(z.shape[1], self.width, sigma, self.rng(step, 2 + draw))
+                sums, quality = self._with_features(signal, redrawn, redrawn.width)
+                if quality.H + quality.accuracy > best.H + best.accuracy:
+                    chosen, best = sums, quality
+            tried += _REDRAWS
+        if is_first and best.accuracy < floor:
             # Every σ lost accuracy, so try the class sums of the input's own columns, as in the paper's first layer.
-            sums = self._feature_sums(signal, Identity(), z.shape[1])
-            unseen = sums.without_self(sums.kernel_sums(copy), copy, z, y)
-            quality = self._quality(signal, *_embed(sums, sums.kernel_sums(z), unseen))
+            sums, quality = self._with_features(signal, Identity(), z.shape[1])
             return sums if quality.accuracy > best.accuracy else chosen, tried + 1
         return chosen, tried
+
+    def _with_features(
+        self, signal: Signal, activation: Activation | Identity, width: int
+    ) -> tuple[ClassSums, Quality]:
+        z, copy, y = (part[signal.probe] for part in (signal.sample.x, signal.held_out, signal.sample.y))
+        sums = self._feature_sums(signal, activation, width)
+        unseen = sums.without_self(sums.kernel_sums(copy), copy, z, y)
+        return sums, self._quality(signal, *_embed(sums, sums.kernel_sums(z), unseen))
 
     def _has_arrived(self, best: Quality, misses: int, floor: float, aim: float) -> bool:
         if floor:

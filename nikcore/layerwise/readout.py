@@ -14,6 +14,8 @@ from .layers import ClassSums, Readout
 _ABSENT = -1e9
 # Under the indicator kernel, a row is closer to its own class mean than to any other by 2.
 _CLEAR_MARGIN = 1.0
+# Closeness is summed in float32, and a larger scale would turn its rounding errors into odds.
+_MAX_SCALE = 1e4
 
 
 def class_offsets(labels: Labels, use_priors: bool) -> np.ndarray:
@@ -53,6 +55,7 @@ def fit_readout(
         np.append(row_weights, row_weights.mean() / 2),
         offsets,
     )
+    scale = min(scale, _MAX_SCALE)
     estimate = HeldOut.measure(scale * held_out, offsets, y, sampled)
     if use_priors and estimate.above_chance:
         # A class that is spread out has a short mean, and so lies near every row. Its offset makes up for that.

@@ -125,4 +125,4 @@ def _axes_of_factor(factor: np.ndarray, tolerance: float) -> tuple[np.ndarray, n
 def _leading(scatter: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
     values, vectors = leading_eigenvectors(scatter, len(scatter))
     rank = max(np.count_nonzero(values > tolerance * values[0]), 1)
-    return np.maximum(values[:rank], 1e-300), fixed_signs(vectors[:, :rank])
+    return np.maximum(values[:rank], 1e-30), fixed_signs(vectors[:, :rank])

@@ -14,12 +14,15 @@ from ..threads import single_threaded_blas
 from .bandwidth import coarse_sigma
 from .chain import ChainRule, Proposal, Signal
 from .layers import Projection
+from .loop import Step
 from .span import Span, fixed_signs, leading_eigenvectors, principal_span
 from .spectral_held_out import held_out_rows
 from .spectral_sums import Iterate, exact_iterate, random_iterate, summed_q
 
 # This many iterations in a row without a gain in HSIC are taken for a cycle.
 _CYCLE = 2
+# A layer that closes a smaller share of the gap between H and 1 shows that wide kernels have done what they can.
+_STALL = 0.12
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,17 @@ class SpectralRule(ChainRule):
     def solve(self, state: Signal, step: int) -> Proposal:
         with single_threaded_blas():
             return self._solve(state, step)
+
+    def search(self, state: Signal, weights: Proposal, step: int) -> Step:
+        found = super().search(state, weights, step)
+        is_noise = self.guard and not found.state.accuracy_floor
+        stalls = state.H > 0 and 0 < found.report.H - state.H < _STALL * (1 - state.H)
+        if not (is_noise and stalls and self.is_exact and self.stopping.lookahead):
+            return found
+        # Labels that cannot be predicted can only be memorised. At the narrowest σ each row has a direction of its
+        # own: H dips, and the next layer can send every row to its class.
+        with single_threaded_blas():
+            return self.finish(state, weights, self.histogram(state, weights.z).narrowest, step)
 
     def _solve(self, signal: Signal, step: int) -> Proposal:
         span = principal_span(signal, self.labels, self.width)
