@@ -77,8 +77,8 @@ def fit_layer(space: Workspace, weights: Weights, source: Fit | None, rng: np.ra
     skill = 1 - found.error / max(_error_of_guessing(space), 1e-300)
     clueless = skill < LEAST_SKILL
     gradients = []
-    for (metric, z, _), *model in zip(strands, found.activations, blind, strict=True):
-        slopes = margin_gradients(z[space.probe], *model, space.labels.shares)
+    for (metric, z, _), own_activation, own_coefficients in zip(strands, found.activations, blind, strict=True):
+        slopes = margin_gradients(z[space.probe], own_activation, own_coefficients, space.labels.shares)
         if space.recipe.interactions and (source is None or clueless):
             slopes = favour_interactions(slopes, 0.0 if clueless else 1.0)
         slopes = metric.pull_back(slopes, view.shape[1])
