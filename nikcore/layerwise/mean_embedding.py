@@ -25,6 +25,8 @@ _AIM = 0.15
 _PATIENCE = 2
 # At a narrow σ one draw of random features can be much worse than another, so the chosen σ gets a few more.
 _REDRAWS = 3
+# Past this many rows, more of them no longer change which σ wins. Only the winner is summed over all rows.
+_WALK_ROWS = 2**15
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,12 @@ class Quality:
 class MeanEmbeddingRule(ChainRule):
     def solve(self, state: Signal, step: int) -> Proposal:
         with single_threaded_blas():
-            sums, tried = self._walk(state, step)
+            if len(state.rows) <= 2 * _WALK_ROWS:
+                sums, tried = self._walk(state, step)
+            else:
+                some = state.rows.sample(_WALK_ROWS, self.rng(step, 0)).rows()
+                sums, tried = self._walk(replace(state, rows=some), step)
+                sums = self._feature_sums(state, sums.activation, len(sums.sums))
             z, y = state.sample.x, state.sample.y
             kernel_sums = sums.kernel_sums(z)
             copy_sums = kernel_sums if state.held_out is z else sums.kernel_sums(state.held_out)
