@@ -6,12 +6,13 @@ from enum import StrEnum
 from functools import partial
 
 import numpy as np
+from scipy import stats
 
 from ..results import CellResult, LayerView
 from .concentration import SLOPES
 from .evidence import MLPS, NETWORKS, Contender, Evidence
 from .objective import label_kernel
-from .probes import DRAWS, NOISE_SETS, PROBE_ROWS, SETTLED, WIDTHS
+from .probes import DRAWS, NOISE_SETS, PROBE_ROWS, SETTLED, TINY_SIGMA, WIDTHS
 
 NEAR_ONE = 0.95
 NEAR_ZERO = 0.1
@@ -135,6 +136,11 @@ def _for_networks(measure: Callable[[CellResult], Outcome]) -> dict[str, Measure
     return {contender.title: partial(on_cell, contender) for contender in NETWORKS}
 
 
+def _tiny_sigma_reaches_one(evidence: Evidence, dataset: str) -> Outcome:
+    alignment = evidence.probes[dataset].tiny_sigma_alignment
+    return _outcome(alignment >= NEAR_ONE, f"H = {alignment:.3f}", alignment)
+
+
 def _surrogate_agrees(reading: str, evidence: Evidence, dataset: str) -> Outcome:
     gap = getattr(evidence.probes[dataset].surrogate, reading)
     return _outcome(gap <= SAME, f"off by {gap:.0e}" if gap < 0.01 else f"off by {gap:,.0%}", gap)
@@ -150,9 +156,9 @@ def _stationary(method: str, expected: bool, evidence: Evidence, dataset: str) -
 
 
 def beats(ours: np.ndarray, theirs: np.ndarray, detail: str) -> Outcome:
-    """Whether `ours` is higher, by more than two standard errors of the differences between paired folds."""
+    """Whether `ours` is higher, by more than the half-width of Student's 95% interval for the paired differences."""
     differences = ours - theirs
-    margin = 2 * differences.std(ddof=1) / np.sqrt(len(differences))
+    margin = stats.t.ppf(0.975, len(differences) - 1) * differences.std(ddof=1) / np.sqrt(len(differences))
     if abs(differences.mean()) <= margin + 1e-12:
         return Outcome(Verdict.TOO_CLOSE, detail, float(differences.mean()))
     return _outcome(differences.mean() > 0, detail, differences.mean())
@@ -190,16 +196,18 @@ def _kernel_converges(evidence: Evidence, dataset: str) -> Outcome:
     return _outcome(SLOPES[0] <= slope <= SLOPES[1], f"slope {slope:.2f}", slope)
 
 
-_PAIRED = "A difference within two standard errors, over paired folds, is too close to call."
+_PAIRED = "A difference whose 95% interval, over paired folds, includes zero is too close to call."
 _PROBED = f"Networks are fitted with the exact kernel on at most {PROBE_ROWS} rows of the first training fold."
 
 CLAIMS = (
     Claim(
         "theorem1-limit",
         "Theorem 1: H approaches 1, even on random and adversarial labels",
-        f"It holds if the last layer's H, averaged over folds, is at least {NEAR_ONE}. The theorem is about Ws, and "
-        "says that suitable σ exist. nik's defaults stop early on purpose when a further layer would only memorise.",
-        _for_networks(alignment_reaches_one),
+        f"It holds if the last layer's H, averaged over folds, is at least {NEAR_ONE}. The theorem says only that "
+        "suitable σ exist for Ws, so a failure shows that a rule for σ does not find them; nik's defaults refuse on "
+        "purpose a layer that only memorises. The last row is the theorem's own construction: the better of two "
+        f"layers with a tiny σ, on at most {PROBE_ROWS} training rows.",
+        _for_networks(alignment_reaches_one) | {f"Ws, σ = {TINY_SIGMA:g}": _tiny_sigma_reaches_one},
     ),
     Claim(
         "theorem1-monotone",
@@ -212,7 +220,8 @@ CLAIMS = (
     Claim(
         "theorem2-scatter",
         "Theorem 2: T goes to 0",
-        f"It holds if the last layer's T, averaged over folds, is at most {NEAR_ZERO}.",
+        f"It holds if the last layer's T, averaged over folds, is at most {NEAR_ZERO}. T is a ratio of sums over "
+        "pairs, so one dominant class, as in car, raises it.",
         _for_networks(scatter_vanishes),
     ),
     Claim(

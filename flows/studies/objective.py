@@ -108,7 +108,7 @@ def layer_objectives(network: Any, X: np.ndarray, y: np.ndarray) -> list[LayerOb
             input_gram = gaussian_kernel(before, activation.sigma)
             weight_gram = matrix.T @ gaussian_kernel(activation.centres, activation.sigma) @ matrix
         else:
-            features = before if activation is None else activation(before)
+            features = activation(before)
             input_gram, weight_gram = features @ features.T, matrix.T @ matrix
         before = weights(before)
         objectives.append(LayerObjective(gamma, sigma, before, input_gram, weight_gram))

@@ -89,7 +89,9 @@ def paper_document(
         ],
         "Figures": _figures(evidence),
         "Departures": [
-            "nik's defaults depart from the paper in these rules. The paper's are the preset conf/paper.yaml.",
+            "nik's defaults depart from the paper in these rules. The paper's are the preset conf/paper.yaml. The "
+            "preset still runs nik's solvers, and where the paper is silent (the least width of a layer, the steps by "
+            "which σ is searched, the cap on iterations) it keeps nik's choices.",
             [f"{key}: {DEPARTURES[key]}" for key in departures],
             departures_table(evidence),
         ],

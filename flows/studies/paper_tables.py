@@ -21,7 +21,8 @@ SIGNS = {Mark.MATCHING: "=", Mark.BETTER: "▲", Mark.WORSE: "▼", Mark.MISPRIN
 DEPARTURES = {
     "keep": "The paper keeps 90% of the singular values' sum, which gives wider layers.",
     "guard": "The paper does not refuse a layer that loses leave-one-out accuracy.",
-    "use_priors": "The paper predicts the nearest class mean, whatever the classes' sizes.",
+    "use_priors": "The paper predicts the nearest class mean; nik offsets each distance by the class's share and "
+    "spread.",
     "exact_rows": "The paper always uses 300 random features; nik uses the exact kernel on small tables.",
     "lookahead": "The paper does not look past a layer that fails to raise H.",
 }
@@ -168,8 +169,8 @@ def departures_table(evidence: Evidence) -> Grid:
                     )
     caption = (
         "Test accuracy under nik's defaults, and its change when one rule, or all, is set back to the paper's, on the "
-        "same folds. ▲ and ▼ mark changes of more than two standard errors. Below each: H, and the number of layers. A "
-        "blank was not run."
+        "same folds. ▲ and ▼ mark changes whose 95% interval, over paired folds, leaves out zero. Below each: H, and "
+        "the number of layers. A blank was not run."
     )
     return Grid("departures", caption, ["Method", "Rule", *evidence.datasets], rows, 2, records)
 
@@ -214,7 +215,7 @@ def _change(cell: CellResult, default: CellResult) -> Entry:
 
 
 def _flagged(dataset: str) -> str:
-    return f"{dataset} †" if dataset in ("random", "spiral", "cancer", "car", "cifar10") else dataset
+    return f"{dataset}†" if dataset in ("random", "spiral", "cancer", "car", "cifar10") else dataset
 
 
 def _spread(spread: Spread, digits: int) -> str:

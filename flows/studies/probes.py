@@ -8,9 +8,8 @@ import numpy as np
 
 from nikcore import Skeleton
 from nikcore.hsic import Labels
-from nikcore.kernels import KernelColumns, squared_distances
+from nikcore.kernels import squared_distances
 from nikcore.layerwise.bandwidth import Objective, best_sigma, pair_histogram, pair_weights
-from nikcore.layerwise.layers import ClassSums
 from nikcore.methods import METHODS
 
 from ..data.dataset import Dataset
@@ -72,6 +71,7 @@ class Probe:
     """For Ws, W* and W* iterated until it settles: the share of the gradient outside W's span, layer by layer."""
     surrogate: Surrogate
     slope: float
+    tiny_sigma_alignment: float
     unfoldings: list[Unfolding]
 
 
@@ -91,6 +91,7 @@ def probe(dataset: Dataset, folds: int, seed: int) -> Probe:
         "ws": METHODS["ws"].build(seed, exact_rows=PROBE_ROWS),
     }
     objectives = {name: layer_objectives(network.fit(points, y), points, y) for name, network in networks.items()}
+    tiny = _at_tiny_sigma(points, y)
     return Probe(
         points=points,
         labels=y,
@@ -102,7 +103,8 @@ def probe(dataset: Dataset, folds: int, seed: int) -> Probe:
         },
         surrogate=_surrogate(objectives["wstar"]),
         slope=fitted_slope([kernel_error(Skeleton.fully_connected(), X, width, DRAWS, seed) for width in WIDTHS]),
-        unfoldings=list(_unfoldings(points, y, seed)) if dataset.name in NOISE_SETS else [],
+        tiny_sigma_alignment=max(tiny.alignments),
+        unfoldings=[*_unfoldings(points, y, seed), tiny] if dataset.name in NOISE_SETS else [],
     )
 
 
@@ -134,13 +136,16 @@ def _unfoldings(X: np.ndarray, y: np.ndarray, seed: int) -> Iterator[Unfolding]:
         outputs = [z[:, 1] - z[:, 0] for z, _ in network.layer_views(X)]
         yield Unfolding(title, outputs, [each.sigma for each in network.layers_], [each.H for each in network.layers_])
 
-    members, outputs, alignments, z = np.eye(2)[y], [], [], X
+
+def _at_tiny_sigma(X: np.ndarray, y: np.ndarray) -> Unfolding:
+    """The construction behind theorem 1: two layers of Ws, with the exact kernel at a σ that tells all rows apart."""
+    members, outputs, alignments, z = np.eye(y.max() + 1)[y], [], [], X
     for _ in range(2):
-        activation = KernelColumns(z, TINY_SIGMA)
-        z = ClassSums(activation, members, members.T @ activation(z) @ members)(z)
+        sums = gaussian_kernel(z, TINY_SIGMA) @ members
+        z = sums / np.sqrt((sums * members).sum(axis=0))
         outputs.append(z[:, 1] - z[:, 0])
         alignments.append(_alignment(gaussian_kernel(z, sigma_curves(z, y).found["hsic"]), label_kernel(y)))
-    yield Unfolding(f"Two layers with σ = {TINY_SIGMA:g}", outputs, [TINY_SIGMA] * 2, alignments)
+    return Unfolding(f"Two layers with σ = {TINY_SIGMA:g}", outputs, [TINY_SIGMA] * 2, alignments)
 
 
 def _alignment(kernel: np.ndarray, gamma: np.ndarray) -> float:

@@ -49,6 +49,7 @@ def world(as_claimed):
     found = SimpleNamespace(
         surrogate=Surrogate(*[1e-9 if as_claimed else 0.5] * 4),
         off_span={"settled": still, "wstar": still, "ws": moving},
+        tiny_sigma_alignment=1.0 if as_claimed else 0.5,
         slope=-0.5 if as_claimed else -0.1,
     )
     return Evidence(cells, {"wine": found}, {})
@@ -65,7 +66,7 @@ def test_a_failed_cell_is_not_evidence():
     evidence = world(True)
     broken = replace(evidence, cells=[replace(each, error="no memory") for each in evidence.cells])
     tested = {each.claim.key for each in judge(broken) if each.outcomes["wine"].verdict != Verdict.UNTESTED}
-    assert tested == {"theorem3-equivalence", "stationarity", "duality"}
+    assert tested == {"theorem1-limit", "theorem3-equivalence", "stationarity", "duality"}
 
 
 def test_refused_candidates_are_counted_and_one_layer_proves_no_monotony():
