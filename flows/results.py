@@ -132,7 +132,10 @@ def cell_name(method: str, params: dict[str, Any]) -> str:
 def short_value(value: Any) -> str:
     """A parameter's value for a label. A long one is cut, and ends in a checksum that tells it from its like."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return text if len(text) <= 32 else f"{text[:20]}…{zlib.crc32(text.encode()):08x}"
+    checksum = f"{zlib.crc32(text.encode()):08x}"
+    if isinstance(value, dict) and isinstance(value.get("name"), str):
+        return f"{value['name'][:24]}#{checksum[:4]}"
+    return text if len(text) <= 32 else f"{text[:20]}…{checksum}"
 
 
 def confusion_counts(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:

@@ -100,6 +100,20 @@ class Workspace:
         with self.writing(), self.lock("manifest"):
             self._write_manifest(self.read_manifest() | changes)
 
+    def begin_database(self, database: Path) -> Path:
+        """Returns a marker to delete once the database is open. Call it with the lock of that database.
+
+        A new database goes through many migrations. One that was killed among them holds nothing and may never open,
+        so it is made again.
+        """
+        marker = database.with_suffix(".unfinished")
+        if marker.exists():
+            for ending in ("", "-journal", "-wal", "-shm"):
+                Path(f"{database}{ending}").unlink(missing_ok=True)
+        elif not database.exists():
+            marker.touch()
+        return marker
+
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Turn a full disk or a read-only folder into a message."""

@@ -4,6 +4,7 @@ import io
 import os
 import signal
 import sys
+import threading
 from contextlib import suppress
 from importlib.metadata import version
 from types import FrameType
@@ -13,6 +14,8 @@ from cyclopts import App, CycloptsError, Parameter
 
 from ..environment import quieten_prefect, set_library_defaults
 from ..errors import InputError, WorkError
+
+LONGEST_STOP = 20.0
 
 COMMANDS = {
     "compare": "Compare methods on one data set by cross-validation.",
@@ -37,13 +40,17 @@ for position, (name, summary) in enumerate(COMMANDS.items()):
 
 
 class Terminated(KeyboardInterrupt):
-    """SIGTERM or a closed terminal, which get the same orderly stop as Ctrl-C."""
+    """Ctrl-C, SIGTERM or a closed terminal, which all get the same orderly stop."""
 
     def __init__(self, number: int) -> None:
         self.number = number
 
 
 def _terminate(number: int, frame: FrameType | None) -> NoReturn:
+    # Closing runs can hang on a server that has gone. The next command closes what this one could not.
+    last_resort = threading.Timer(LONGEST_STOP, os._exit, [128 + number])
+    last_resort.daemon = True
+    last_resort.start()
     raise Terminated(number)
 
 
@@ -72,8 +79,8 @@ def main() -> NoReturn:
     quieten_prefect()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal that lacks a character still gets its table
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) == signal.SIG_DFL:  # nohup's choice stands
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # nohup's choice stands
             signal.signal(number, _terminate)
     try:
         code = run()

@@ -127,8 +127,6 @@ class Engine:
         if self.fresh:
             checkpoints.clear()
         defaults = METHODS[variant.method].build(self.settings.seed).get_params(deep=False)
-        if variant.shaper:
-            defaults["widths"] = f"as {cell_name(variant.shaper.method, variant.shaper.params)}"
         record = CellRecord(
             self.tracker,
             self.experiment_id,
@@ -138,6 +136,7 @@ class Engine:
             method=variant.method,
             name=cell_name(variant.method, variant.params),
             params=defaults | variant.params,
+            shaper=(variant.shaper.method, variant.shaper.params) if variant.shaper else None,
             settings=self.settings,
             code_version=code_version(),
         )

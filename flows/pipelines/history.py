@@ -1,6 +1,7 @@
 """Keep Prefect's history whole: wait until it is stored, and close what dead processes left running."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from uuid import UUID
 
 from prefect import get_client, task
@@ -26,8 +27,10 @@ def _marker() -> None:
 
 
 def send_events(timeout: float = 60.0) -> None:
-    EventsWorker.drain_all(timeout=timeout, at_exit=False)
-    APILogWorker.drain_all(timeout=timeout, at_exit=False)
+    # Called beside an event loop, as in a notebook or on a Dask worker, `drain_all` would not wait.
+    with ThreadPoolExecutor() as pool:
+        for worker in (EventsWorker, APILogWorker):
+            pool.submit(worker.drain_all, timeout=timeout, at_exit=False)
 
 
 def wait_until_stored(timeout: float) -> bool:

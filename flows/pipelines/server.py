@@ -15,7 +15,6 @@ import uuid
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from urllib.parse import quote
 
 import psutil
 
@@ -187,6 +186,5 @@ class LocalServer:
             "PREFECT_HOME": str(self.workspace.live / "prefect"),
             "PREFECT_API_URL": self.api_url,
             "PREFECT_SERVER_UI_API_URL": "/api",
-            "PREFECT_SERVER_DATABASE_CONNECTION_URL": f"sqlite+aiosqlite:///{quote(str(self.workspace.prefect_db))}",
         }
         return defaults | inherited | fixed

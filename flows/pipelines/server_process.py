@@ -36,14 +36,25 @@ def serve(workspace: Workspace, listener: socket.socket) -> None:
     with workspace.lock("server"):
         # Importing the server makes millions of lasting objects, which the collector would scan again and again.
         gc.disable()
+        from sqlalchemy import URL
+
+        database = URL.create("sqlite+aiosqlite", database=str(workspace.prefect_db)).render_as_string()
+        os.environ["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = database
         import uvicorn
         from prefect.server.api.server import create_app
 
+        class Server(uvicorn.Server):
+            async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+                await super().startup(sockets)
+                if self.started:
+                    marker.unlink(missing_ok=True)
+
+        marker = workspace.begin_database(workspace.prefect_db)
         app = create_app(final=True)
         gc.freeze()
         gc.enable()
         config = uvicorn.Config(app, log_level="warning", lifespan="on", timeout_graceful_shutdown=1)
-        uvicorn.Server(config).run(sockets=[listener])
+        Server(config).run(sockets=[listener])
 
 
 if __name__ == "__main__":

@@ -40,8 +40,17 @@ class Session:
     def run(self, flow: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
         """Call a flow, once MLflow and Prefect are ready."""
         self.prepare()
+        import httpx
+
         self._ran_flows = True
-        return flow(*args, **kwargs)
+        try:
+            return flow(*args, **kwargs)
+        except httpx.HTTPError as error:
+            reason = without_credentials(str(error)).partition("\n")[0] or type(error).__name__
+            raise WorkError(
+                f"The Prefect server at {without_credentials(self.api_url)} failed: {reason}. Check that it is running "
+                "and that its disk has room. Finished folds are kept."
+            ) from error
 
     @property
     def ui_url(self) -> str:

@@ -13,7 +13,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from nikcore.layerwise.report import LayerReport
-from nikcore.methods import METHODS
 
 from ..results import CellResult, short_value
 from .canvas import COLOURS, one_line
@@ -95,7 +94,7 @@ def accuracy_figure(best: Mapping[str, Mapping[str, CellResult]], methods: Seque
             color=COLOURS[place % len(COLOURS)],
             markersize=5,
             elinewidth=1,
-            label=METHODS[method].title,
+            label=method,
         )
     for row in range(0, len(best), 2):
         axes.axhspan(row - 0.5, row + 0.5, color="0.95", zorder=0)

@@ -16,7 +16,7 @@ from ..files import write_rows
 from ..reports.canvas import COLOURS
 from ..reports.layers import confusion_figure, layer_figures, layer_means, layer_series
 from ..reports.plots import importance_figure, layer_curves
-from ..results import FINAL_METRICS, CellResult, FoldResult
+from ..results import FINAL_METRICS, CellResult, FoldResult, cell_name
 from ..settings import DataSource, SweepSettings
 from .provenance import versions
 from .tracker import Tracker
@@ -33,6 +33,8 @@ class CellRecord:
     method: str
     name: str
     params: dict[str, Any]
+    shaper: tuple[str, dict[str, Any]] | None
+    """The method, and its parameters, whose layer widths this one takes."""
     settings: SweepSettings
     code_version: str
 
@@ -101,7 +103,7 @@ class CellRecord:
             metrics |= {f"{section}_std/{name}": cell.std(name) for name, section in sections.items()}
             means = layer_means([fold.layers for fold in cell.folds])
             self.tracker.log(self.run_id, metrics, means, at=max(fold.finished for fold in cell.folds))
-            files |= _cell_files(cell)
+            files |= _cell_files(cell, curves=self.settings.fold_artifacts)
         self.tracker.log_files(self.run_id, files)
         self.tracker.end_run(self.run_id, "FAILED" if cell.error else "FINISHED", cell.error)
 
@@ -110,15 +112,20 @@ class CellRecord:
 
     def _all_params(self) -> dict[str, Any]:
         run = {"dataset": self.source.name, "method": self.method}
+        if self.shaper:
+            run["widths"] = f"as {cell_name(*self.shaper)}"
         return self.params | run | {"folds": self.settings.folds, "seed": self.settings.seed}
 
     def _settings_text(self) -> str:
         """A file for `nik compare --config` that repeats this cell."""
-        params = {name: value for name, value in self.params.items() if not str(value).startswith("as ")}
+        params = dict(self.params)
+        if params.get("random_state") == self.settings.seed:
+            del params["random_state"]
+        shaper = {self.shaper[0]: self.shaper[1]} if self.shaper and self.shaper[1] else {}
         settings = {
             "version": self.settings.version,
             **self.source.model_dump(exclude={"name"}, exclude_defaults=True),
-            "methods": {self.method: params},
+            "methods": {self.method: params} | shaper,
             "folds": self.settings.folds,
             "seed": self.settings.seed,
         }
@@ -152,10 +159,10 @@ def _fold_files(fold: FoldResult) -> dict[str, bytes | str]:
     return files
 
 
-def _cell_files(cell: CellResult) -> dict[str, bytes | str]:
+def _cell_files(cell: CellResult, curves: bool) -> dict[str, bytes | str]:
     folds = pd.DataFrame([{"fold": fold.index + 1, **fold.metrics} for fold in cell.folds])
     files = {"folds.csv": _csv(folds), **_confusion_files(cell.folds)}
-    if cell.folds[0].layers:
+    if curves and cell.folds[0].layers:
         files["layer_curves.png"] = layer_curves([fold.layers for fold in cell.folds], f"{cell.name} on {cell.dataset}")
     # A column that is constant in a training fold has no importance there.
     shares = pd.DataFrame([fold.importances for fold in cell.folds]).fillna(0).mean().sort_values(ascending=False)

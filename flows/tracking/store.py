@@ -1,23 +1,26 @@
 """Where MLflow keeps its data: the user's tracking server, or a SQLite database in the workspace."""
 
 import hashlib
+import logging
 import os
 import re
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
-from urllib.parse import quote
 
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from mlflow.tracking._tracking_service import utils as service_utils
 from requests import RequestException
+from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
 from ..errors import WorkError
+from ..signals import uninterrupted
 from ..urls import without_credentials
 from ..workspace import Workspace
 
@@ -25,6 +28,9 @@ Result = TypeVar("Result")
 
 STORE_ERRORS = (MlflowException, OSError, RequestException, SQLAlchemyError, sqlite3.Error)
 LOCK_RETRIES = 5
+
+# MLflow prints a traceback for each database error, which `explained` puts in one sentence.
+logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
 
 # Every column in which MLflow stores an absolute artifact path.
 PATH_COLUMNS = {
@@ -42,10 +48,6 @@ class Store:
     client: MlflowClient
 
     @property
-    def is_local(self) -> bool:
-        return self.uri == local_uri(self.workspace)
-
-    @property
     def is_served(self) -> bool:
         """Whether a server stands behind the address, with a UI and a place for artifacts of its own."""
         return self.uri.startswith(("http://", "https://"))
@@ -59,18 +61,20 @@ class Store:
     def call(self, function: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
         """Make a call to MLflow, again if the database was locked, and explain any other failure."""
         with explained(self.uri, self.workspace):
-            for attempt in range(LOCK_RETRIES):
+            for attempt in range(LOCK_RETRIES + 1):
                 try:
-                    return function(*args, **kwargs)
+                    # Stopped inside a query, SQLite would keep its lock, and no run could be closed.
+                    with nullcontext() if self.is_served else uninterrupted():
+                        return function(*args, **kwargs)
                 except STORE_ERRORS as error:
-                    if "database is locked" not in str(error):
+                    if "database is locked" not in str(error) or attempt == LOCK_RETRIES:
                         raise
-                    time.sleep(0.2 * 2**attempt)
-            return function(*args, **kwargs)
+                time.sleep(0.2 * 2**attempt)
+        raise AssertionError("unreachable")
 
 
 def local_uri(workspace: Workspace) -> str:
-    return f"sqlite:///{quote(str(workspace.mlflow_db))}"
+    return URL.create("sqlite", database=str(workspace.mlflow_db)).render_as_string()
 
 
 def store_id(workspace: Workspace) -> str:
@@ -85,10 +89,14 @@ def open_store(workspace: Workspace) -> Store:
     uri = os.environ.get("MLFLOW_TRACKING_URI") or local_uri(workspace)
     # Two processes that create the database at once crash in its migrations.
     with explained(uri, workspace), workspace.lock("mlflow"):
+        marker = None
         if uri == local_uri(workspace):
+            marker = workspace.begin_database(workspace.mlflow_db)
             _mend_after_move(workspace)
         client = MlflowClient(tracking_uri=uri, registry_uri=os.environ.get("MLFLOW_REGISTRY_URI") or uri)
         client.search_experiments(max_results=1)
+        if marker:
+            marker.unlink(missing_ok=True)
     return Store(workspace, uri, client)
 
 
@@ -108,7 +116,11 @@ def explained(uri: str, workspace: Workspace) -> Iterator[None]:
 
 
 def _innermost_reason(error: BaseException) -> str:
-    while (cause := error.__cause__ or error.__context__) is not None and str(cause):
+    seen = {id(error)}
+    while isinstance(cause := error.__cause__ or error.__context__, Exception) and str(cause):
+        if id(cause) in seen or isinstance(cause, WorkError):
+            break
+        seen.add(id(cause))
         error = cause
     return re.sub(r"^\[Errno \d+\] ", "", str(error).strip().partition("\n")[0]).rstrip(".")[:300]
 
@@ -128,4 +140,6 @@ def _mend_after_move(workspace: Workspace) -> None:
                         f"WHERE substr({column}, 1, length(:old)) = :old",
                         {"old": old, "new": new},
                     )
+    # A long-lived process, such as a notebook, would go on using the paths that MLflow has cached.
+    getattr(service_utils, "_artifact_repos_cache", {}).clear()
     workspace.remember(location=str(workspace.root))

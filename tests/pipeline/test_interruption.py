@@ -12,6 +12,8 @@ import pytest
 from mlflow import MlflowClient
 
 from nikflows.pipelines.server import answers
+from nikflows.tracking.store import open_store
+from nikflows.workspace import Workspace
 from tests.pipeline.helpers import (
     ask_prefect,
     free_port,
@@ -76,6 +78,22 @@ def test_a_sweep_stopped_at_several_points_ends_as_an_unbroken_one(
         assert "RUNNING" not in {task["state_type"] for task in ask_prefect(prefect_server, "task_runs", **flow_run)}
 
 
+def test_ctrl_c_waits_for_the_query_that_it_arrives_in(workspace):
+    store, steps = open_store(Workspace.open(workspace)), []
+
+    def query():
+        signal.raise_signal(signal.SIGINT)
+        steps.append("finished")
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            store.call(query)
+        assert (steps, signal.getsignal(signal.SIGINT)) == (["finished"], signal.default_int_handler)
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
 class Death(BaseException):
     pass
 
@@ -118,10 +136,15 @@ def test_ctrl_c_does_not_wait_for_a_long_fit_and_sigkill_is_mended_by_any_comman
 def test_commands_share_a_new_workspace_and_its_own_server(tmp_path):
     workspace = tmp_path / "mlruns"
     words = ("compare", "wine", "--methods", "ws,svm", "--folds", 3, "--json")
+    with running(tmp_path, *words, **NO_SERVER) as early:
+        wait_for(lambda: any(path.stat().st_size for path in workspace.glob("*.db")), early)
+        early.stop(signal.SIGKILL)  # while the databases are being made
+        assert early.leaves_nothing_behind()
     with running(tmp_path, *words, **NO_SERVER) as one, running(tmp_path, *words, **NO_SERVER) as other:
         first, second = one.finish(), other.finish()
         assert one.processes() == other.processes() == []
     assert results_of(first) == results_of(second)
+    assert not list(workspace.glob("*.unfinished"))
     assert sum(json.loads(finished.stdout)["reused_folds"] for finished in (first, second)) == 6
     assert_nothing_lost_or_doubled(workspace, cells=2, folds=3)
     with closing(sqlite3.connect(workspace / "prefect.db")) as history:

@@ -64,6 +64,18 @@ def test_a_workspace_of_version_1_opens_and_a_later_one_is_refused(tmp_path):
         Workspace.open(tmp_path)
 
 
+def test_only_a_database_that_was_never_finished_is_made_again(tmp_path):
+    workspace = Workspace.open(tmp_path)
+    workspace.begin_database(workspace.mlflow_db)
+    workspace.mlflow_db.write_text("killed among its migrations")
+    marker = workspace.begin_database(workspace.mlflow_db)
+    assert not workspace.mlflow_db.exists()
+    workspace.mlflow_db.write_text("whole")
+    marker.unlink()
+    workspace.begin_database(workspace.mlflow_db)
+    assert (workspace.mlflow_db.read_text(), marker.exists()) == ("whole", False)
+
+
 def test_a_moved_workspace_still_shows_its_artifacts(nik, workspace, tmp_path):
     (before,) = results_of(nik(*QUICK))
     moved = workspace.rename(tmp_path / "new home, 100% é")
