@@ -34,6 +34,7 @@ app = App(
     help="Neural networks with closed-form weights: train, compare and serve them.",
     version=lambda: version("nik"),
     default_parameter=Parameter(negative=()),
+    suppress_keyboard_interrupt=False,
 )
 for position, (name, summary) in enumerate(COMMANDS.items()):
     app.command(f"{__package__}.{name}:{name}", name=name, help=summary, sort_key=position)
