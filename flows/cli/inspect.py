@@ -1,8 +1,6 @@
 """`nik inspect`."""
 
-from typing import Annotated, Any
-
-from cyclopts import Parameter
+from typing import Any
 
 from .reading import NO_READ_FLAGS, ReadFlags
 from .terminal import console, note, print_json
@@ -10,28 +8,30 @@ from .terminal import console, note, print_json
 _MOST_LINES = 60
 
 
-def inspect(
-    data: str, /, *, reading: ReadFlags = NO_READ_FLAGS, json: Annotated[bool, Parameter(negative=())] = False
-) -> None:
+def inspect(data: str, /, *, folds: int = 10, json: bool = False, reading: ReadFlags = NO_READ_FLAGS) -> None:
     """Show how a table is read: its format, columns, classes and anything suspicious.
 
     Parameters
     ----------
     data
         A CSV, TSV, Excel, Parquet or ARFF file, a folder of Parquet files, or a named set such as wine.
+    folds
+        Warn of classes with fewer rows than this.
     json
         Print one JSON object, which lists every column.
     """
     from ..data.dataset import load_dataset
     from ..data.description import describe
+    from ..data.folds import fold_warnings
 
     dataset = load_dataset(data, reading.options())
-    description = describe(dataset)
+    warnings = dataset.warnings + fold_warnings(dataset, folds)
+    description = describe(dataset) | {"warnings": warnings}
     if json:
         print_json(description)
     else:
         _show(dataset.name, description)
-    for warning in dataset.warnings:
+    for warning in warnings:
         note(f"Warning: {warning}")
 
 

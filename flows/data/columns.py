@@ -76,7 +76,8 @@ class ColumnReader:
     def check_types_fit(self) -> None:
         """A few odd cells are empty cells, but a column that is mostly odd is the wrong column."""
         for column in self._types:
-            cells = self.unreadable.get(column.name)
+            # A third answer in a yes/no column is only an unseen category.
+            cells = self.unreadable.get(column.name) if column.kind != "boolean" else None
             if cells and cells.count > self._present[column.name] / 2 and "inf" not in cells.text.lower():
                 unit = f" in {column.unit}" if column.unit else ""
                 raise InputError(

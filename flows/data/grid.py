@@ -42,6 +42,7 @@ def read_grid(
             notes.append(f"No header was found. {doubt}The columns are named column_1, column_2 and so on.")
     elif separator in (" ", "\t") and _has_row_names(header, body):
         header = ["", *header]
+        notes.append("The header is one name short, so the first column is taken for row names, as R writes them.")
     if start.header is not None and start.unsure:
         line = head[start.header][0]
         notes.append(f"{place.capitalize()} {line} is taken for the header. If it is data, give --no-header.")
@@ -122,7 +123,8 @@ def _check_no_header_was_missed(name: str, above: list[Row], first: Row, width: 
 def _has_row_names(header: list[str], body: list[Row]) -> bool:
     """R writes no name above its row names."""
     one_more = all(len(cells) == len(header) + 1 for _, cells in body) and any(cells[-1].strip() for _, cells in body)
-    return one_more and len({cells[0] for _, cells in body}) == len(body) > 1
+    firsts = {cells[0] for _, cells in body}
+    return one_more and len(firsts) == len(body) > 1 and all(cell.isdigit() or not is_number(cell) for cell in firsts)
 
 
 def _note_rows_above(head: list[Row], start: Start, place: str, notes: list[str]) -> None:

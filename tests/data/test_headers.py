@@ -95,6 +95,11 @@ def test_row_names_from_r_and_pandas_are_ids(read):
     assert list(read(from_r).features) == list(read(from_pandas).features) == ["x"]
 
 
+def test_a_space_inside_every_label_does_not_shift_the_columns(read):
+    with pytest.raises(InputError, match="line 2: 3 cells"):
+        read("x kind\n" + "".join(f"{row}.5 Iris {'ab'[row % 2]}\n" for row in range(20)))
+
+
 def test_decimal_commas_between_spaces_or_semicolons_are_not_separators(read):
     for separator in (" ", ";", "\t"):
         dataset = read(NUMBERS.replace(",", separator).replace(".", ","))

@@ -16,6 +16,7 @@ def test_json_has_the_counts_and_the_warnings(nik, tmp_path):
     assert shown["classes"] == frame["status"].value_counts().to_dict()
     assert shown["format"]["separator"] == "semicolon"
     assert shown["warnings"][0] in result.stderr
+    assert "fewer rows than the 50 folds" in nik("inspect", "t.csv", "--folds", "50").stderr
     assert json.loads(nik("inspect", "t.csv", "--json", "--no-header").stdout)["rows"] == 61
 
 

@@ -124,6 +124,12 @@ def test_unseen_categories_and_new_empty_cells_are_predicted_and_reported(predic
         assert words in result.stderr
 
 
+def test_a_third_answer_in_a_boolean_column_is_no_error_even_in_one_row(predict):
+    result = predict(as_text(UNLABELLED.head(1).assign(active="maybe")))
+    assert len(result.table) == 1
+    assert "'maybe'" in result.stderr
+
+
 def test_a_column_of_the_wrong_type_is_refused(predict):
     result = predict(as_text(NEW.assign(age=NEW["city"])))
     assert result.returncode == 2
