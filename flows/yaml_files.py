@@ -3,19 +3,19 @@
 import difflib
 import re
 from collections.abc import Iterable, Mapping
+from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from . import conf  # type: ignore[attr-defined]
 from .errors import InputError
 
 Model = TypeVar("Model", bound=BaseModel)
 
 SETTINGS_VERSION = 1
-SHIPPED = Path(conf.__file__).parent
+SHIPPED = Path(str(files(f"{__package__}.conf")))
 LARGEST_FILE = 1 << 20
 MOST_VALUES = 200_000
 

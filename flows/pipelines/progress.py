@@ -42,5 +42,5 @@ def warnings_as_notes(progress: Progress) -> Iterator[None]:
             progress.warn(f"{category.__name__}: {text}")
 
     with warnings.catch_warnings():
-        warnings.showwarning = show  # type: ignore[assignment]
+        warnings.showwarning = show
         yield

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from contextvars import copy_context
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
 import httpx
@@ -79,7 +79,7 @@ def serving(session: Session, file: Path, entries: Sequence[Entry]) -> Iterator[
         cleanup.enter_context(exported(**inherited))
         runner = Runner("nik", query_seconds=POLL_SECONDS, prefetch_seconds=0, limit=None, pause_on_shutdown=False)
         tag = f"nik-{digest_of(str(file))[:8]}"
-        ids = {entry.name: runner.add_deployment(_deployment(entry, file, tag), _sync=True) for entry in entries}  # type: ignore[call-arg]
+        ids = {entry.name: cast(UUID, runner.add_deployment(_deployment(entry, file, tag))) for entry in entries}
         _pause_removed(client, tag, set(ids.values()))
         for deployment_id in ids.values():
             _drop_backlog(client, deployment_id)

@@ -9,10 +9,10 @@ from cronsim import CronSim, CronSimError
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from ..errors import InputError
-from ..parameters import check_parameters
 from ..settings import CompareSettings, SweepSettings
 from ..yaml_files import find_settings, read_yaml, suggestion, validated
 from .plan import anchored, anchored_data, check_data, make_plan
+from .train_launch import check_settings
 from .train_settings import TrainSettings
 
 KINDS = ("compare", "sweep", "train")
@@ -121,7 +121,7 @@ def _checked(settings: Any, base: Path) -> Any:
         out = settings.out and str(base / Path(settings.out).expanduser())
         settings = settings.model_copy(update={"data": anchored_data(settings.data, base), "out": out})
         check_data(settings.data)
-        check_parameters(settings.method, settings.params)
+        check_settings(settings)
         return settings
     settings = anchored(settings, base)
     make_plan(settings.as_sweep() if isinstance(settings, CompareSettings) else settings)

@@ -1,12 +1,13 @@
 """The entry points of deployments. Prefect imports this module in the new process of each scheduled run."""
 
 import os
+from typing import Any
 
 from ..tether import when_orphaned
 from .sweep import compare_flow, sweep_flow
 from .train import train_flow
 
-FLOWS = {"compare": compare_flow, "sweep": sweep_flow, "train": train_flow}
+FLOWS: dict[str, Any] = {"compare": compare_flow, "sweep": sweep_flow, "train": train_flow}
 SCHEDULER_PID = "NIK_SCHEDULER_PID"
 
 if scheduler := os.environ.pop(SCHEDULER_PID, None):

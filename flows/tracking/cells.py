@@ -1,23 +1,18 @@
 """A cell's runs in MLflow: one for the method, with a child for each fold. Every step can be repeated."""
 
-import io
 import json
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-import pandas as pd
 import yaml
 from mlflow.entities import Run
 
 from ..data.dataset import Dataset
-from ..files import write_rows
 from ..reports.canvas import COLOURS
-from ..reports.layers import confusion_figure, layer_figures, layer_means, layer_series
-from ..reports.plots import importance_figure, layer_curves
+from ..reports.layers import layer_means, layer_series
 from ..results import FINAL_METRICS, CellResult, FoldResult, cell_name
 from ..settings import DataSource, SweepSettings
+from .fold_files import cell_files, description, fold_files
 from .provenance import versions
 from .tracker import Tracker
 
@@ -86,7 +81,7 @@ class CellRecord:
             params["widths"] = [report.width for report in fold.layers]
         self.tracker.log(run_id, fold.metrics, layer_series(fold.layers), params, at=fold.finished)
         if self.settings.fold_artifacts:
-            self.tracker.log_files(run_id, _fold_files(fold))
+            self.tracker.log_files(run_id, fold_files(fold))
         self.tracker.end_run(run_id, ended=fold.finished)
 
     def close(self, cell: CellResult) -> None:
@@ -94,7 +89,7 @@ class CellRecord:
             return
         files: dict[str, bytes | str] = {"settings.yaml": self._settings_text()}
         if self.dataset:
-            files["data.json"] = json.dumps(_description(self.dataset), indent=2, ensure_ascii=False)
+            files["data.json"] = json.dumps(description(self.dataset), indent=2, ensure_ascii=False)
         if not cell.error:
             names = cell.folds[0].metrics
             # MLflow charts each prefix as a section, so `cv` holds only what every method is compared by.
@@ -103,7 +98,7 @@ class CellRecord:
             metrics |= {f"{section}_std/{name}": cell.std(name) for name, section in sections.items()}
             means = layer_means([fold.layers for fold in cell.folds])
             self.tracker.log(self.run_id, metrics, means, at=max(fold.finished for fold in cell.folds))
-            files |= _cell_files(cell, curves=self.settings.fold_artifacts)
+            files |= cell_files(cell, curves=self.settings.fold_artifacts)
         self.tracker.log_files(self.run_id, files)
         self.tracker.end_run(self.run_id, "FAILED" if cell.error else "FINISHED", cell.error)
 
@@ -130,57 +125,3 @@ class CellRecord:
             "seed": self.settings.seed,
         }
         return yaml.safe_dump(json.loads(json.dumps(settings, default=str)), sort_keys=False, allow_unicode=True)
-
-
-def _description(dataset: Dataset) -> dict[str, Any]:
-    return {
-        "fingerprint": dataset.fingerprint,
-        "rows": len(dataset.labels),
-        "label": dataset.label,
-        "features": list(map(str, dataset.features.columns)),
-        "classes": dataset.class_counts,
-        "warnings": dataset.warnings,
-    }
-
-
-def _fold_files(fold: FoldResult) -> dict[str, bytes | str]:
-    classes = np.array(fold.classes, dtype=object)
-    predictions = {"row": fold.rows, "label": classes[fold.truth], "prediction": classes[fold.predicted]}
-    if fold.probabilities is not None:
-        predictions |= {f"p({name})": column for name, column in zip(classes, fold.probabilities.T, strict=True)}
-    files = {"predictions.csv": _csv(pd.DataFrame(predictions)), **_confusion_files([fold])}
-    files |= layer_figures(fold.views, fold.classes)
-    if fold.history:
-        files["layers.csv"] = _csv(pd.DataFrame(map(asdict, fold.history)))
-    for layer, arrays in enumerate(fold.weights, start=1):
-        archive = io.BytesIO()
-        np.savez(archive, allow_pickle=False, **arrays)
-        files[f"layers/{layer:02}/weights.npz"] = archive.getvalue()
-    return files
-
-
-def _cell_files(cell: CellResult, curves: bool) -> dict[str, bytes | str]:
-    folds = pd.DataFrame([{"fold": fold.index + 1, **fold.metrics} for fold in cell.folds])
-    files = {"folds.csv": _csv(folds), **_confusion_files(cell.folds)}
-    if curves and cell.folds[0].layers:
-        files["layer_curves.png"] = layer_curves([fold.layers for fold in cell.folds], f"{cell.name} on {cell.dataset}")
-    # A column that is constant in a training fold has no importance there.
-    shares = pd.DataFrame([fold.importances for fold in cell.folds]).fillna(0).mean().sort_values(ascending=False)
-    if len(shares):
-        files["feature_importances.csv"] = _csv(pd.DataFrame({"column": shares.index, "importance": shares.array}))
-        files["feature_importances.png"] = importance_figure(shares.to_dict())
-    return files
-
-
-def _confusion_files(folds: Iterable[FoldResult]) -> dict[str, bytes | str]:
-    folds = list(folds)
-    classes, counts = folds[0].classes, np.sum([fold.confusion for fold in folds], axis=0)
-    table = pd.DataFrame(counts, columns=classes)
-    table.insert(0, "true class", classes, allow_duplicates=True)
-    return {"confusion.csv": _csv(table), "confusion.png": confusion_figure(counts, classes)}
-
-
-def _csv(frame: pd.DataFrame) -> str:
-    text = io.StringIO()
-    write_rows(frame, text)
-    return text.getvalue()

@@ -95,8 +95,13 @@ class Tracker:
         # The run is noted before it exists, so that no moment of death can leave it running unnoticed.
         all_tags["nik.token"] = token = uuid.uuid4().hex
         self._on_open(f"{experiment_id}:{token}")
-        run = self.store.call(self.client.create_run, experiment_id, _milliseconds(started), all_tags, name[:250])
-        self._open.add(run.info.run_id)
+
+        def create() -> Run:
+            created = self.client.create_run(experiment_id, _milliseconds(started), all_tags, name[:250])
+            self._open.add(created.info.run_id)  # inside the call, which a signal waits for
+            return created
+
+        run = self.store.call(create)
         if params:
             self.log(run.info.run_id, params=params)
         return str(run.info.run_id)
@@ -116,8 +121,12 @@ class Tracker:
     ) -> None:
         if error:
             self.log(run_id, tags={"error": error})
-        self.store.call(self.client.set_terminated, run_id, status, _milliseconds(ended))
-        self._open.discard(run_id)
+
+        def end() -> None:
+            self.client.set_terminated(run_id, status, _milliseconds(ended))
+            self._open.discard(run_id)
+
+        self.store.call(end)
 
     def delete_run(self, run_id: str) -> None:
         self.store.call(self.client.delete_run, run_id)

@@ -50,7 +50,6 @@ def landing_url(store: Store, experiment: str | None) -> str:
         if experiment not in ids:
             raise InputError(f"There is no experiment {experiment!r}. {suggestion(experiment, ids)}")
         return comparison_url(store.ui_url, ids[experiment])
-    latest = ids and store.call(store.client.search_runs, list(ids.values()), "tags.level = 'method'", max_results=1)
-    if latest:
+    if latest := store.call(store.client.search_runs, list(ids.values()), "tags.level = 'method'", max_results=1):
         return comparison_url(store.ui_url, latest[0].info.experiment_id)
     return f"{store.ui_url}/#/experiments?workflowType=machine_learning"

@@ -53,7 +53,7 @@ def test_a_sweep_stopped_at_several_points_ends_as_an_unbroken_one(
     write_blobs(tmp_path / "a.csv")
     write_blobs(tmp_path / "b.csv", seed=1)
     methods = {"ws": {"max_layers": 2}, "forest": {"n_estimators": 20}}
-    file = write_yaml(tmp_path / "s.yaml", datasets=["a.csv", "b.csv"], methods=methods, folds=6, workers=1)
+    file = write_yaml(tmp_path / "s.yaml", datasets=["a.csv", "b.csv"], methods=methods, folds=8, workers=1)
     flow_runs = []
 
     for number, code in ((signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)):
@@ -69,10 +69,10 @@ def test_a_sweep_stopped_at_several_points_ends_as_an_unbroken_one(
 
     kept = saved_folds(workspace)
     resumed = nik("sweep", file, "--json")
-    assert json.loads(resumed.stdout)["reused_folds"] == kept < 24
+    assert json.loads(resumed.stdout)["reused_folds"] == kept < 32
     unbroken = nik("sweep", file, "--json", "--workspace", new_workspace(), "--workers", 2)
     assert numbers(results_of(resumed)) == numbers(results_of(unbroken))
-    assert_nothing_lost_or_doubled(workspace, cells=4, folds=6)
+    assert_nothing_lost_or_doubled(workspace, cells=4, folds=8)
     for flow_run in flow_runs:
         assert ask_prefect(prefect_server, "flow_runs", **flow_run)[0]["state_type"] == "CRASHED"
         assert "RUNNING" not in {task["state_type"] for task in ask_prefect(prefect_server, "task_runs", **flow_run)}

@@ -1,0 +1,69 @@
+"""The artifacts of a fold and of a cell, by path and content."""
+
+import io
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.dataset import Dataset
+from ..files import write_rows
+from ..reports.layers import confusion_figure, layer_figures
+from ..reports.plots import importance_figure, layer_curves
+from ..results import CellResult, FoldResult
+
+
+def description(dataset: Dataset) -> dict[str, Any]:
+    return {
+        "fingerprint": dataset.fingerprint,
+        "rows": len(dataset.labels),
+        "label": dataset.label,
+        "features": list(map(str, dataset.features.columns)),
+        "classes": dataset.class_counts,
+        "warnings": dataset.warnings,
+    }
+
+
+def fold_files(fold: FoldResult) -> dict[str, bytes | str]:
+    classes = np.array(fold.classes, dtype=object)
+    predictions = {"row": fold.rows, "label": classes[fold.truth], "prediction": classes[fold.predicted]}
+    if fold.probabilities is not None:
+        predictions |= {f"p({name})": column for name, column in zip(classes, fold.probabilities.T, strict=True)}
+    files = {"predictions.csv": _csv(pd.DataFrame(predictions)), **_confusion_files([fold])}
+    files |= layer_figures(fold.views, fold.classes)
+    if fold.history:
+        files["layers.csv"] = _csv(pd.DataFrame(map(asdict, fold.history)))
+    for layer, arrays in enumerate(fold.weights, start=1):
+        archive = io.BytesIO()
+        np.savez(archive, allow_pickle=False, **arrays)
+        files[f"layers/{layer:02}/weights.npz"] = archive.getvalue()
+    return files
+
+
+def cell_files(cell: CellResult, curves: bool) -> dict[str, bytes | str]:
+    folds = pd.DataFrame([{"fold": fold.index + 1, **fold.metrics} for fold in cell.folds])
+    files = {"folds.csv": _csv(folds), **_confusion_files(cell.folds)}
+    if curves and cell.folds[0].layers:
+        files["layer_curves.png"] = layer_curves([fold.layers for fold in cell.folds], f"{cell.name} on {cell.dataset}")
+    # A column that is constant in a training fold has no importance there.
+    shares = pd.DataFrame([fold.importances for fold in cell.folds]).fillna(0).mean().sort_values(ascending=False)
+    if len(shares):
+        files["feature_importances.csv"] = _csv(pd.DataFrame({"column": shares.index, "importance": shares.array}))
+        files["feature_importances.png"] = importance_figure(shares.to_dict())
+    return files
+
+
+def _confusion_files(folds: Iterable[FoldResult]) -> dict[str, bytes | str]:
+    folds = list(folds)
+    classes, counts = folds[0].classes, np.sum([fold.confusion for fold in folds], axis=0)
+    table = pd.DataFrame(counts, columns=classes)
+    table.insert(0, "true class", classes, allow_duplicates=True)
+    return {"confusion.csv": _csv(table), "confusion.png": confusion_figure(counts, classes)}
+
+
+def _csv(frame: pd.DataFrame) -> str:
+    text = io.StringIO()
+    write_rows(frame, text)
+    return text.getvalue()
