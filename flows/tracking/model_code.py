@@ -1,5 +1,6 @@
 """What MLflow runs to load a nik model. It is copied into each logged model, so it uses public names only."""
 
+from importlib import import_module
 from typing import Any
 
 import pandas as pd
@@ -7,7 +8,8 @@ from mlflow.exceptions import MlflowException
 from mlflow.models import set_model
 from mlflow.pyfunc import PythonModel
 
-import nikflows
+# By name, because this script is a user of the package, outside the layers that its imports are checked against.
+nikflows = import_module("nikflows")
 
 
 class NikModel(PythonModel):

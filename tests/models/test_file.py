@@ -43,8 +43,8 @@ def test_a_saved_model_predicts_exactly_what_the_fitted_one_did(method, tmp_path
 def test_also_in_a_new_process_with_no_server(model, model_file, nik_process, tmp_path):
     (tmp_path / "new.csv").write_text(as_text(NEW), encoding="utf-8")
     result = nik_process("predict", model_file, "new.csv", env={"PYTHONPROFILEIMPORTTIME": "1"})
-    table = pd.read_csv(io.StringIO(result.stdout), float_precision="round_trip")
-    np.testing.assert_array_equal(table.iloc[:, 2:], model.predict_proba(NEW))
+    table = pd.read_csv(io.StringIO(result.stdout), dtype=str)
+    np.testing.assert_array_equal(table.iloc[:, 2:].map(float), model.predict_proba(NEW))
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert imported & {"pandas", "prefect", "mlflow"} == {"pandas"}
 
