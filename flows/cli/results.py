@@ -21,7 +21,7 @@ def show_result(result: SweepResult, workspace: Path | None, *, json: bool) -> i
     """Print it, and return the exit code."""
     summary = Summary(result.cells)
     if result.reused_folds:
-        note(f"{result.reused_folds} finished folds were taken from the workspace. --fresh computes them again.")
+        note(f"Finished folds taken from the workspace: {result.reused_folds}. --fresh computes them again.")
     if json:
         print_json(as_json(result))
     else:

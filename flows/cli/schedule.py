@@ -37,4 +37,6 @@ def schedule(file: Path, /, *, dry_run: bool = False, workspace: WorkspaceFlag =
             note("Serving. Press Ctrl-C to stop.")
             for name, run in service.ended_runs():
                 reason = f": {run.state.message}" if run.state and not run.state.is_completed() else ""
+                if "concurrency limit" in reason:
+                    reason = ": its last run is still going"
                 note(f"{datetime.now():%Y-%m-%d %H:%M:%S} {name} ({run.name}) {str(run.state_name).lower()}{reason}")

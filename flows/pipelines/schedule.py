@@ -54,9 +54,12 @@ class Service:
         while self._thread.is_alive():
             # Prefect's runner sits out a short loss of the server, and so must its report.
             with suppress(httpx.HTTPError):
-                runs = _runs(
-                    self._client, list(names), ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"], "END_TIME_DESC"
-                )
+                # Asked for apart, so that a page of skipped firings cannot hide the long run that caused them.
+                runs = [
+                    run
+                    for states in (["COMPLETED", "FAILED", "CRASHED"], ["CANCELLED"])
+                    for run in _runs(self._client, list(names), states, "EXPECTED_START_TIME_DESC")
+                ]
                 for run in reversed(runs):
                     if seen is not None and run.id not in seen and run.deployment_id:
                         yield names[run.deployment_id], run

@@ -143,7 +143,7 @@ def test_a_second_run_prints_the_same_runs_as_a_table_and_as_json(demo, workspac
     root, result = demo
     printed = nik("compare", "wine", "--folds", FOLDS, "--workspace", root)
     assert printed.returncode == 0
-    assert "8 finished folds were taken from the workspace" in printed.stderr
+    assert "folds taken from the workspace: 8" in printed.stderr
     assert result.mlflow_url in printed.stdout
     assert f"ui --workspace {root}" in printed.stdout
     again = results_of(nik("compare", "wine", "--folds", FOLDS, "--workspace", root, "--json"))

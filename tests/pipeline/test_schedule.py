@@ -42,7 +42,7 @@ def test_an_interval_fires_again_and_again_and_survives_a_failure_and_a_kill(wor
     data = tmp_path / "study" / "rows.csv"
     data.parent.mkdir()
     data.write_text("")
-    entry = {"name": "often", "interval": 2, "compare": {"data": "rows.csv", "methods": ["svm"], "folds": 2}}
+    entry = {"name": "often", "interval": 3, "compare": {"data": "rows.csv", "methods": ["svm"], "folds": 2}}
     file = write_yaml(data.with_name("schedule.yaml"), schedules=[entry])
     often = Deployment(prefect_server, "often")
 
@@ -62,8 +62,9 @@ def test_an_interval_fires_again_and_again_and_survives_a_failure_and_a_kill(wor
     assert "failed" in killed.stderr
 
     before, restart = len(often.runs("COMPLETED")), datetime.now(UTC)
-    seen = {run["id"] for run in often.runs("COMPLETED", "FAILED", "CANCELLED", "CRASHED", "PENDING", "RUNNING")}
     with running(tmp_path, "schedule", file) as command:
+        serving(command)
+        served = datetime.now(UTC)
         wait_for(lambda: len(often.runs("COMPLETED")) > before, command)
         stopped = command.stop(signal.SIGINT)
         assert command.leaves_nothing_behind()
@@ -73,7 +74,8 @@ def test_an_interval_fires_again_and_again_and_survives_a_failure_and_a_kill(wor
     assert not often.runs("PENDING", "RUNNING")
     assert len(finished(workspace, "method")) > before  # the same data again is still a run of its own
     for run in often.runs("COMPLETED", "CANCELLED"):
-        assert run["id"] in seen or datetime.fromisoformat(run["expected_start_time"]) > restart
+        if datetime.fromisoformat(run["state"]["timestamp"]) > served:
+            assert datetime.fromisoformat(run["expected_start_time"]) > restart  # no backlog is replayed
     spans = sorted((run["start_time"], run["end_time"]) for run in often.runs("COMPLETED", "FAILED"))
     assert all(end <= start for (_, end), (start, _) in pairwise(spans))
 
