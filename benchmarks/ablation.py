@@ -2,7 +2,7 @@
 
     python -m benchmarks.ablation --data ../shared/data --cache DIR
 
-The suite's sets are cut to 600 training rows. The ingredients for large tables are measured at a fifth of the
+The suite's sets are cut to 500 training rows. The ingredients for large tables are measured at a fifth of the
 default width, where a few thousand rows are already large.
 """
 
@@ -23,7 +23,7 @@ from nikcore import WhitenedNetwork
 from nikcore.whitened.recipe import Recipe
 
 FOLDS = 2
-ROWS = 600
+ROWS = 500
 SMALL_WIDTH = 600
 INGREDIENTS: dict[str, dict[str, Any]] = {
     "everything": {},
@@ -98,8 +98,8 @@ def main() -> None:
     rows = {}
     for title, changes in INGREDIENTS.items():
         real = pd.DataFrame([score(cut(split, ROWS), changes) for folds in suite.values() for split in folds])
-        made = [{name: score(split, changes)["accuracy"] for name, split in generated(seed)} for seed in range(2)]
-        rows[title] = pd.concat([real[["accuracy", "log_loss"]].mean(), pd.DataFrame(made).mean()])
+        made = {name: score(split, changes)["accuracy"] for name, split in generated(seed=0)}
+        rows[title] = {**real[["accuracy", "log_loss"]].mean(), **made}
     print(markdown(pd.DataFrame(rows).T), end="\n\n", flush=True)
     large = {
         title: {

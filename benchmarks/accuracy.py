@@ -19,8 +19,8 @@ import pandas as pd
 from benchmarks.accuracy_runs import LARGE_SET, Split, TunedSVM, Xrfm, cached_score, code_digest, markdown, splits
 from nikcore.methods import METHODS
 
-UNTUNED = ["svm", "forest", "boosting"]
-COMPARED = ["whitened", *UNTUNED, "tuned-svm"]
+
+COMPARED = ["whitened", "svm", "forest", "boosting", "tuned-svm"]
 DEVELOPMENT = {"sonar", "ionosphere", "vehicle", "german_credit", "segment", "phoneme", "mammography", "letter"}
 """The sets of the suite that the method was designed on. The others only confirm it."""
 
@@ -95,7 +95,9 @@ def main() -> None:
     report(pd.DataFrame(results))
     if not options.sets and (options.data / "raw" / "adult-test.csv").exists():
         split = adult_split(options.data / "raw")
-        adult = pd.DataFrame([run("adult", method, [split], options.cache) for method in ["whitened", *UNTUNED]])
+        adult = pd.DataFrame(
+            [run("adult", method, [split], options.cache) for method in ["whitened", "forest", "boosting"]]
+        )
         print(f"adult-train.csv to adult-test.csv\n\n{markdown(adult.drop(columns='set').set_index('method'))}")
 
 
