@@ -37,13 +37,14 @@ def show_result(result: SweepResult, workspace: Path | None, *, json: bool) -> i
 
 
 def print_table(table: Table) -> None:
+    out = console()
+    table = table.narrowed(out.width)
     grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for position, column in enumerate(table.columns):
         is_text = position < table.text_columns
         grid.add_column(column, justify="left" if is_text else "right", no_wrap=not is_text, overflow="fold")
     for position, row in enumerate(table.rows):
         grid.add_row(*(Text(printable(text)) for text in row), style="bold" if position in table.strong_rows else None)
-    out = console()
     out.print(Text(printable(table.title), style="bold"))
     out.print(grid)
     if table.note:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..results import CellResult
 from .summary import ALPHA, OPTIMISM, Summary
@@ -19,6 +19,17 @@ class Table:
     """How many columns, from the left, hold names rather than numbers."""
     note: str = ""
     strong_rows: frozenset[int] = frozenset()
+    spare_columns: tuple[str, ...] = ()
+    """Those that a narrow terminal can do without, in the order in which they go."""
+
+    def narrowed(self, width: int) -> "Table":
+        columns = list(zip(self.columns, *self.rows, strict=True)) if self.spare_columns else []
+        if sum(max(map(len, column)) + 2 for column in columns) - 2 <= width:
+            return self
+        names, *rows = map(
+            list, zip(*(column for column in columns if column[0] != self.spare_columns[0]), strict=True)
+        )
+        return replace(self, columns=names, rows=rows, spare_columns=self.spare_columns[1:]).narrowed(width)
 
 
 def summary_tables(summary: Summary) -> list[Table]:
@@ -46,7 +57,8 @@ def cells_table(summary: Summary) -> Table:
     if summary.has_grid:
         note += f" {OPTIMISM}"
     title = ("Each data set" if several else summary.datasets[0]) + (f", {folds} folds" if summary.finished else "")
-    return Table(title, ["Data set"] * several + columns, rows, 1 + several, note, frozenset(strong))
+    spare = ("Layers", "Train", "Log loss", "Balanced")
+    return Table(title, ["Data set"] * several + columns, rows, 1 + several, note, frozenset(strong), spare)
 
 
 def standings_table(summary: Summary) -> Table:

@@ -82,3 +82,10 @@ def test_a_sweep_in_which_everything_failed_still_has_a_summary():
 def test_names_are_not_markdown():
     table = cells_table(Summary([made_up_cell("![x](y) | <b>", "ws", [0.5, 0.5])]))
     assert markdown(table).startswith(r"### \!\[x\](y) \| \<b\>")
+
+
+def test_a_narrow_terminal_loses_spare_columns_rather_than_names():
+    table = cells_table(Summary([made_up_cell("a", "wstar", [0.5, 0.6], {"sigma_objective": "separation"})]))
+    assert table.narrowed(200) == table
+    assert table.narrowed(80).columns == ["Method", "Test", "Balanced", "Log loss", "Fit s", "p"]
+    assert table.narrowed(10).rows == [["wstar sigma_objective=separation", "0.550 ±0.071", "1.0", "best"]]
