@@ -19,7 +19,6 @@ import pandas as pd
 from benchmarks.accuracy_runs import LARGE_SET, Split, TunedSVM, Xrfm, cached_score, code_digest, markdown, splits
 from nikcore.methods import METHODS
 
-
 COMPARED = ["whitened", "svm", "forest", "boosting", "tuned-svm"]
 DEVELOPMENT = {"sonar", "ionosphere", "vehicle", "german_credit", "segment", "phoneme", "mammography", "letter"}
 """The sets of the suite that the method was designed on. The others only confirm it."""
