@@ -1,5 +1,6 @@
 """The exact Gaussian kernel, exp(-‖a - b‖² / 2σ²)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,23 +14,31 @@ _CACHED_VALUES = 2**15
 
 
 def squared_distances(a: np.ndarray, b: np.ndarray, dtype: Any = np.float64) -> np.ndarray:
-    """(len(a), len(b)), by products that are taken in float64, since near neighbours cancel in float32."""
+    """(len(a), len(b))."""
+    distances = np.empty((len(a), len(b)), dtype)
+    for rows, block in _distance_blocks(a, b, 1.0):
+        np.abs(block, out=distances[rows], casting="same_kind")
+    return distances
+
+
+def _distance_blocks(a: np.ndarray, b: np.ndarray, factor: float) -> Iterator[tuple[slice, np.ndarray]]:
+    """`factor` times the squared distances, by a float64 product, since near neighbours cancel in float32."""
     left, right = np.ones((len(a), a.shape[1] + 2)), np.ones((len(b), b.shape[1] + 2))
     left[:, 2:], right[:, 2:] = a, b
     left[:, 0] = np.einsum("ij,ij->i", left[:, 2:], left[:, 2:])
     right[:, 1] = np.einsum("ij,ij->i", right[:, 2:], right[:, 2:])
     right[:, 2:] *= -2
-    distances = np.empty((len(a), len(b)), dtype)
-    step = max(_CACHED_VALUES // max(len(b), 1), 64)
+    left *= factor
+    # Blocks stay in the cache, unless the rows are so long that the product's own speed matters more.
+    step = max(_CACHED_VALUES // max(len(b), 1), 32, a.shape[1])
     for at in range(0, len(a), step):
-        np.abs(left[at : at + step] @ right.T, out=distances[at : at + step], casting="same_kind")
-    return distances
+        yield slice(at, at + step), left[at : at + step] @ right.T
 
 
 def gaussian(distances: np.ndarray, sigma: float) -> np.ndarray:
     """The kernel of squared distances, in their precision."""
     exponent = distances * float(-0.5 / sigma**2)
-    np.maximum(exponent, _LOWEST_EXPONENT, out=exponent)
+    exponent.clip(_LOWEST_EXPONENT, 0, out=exponent)
     return np.exp(exponent, out=exponent)
 
 
@@ -42,7 +51,12 @@ class KernelColumns:
     sigma: float
 
     def __call__(self, z: np.ndarray) -> np.ndarray:
-        return gaussian(squared_distances(z, self.centres, z.dtype), self.sigma)
+        kernel = np.empty((len(z), len(self.centres)), z.dtype)
+        for rows, exponents in _distance_blocks(z, self.centres, -0.5 / self.sigma**2):
+            block = kernel[rows]
+            block[...] = exponents
+            np.exp(block.clip(_LOWEST_EXPONENT, 0, out=block), out=block)
+        return kernel
 
     def paired(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """The kernel of each row of `a` with the same row of `b`."""

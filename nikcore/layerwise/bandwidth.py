@@ -33,7 +33,7 @@ class PairHistogram:
         return _NARROWEST * self.median
 
     def values(self, sigmas: np.ndarray) -> np.ndarray:
-        exponents = np.maximum(np.outer(-0.5 / sigmas**2, self.distances), -60).astype(np.float32)
+        exponents = np.outer(-0.5 / sigmas**2, self.distances).clip(-60, 0).astype(np.float32)
         return np.exp(exponents, out=exponents) @ self.weights
 
     def value_and_slope(self, log_sigma: float) -> tuple[float, float]:
@@ -58,10 +58,11 @@ def pair_histogram(distances: np.ndarray, y: np.ndarray, class_weights: np.ndarr
     # Distances more than 40 octaves below the largest are rounding errors, and share bin 0 with the true zeros.
     lowest = max(int(bins.max()) - _BINS + 1, 0)
     bins -= lowest
+    bins.clip(0, _BINS - 1, out=bins)
     weights, counts = np.zeros(_BINS), np.zeros(_BINS)
     for k, members in class_slices(y):
         # The matrix is symmetric, so a class is paired only with itself and with those after it.
-        pairs = np.maximum(bins[members, members.start :], 0).astype(np.intp).ravel()
+        pairs = bins[members, members.start :].astype(np.intp).ravel()
         partners = y[members.start :]
         copies = np.where(partners == k, 1.0, 2.0)
         weights += np.bincount(pairs, np.tile(copies * class_weights[k, partners], len(pairs) // len(partners)), _BINS)

@@ -27,6 +27,7 @@ _PATIENCE = 2
 _REDRAWS = 3
 # Past this many rows, more of them no longer change which σ wins. Only the winner is summed over all rows.
 _WALK_ROWS = 2**15
+_TRIANGLE_ROWS = 96
 
 
 @dataclass(frozen=True)
@@ -120,9 +121,9 @@ class MeanEmbeddingRule(ChainRule):
             distances = squared_distances(z, z, z.dtype)
             copy_distances = squared_distances(signal.held_out[probe], z, z.dtype)
             for activation in activations:
-                kernel_sums = _kernel_sums(distances, activation.sigma, members)
+                kernel_sums = _symmetric_kernel_sums(distances, activation.sigma, members)
                 sums = ClassSums(activation, members, members.T @ kernel_sums.astype(np.float64))
-                yield sums, kernel_sums[probe], _kernel_sums(copy_distances, activation.sigma, members)
+                yield sums, kernel_sums[probe], gaussian(copy_distances, activation.sigma) @ members
             return
         for activation in activations:
             if signal.activated is not None and activation.sigma == widest.sigma:
@@ -140,7 +141,7 @@ class MeanEmbeddingRule(ChainRule):
         distances = squared_distances(z, z, np.float32)
         sigma = coarse_sigma(self.histogram_of(signal, distances))
         moments = kernel_moments(gaussian(distances, sigma), y, labels)
-        unseen = gaussian(squared_distances(copy, z, np.float32), sigma)
+        unseen = KernelColumns(z, sigma)(copy)
         np.fill_diagonal(unseen, 0)
         scores = held_out_closeness(unseen @ moments.class_sums, y, labels.counts, moments.class_gram)
         held_out = HeldOut.measure(scores, class_offsets(labels, use_priors=False), y, labels)
@@ -161,9 +162,12 @@ def _embed(sums: ClassSums, kernel_sums: np.ndarray, unseen: np.ndarray) -> tupl
     return kernel_sums / norms, unseen / norms
 
 
-def _kernel_sums(distances: np.ndarray, sigma: float, members: np.ndarray) -> np.ndarray:
-    """A few rows at a time, so that the kernel never leaves the cache."""
-    step = max(2**16 // distances.shape[1], 1)
-    return np.concatenate(
-        [gaussian(distances[at : at + step], sigma) @ members for at in range(0, len(distances), step)]
-    )
+def _symmetric_kernel_sums(distances: np.ndarray, sigma: float, members: np.ndarray) -> np.ndarray:
+    """KY from the upper triangle of K, a few rows at a time so that they never leave the cache."""
+    sums = np.zeros_like(members)
+    for at in range(0, len(members), _TRIANGLE_ROWS):
+        end = at + _TRIANGLE_ROWS
+        block = gaussian(distances[at:end, at:], sigma)
+        sums[at:end] += block @ members[at:]
+        sums[end:] += block[:, _TRIANGLE_ROWS:].T @ members[at:end]
+    return sums

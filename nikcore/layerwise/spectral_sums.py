@@ -8,7 +8,7 @@ import numpy as np
 
 from ..fourier import FourierFeatures
 from ..hsic import Labels
-from ..kernels import gaussian, squared_distances
+from ..kernels import KernelColumns
 from ..rows import BLOCK_ROWS, Rows, class_slices, class_totals
 from .layers import Projection
 from .span import Span
@@ -28,7 +28,7 @@ class Iterate:
 
 def exact_iterate(r: np.ndarray, gamma: np.ndarray, sigma: float, w: np.ndarray) -> Iterate:
     z = r @ w.astype(r.dtype)
-    weighted = gaussian(squared_distances(z, z, r.dtype), sigma)
+    weighted = KernelColumns(z, sigma)(z)
     weighted *= gamma
     degrees, pull = weighted @ np.ones(len(r), r.dtype), weighted @ r
     q = (r.T @ (pull - degrees[:, None] * r)).astype(np.float64)
