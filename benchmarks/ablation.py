@@ -46,6 +46,8 @@ LARGE_INGREDIENTS: dict[str, tuple[int, dict[str, Any]]] = {
     "4,000 rows": (4000, {}),
     "4,000 rows, uniform centres": (4000, {"hard_centres": False}),
     "4,000 rows, no support layer": (4000, {"support_layer": False}),
+    "4,000 rows, no direction layers": (4000, {"direction_layers": 0}),
+    "4,000 rows, no Gaussian layer": (4000, {"gaussian_layer": False}),
 }
 LARGE_SETS = ["letter", "satimage", "phoneme", "magic"]
 
