@@ -37,7 +37,6 @@ INGREDIENTS: dict[str, dict[str, Any]] = {
     "linear trend left in the gradients": {"interactions": False},
     "metrics see every label": {"cross_fit": False},
     "equal weights in the blend": {"learned_blend": False},
-    "sparse numbers standardised": {"damp_sparse": False},
 }
 LARGE_INGREDIENTS: dict[str, tuple[int, dict[str, Any]]] = {
     "1,200 rows, exact": (2 * SMALL_WIDTH, {}),
@@ -81,6 +80,15 @@ def generated(seed: int) -> Iterator[tuple[str, Split]]:
     X, y = rng.normal(size=(1100, 1000)), rng.integers(0, 2, 1100)
     X[:, :15] += 0.8 * y[:, None]
     yield "wide", Split(X[:100], y[:100], X[100:], y[100:])
+    X = rng.normal(size=(3000, 15))
+    y = np.linalg.norm(X @ np.linalg.qr(rng.normal(size=(15, 2))).Q, axis=1) > 1.18
+    yield "rotated", Split(X[:ROWS], y[:ROWS], X[ROWS:], y[ROWS:])
+    X = rng.lognormal(sigma=0.7, size=(3000, 1)) + 0.1 * rng.normal(size=(3000, 8))
+    y = X[:, :4].sum(axis=1) > X[:, 4:].sum(axis=1)
+    yield "collinear", Split(X[:ROWS], y[:ROWS], X[ROWS:], y[ROWS:])
+    X = np.hstack([rng.normal(size=(3000, 4)), rng.random((3000, 200)) * (rng.random((3000, 200)) < 0.02)])
+    y = np.linalg.norm(X[:, :4], axis=1) > 1.83
+    yield "sparse", Split(X[:ROWS], y[:ROWS], X[ROWS:], y[ROWS:])
 
 
 def main() -> None:

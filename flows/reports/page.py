@@ -11,14 +11,21 @@ from .plots import accuracy_figure, parameter_figure
 from .summary import OPTIMISM, Summary
 from .tables import across_table, cells_table, standings_table
 
-_TEMPLATES = Environment(
-    loader=FileSystemLoader(Path(__file__).parent),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_TEMPLATES.filters["embedded"] = lambda png: f"data:image/png;base64,{base64.b64encode(png).decode()}"
+
+def templates_beside(module_file: str) -> Environment:
+    """The templates in a module's folder. They escape all text, and embed a PNG with the filter `embedded`."""
+    templates = Environment(
+        loader=FileSystemLoader(Path(module_file).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["embedded"] = lambda png: f"data:image/png;base64,{base64.b64encode(png).decode()}"
+    return templates
+
+
+_TEMPLATES = templates_beside(__file__)
 
 
 def summary_files(summary: Summary, title: str, facts: str, warnings: list[str]) -> dict[str, str]:

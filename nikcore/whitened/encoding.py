@@ -20,8 +20,6 @@ _KNOTS = 128
 _ROWS_PER_RAMP = 64
 _RAMP_BUDGET = 1024
 """Ramps shared out among the columns, so that a wide table does not grow wider still."""
-_SPARSE = 0.2
-"""A number that leaves its commonest value in a smaller share of the rows gets that much less variance."""
 _SOFT_LIMIT = 3.0
 """Standard deviations beyond which a value grows only as its logarithm."""
 
@@ -38,7 +36,7 @@ class RowEncoding:
     origins: np.ndarray
     units: np.ndarray
     """Origins and units of the flags, then of the numbers."""
-    gains: np.ndarray
+    gain: float
     """The standard deviation of each number's value, and of its rank."""
     knots: np.ndarray
     knot_ranks: np.ndarray
@@ -57,13 +55,11 @@ class RowEncoding:
             flags = np.array([0])
         scaling = [(tallies[j][0][0], np.ptp(tallies[j][0]) or np.inf) for j in flags]
         steps = min(recipe.steps, max(len(x) // _ROWS_PER_RAMP, 8), max(_RAMP_BUDGET // max(len(numbers), 1), 1))
-        gains, knots, knot_ranks, ramps = [], [np.empty(0)], [np.empty(0)], [np.empty((3, 0))]
+        gain = (1 + recipe.ranks) ** -0.5
+        knots, knot_ranks, ramps = [np.empty(0)], [np.empty(0)], [np.empty((3, 0))]
         for values, counts in (tallies[j] for j in numbers):
             shares = counts / len(x)
             scaling.append(_mean_and_deviation(values, shares))
-            # A column that is nearly always one value is a rare flag with a size, and is not inflated either.
-            variance = min((1 - shares.max()) / _SPARSE, 1) if recipe.damp_sparse else 1
-            gains.append(np.sqrt(variance / (1 + recipe.ranks)))
             if recipe.ranks:
                 ends = np.cumsum(shares)
                 ranks = ends - shares / 2
@@ -71,14 +67,14 @@ class RowEncoding:
                 at = np.union1d(_by_rows(ends, _KNOTS), _by_values(len(values), _KNOTS))
                 knots.append((values[at] - scaling[-1][0]) / scaling[-1][1])
                 knot_ranks.append(ranks[at])
-                ramps.append(_ramps(ranks, shares, steps, gains[-1]))
+                ramps.append(_ramps(ranks, shares, steps, gain))
         origins, units = np.array(scaling).T.copy()
         return cls(
             flags=flags,
             numbers=numbers,
             origins=origins,
             units=units,
-            gains=np.array(gains),
+            gain=gain,
             knots=np.concatenate(knots),
             knot_ranks=np.concatenate(knot_ranks),
             knot_ends=np.cumsum([len(part) for part in knots[1:]], dtype=int),
@@ -99,8 +95,8 @@ class RowEncoding:
             np.clip(ranks, 0, lengths, out=ranks)
             ranks *= heights / lengths
         elif len(ranks):
-            ranks *= self.gains[:, None]
-        softened = np.arcsinh(values / _SOFT_LIMIT) * (_SOFT_LIMIT * self.gains)
+            ranks *= self.gain
+        softened = np.arcsinh(values / _SOFT_LIMIT) * (_SOFT_LIMIT * self.gain)
         return np.concatenate([flags.clip(-1, 2), softened, ranks.T], axis=1, dtype=np.float32)
 
     def sources(self, stepped: bool) -> np.ndarray:

@@ -22,5 +22,3 @@ class Recipe:
     hard_centres: bool = True
     """Draw centres from the rows that an earlier layer found hard, not uniformly."""
     support_layer: bool = True
-    damp_sparse: bool = True
-    """Do not inflate a number that is nearly always the same, such as the weight of a rare word."""
