@@ -32,8 +32,8 @@ def positive_integer(value: Any, what: str) -> int:
 
 def graph_of_spec(spec: Mapping[str, Any]) -> Graph:
     _check_keys(spec, ("version", "name", "inputs", "layers", "nodes"), "A skeleton")
-    if (version := spec.get("version", SPEC_VERSION)) != SPEC_VERSION:
-        raise ValueError(f"The skeleton has version {version!r}, and this release reads {SPEC_VERSION}. Upgrade nik.")
+    if (version := positive_integer(spec.get("version", SPEC_VERSION), "`version`")) > SPEC_VERSION:
+        raise ValueError(f"The skeleton has version {version}, and this release reads {SPEC_VERSION}. Upgrade nik.")
     if ("layers" in spec) == ("nodes" in spec):
         raise ValueError("A skeleton needs either `layers` or `nodes`, and not both.")
     if "layers" in spec:

@@ -70,6 +70,7 @@ def test_bad_edges_are_named(edges, message):
         ({"inputs": ["x", "y"], "nodes": {"a": {"from": "x"}}}, "no node reads 'y'"),
         ({"inputs": ["x"], "nodes": {"x": {"from": "x"}}}, "used twice"),
         ({"inputs": 1}, "either `layers` or `nodes`"),
+        ({"version": "1", "layers": [DENSE]}, "`version` must be a whole number"),
         ({"version": 2, "layers": [DENSE]}, "Upgrade nik"),
     ],
 )
