@@ -20,7 +20,8 @@ CONTENDERS = {"table1": (*NETWORKS, *MLPS), "table2": (*NETWORKS, *KERNELS)}
 SIGNS = {Mark.MATCHING: "=", Mark.BETTER: "▲", Mark.WORSE: "▼", Mark.MISPRINT: "?"}
 DEPARTURES = {
     "keep": "The paper keeps 90% of the singular values' sum, which gives wider layers.",
-    "guard": "The paper does not refuse a layer that loses leave-one-out accuracy.",
+    "guard": "nik refuses a layer that loses leave-one-out accuracy, and memorises at once where that accuracy is at "
+    "chance. The paper does neither.",
     "use_priors": "The paper predicts the nearest class mean; nik offsets each distance by the class's share and "
     "spread.",
     "exact_rows": "The paper always uses 300 random features; nik uses the exact kernel on small tables.",
