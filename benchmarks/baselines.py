@@ -1,5 +1,7 @@
 """The networks against other ways to do the same work: dense formulas, backpropagation and an SVM."""
 
+import time
+
 import numpy as np
 from sklearn.svm import SVC
 
@@ -75,13 +77,15 @@ def svc(share: float):
     rows = int(100_000 * share)
     (x, y), (new, truth) = noisy_table(rows), noisy_table(rows, seed=1)
     some = min(rows, _SVC_TIMED_ROWS)
-    peer, peer_fit = timed(SVC().fit, x, y)
-    predicted, seconds = timed(peer.predict, new[:some])
+    fits = {method: timed(METHODS[method].build(0).fit, x, y) for method in NETWORKS}
+    predictions = {method: timed(network.predict, new) for method, (network, _) in fits.items()}
+    # SVC uses one thread, so its CPU time is its time on an idle machine, however long it runs.
+    peer, peer_fit = timed(SVC().fit, x, y, clock=time.thread_time)
+    predicted, seconds = timed(peer.predict, new[:some], clock=time.thread_time)
     # An SVC takes the same time for every row, and all of them would take minutes.
     peer_predict, peer_accuracy = seconds * rows / some, np.mean(predicted == truth[:some])
     for method in NETWORKS:
-        network, fit = timed(METHODS[method].build(0).fit, x, y)
-        predicted, predict = timed(network.predict, new)
+        fit, (predicted, predict) = fits[method][1], predictions[method]
         accuracy = np.mean(predicted[:some] == truth[:some])
         detail = f"{fit:.1f} s, accuracy {accuracy:.3f}; SVC {peer_fit:.0f} s, accuracy {peer_accuracy:.3f}"
         yield Result(

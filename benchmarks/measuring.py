@@ -43,9 +43,9 @@ def noisy_table(rows: int, seed: int = 0, columns: int = 20, classes: int = 2) -
     return x, np.where(rng.random(rows) < 0.2, rng.integers(0, classes, rows), clusters % classes)
 
 
-def timed(function, *args):
-    start = time.perf_counter()
-    return function(*args), time.perf_counter() - start
+def timed(function, *args, clock=time.perf_counter):
+    start = clock()
+    return function(*args), clock() - start
 
 
 def fastest(repeats: int, function, *args) -> float:

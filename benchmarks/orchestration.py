@@ -22,7 +22,8 @@ def milliseconds_per_task(tasks: int = 1000) -> float:
         command = [sys.executable, __file__, "--time-tasks", str(tasks), "--workspace", folder]
         seconds = float(subprocess.run(command, env=_on_its_own(folder), stdout=subprocess.PIPE, check=True).stdout)
         with closing(sqlite3.connect(Path(folder, "prefect.db"))) as history:
-            (stored,) = history.execute("SELECT count(*) FROM task_run WHERE state_type = 'COMPLETED'").fetchone()
+            query = "SELECT count(*) FROM task_run WHERE state_type = 'COMPLETED' AND name LIKE 'empty %'"
+            (stored,) = history.execute(query).fetchone()
     if stored != tasks:
         raise RuntimeError(f"Prefect stored {stored} of {tasks} tasks, so the figure would flatter it.")
     return 1000 * seconds / tasks

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from .hsic import Labels, centred_norm
-from .rows import Rows, class_slices, class_totals, one_hot
+from .rows import CHUNK_ROWS, Rows, class_slices, class_totals, one_hot
 
 # Random features can give a class a similarity at or below zero, which has no logarithm.
 _SIMILARITY_FLOOR = 1e-6
@@ -37,7 +37,8 @@ class Moments:
 
 def feature_moments(features: Rows, labels: Labels) -> Moments:
     """The moments of explicit features Φ, whose kernel is ΦΦᵀ."""
-    class_sums, second = features.sum(partial(_moment_sums, labels))
+    # Each block costs a copy and a sum of D×D numbers whatever its size, so these blocks are large.
+    class_sums, second = features.sum(partial(_moment_sums, labels), CHUNK_ROWS)
     total = class_sums @ labels.weights
     second -= np.outer(total, total / labels.masses.sum())
     return Moments(class_sums, class_sums.T @ class_sums, float(np.linalg.norm(second)), second)

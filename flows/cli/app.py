@@ -1,6 +1,7 @@
 """The `nik` command. Each subcommand is imported only when it is run."""
 
 import io
+import logging
 import os
 import signal
 import sys
@@ -86,6 +87,8 @@ def main() -> NoReturn:
     try:
         code = run()
     except KeyboardInterrupt as stop:
+        # A fit that ends now would log to Prefect's closed handler, and Python would print that as a traceback.
+        logging.raiseExceptions = False
         with suppress(OSError):
             print("Stopped. Finished work is kept: run the same command to go on.", file=sys.stderr, flush=True)
             sys.stdout.flush()

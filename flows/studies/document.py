@@ -1,26 +1,17 @@
 """A study's report: one self-contained HTML page, with its tables as CSV and its figures as PNG beside it."""
 
-import base64
 import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import pandas as pd
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ..files import write_rows
+from ..reports.page import templates_beside
 
 PAGE_FILE = "report.html"
 
-_TEMPLATES = Environment(
-    loader=FileSystemLoader(Path(__file__).parent),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_TEMPLATES.filters["embedded"] = lambda png: f"data:image/png;base64,{base64.b64encode(png).decode()}"
+_TEMPLATES = templates_beside(__file__)
 
 
 @dataclass(frozen=True)
