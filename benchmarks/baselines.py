@@ -77,13 +77,13 @@ def svc(share: float):
     rows = int(100_000 * share)
     (x, y), (new, truth) = noisy_table(rows), noisy_table(rows, seed=1)
     some = min(rows, _SVC_TIMED_ROWS)
-    fits = {method: timed(METHODS[method].build(0).fit, x, y) for method in NETWORKS}
-    predictions = {method: timed(network.predict, new) for method, (network, _) in fits.items()}
     # SVC uses one thread, so its CPU time is its time on an idle machine, however long it runs.
     peer, peer_fit = timed(SVC().fit, x, y, clock=time.thread_time)
     predicted, seconds = timed(peer.predict, new[:some], clock=time.thread_time)
     # An SVC takes the same time for every row, and all of them would take minutes.
     peer_predict, peer_accuracy = seconds * rows / some, np.mean(predicted == truth[:some])
+    fits = {method: timed(METHODS[method].build(0).fit, x, y) for method in NETWORKS}
+    predictions = {method: timed(network.predict, new) for method, (network, _) in fits.items()}
     for method in NETWORKS:
         fit, (predicted, predict) = fits[method][1], predictions[method]
         accuracy = np.mean(predicted[:some] == truth[:some])

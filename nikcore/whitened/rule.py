@@ -1,6 +1,7 @@
 """The whitened network on the layer-wise loop: a metric, then σ, λ and a ridge solve, then the blend's verdict."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from ..hsic import Labels
 from ..layerwise.loop import Step, Verdict
 from ..metrics import kernel_moments, layer_metrics
 from ..rows import Rows
+from ..threads import single_threaded_blas
 from .activation import RadialActivation
 from .blend import blend_weights
 from .calibration import ScoreLink
@@ -54,9 +56,15 @@ class WhitenedRule:
         if move.source is None:
             return plain_weights(state.space, move)
         source = state.fits[move.source]
-        return derive_weights(state.space, move, source.weights, source.gradients)
+        with single_threaded_blas():
+            return derive_weights(state.space, move, source.weights, source.gradients)
 
     def search(self, state: State, weights: Weights, step: int) -> Step:
+        # NumPy and SciPy each bring a BLAS, and on small matrices their two pools of threads wait on each other.
+        with nullcontext() if weights.move.kind.refits else single_threaded_blas():
+            return self._search(state, weights, step)
+
+    def _search(self, state: State, weights: Weights, step: int) -> Step:
         space, move = state.space, weights.move
         source = None if move.source is None else state.fits[move.source]
         fit = fit_layer(space, weights, source, np.random.default_rng((self.seed, step)))
