@@ -7,7 +7,7 @@ import numpy as np
 
 from nikcore.methods import METHODS
 
-from .measuring import NETWORKS, Result, noisy_table, peak_mb, timed
+from .measuring import NETWORKS, Result, noisy_table, peak_mb
 
 WORKER_MB = 700
 _COLUMNS, _PART_ROWS, _PARTS = 200, 25_000, 40
@@ -32,14 +32,11 @@ def dask(share: float):
         whole = np.concatenate([np.load(path) for path in paths])
         for method in NETWORKS:
             build = METHODS[method].build
-            expected, in_memory = timed(build(0, max_layers=_LAYERS[method]).fit, whole, y)
+            expected = build(0, max_layers=_LAYERS[method]).fit(whole, y)
             settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
             with LocalCluster(n_workers=2, memory_limit=f"{WORKER_MB}MB", **settings) as pool, Client(pool) as client:
-                found, seconds = timed(build(0, max_layers=_LAYERS[method]).fit, spread, y)
+                found = build(0, max_layers=_LAYERS[method]).fit(spread, y)
                 peak = max(client.run(peak_mb).values())
             gap = np.abs(found.predict_proba(new) - expected.predict_proba(new)).max()
-            detail = (
-                f"{whole.nbytes / 1e6:.0f} MB of data, 2 workers limited to {WORKER_MB} MB, peak {peak:.0f} MB; "
-                f"{seconds:.0f} s against {in_memory:.0f} s in memory"
-            )
+            detail = f"{whole.nbytes / 1e6:.0f} MB of data, 2 workers limited to {WORKER_MB} MB, peak {peak:.0f} MB"
             yield Result(f"`{method}` on Dask, largest change in a probability", gap, "", detail, at_most=1e-3)
