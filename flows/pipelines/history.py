@@ -49,8 +49,11 @@ def wait_until_stored(timeout: float) -> bool:
     return False
 
 
-def close_abandoned_flow_runs(workspace: Workspace) -> None:
+def close_abandoned_flow_runs(workspace: Workspace, patience: float = 0.0) -> None:
+    """`patience` is how long to wait for the last events of a command that was killed a moment ago."""
     with abandoned_runs(workspace, "prefect") as ids, get_client(sync_client=True) as client:
+        if ids and patience:
+            wait_until_stored(patience)
         for run_id in list(ids):
             try:
                 flow_run = client.read_flow_run(UUID(run_id))

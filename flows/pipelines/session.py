@@ -88,7 +88,7 @@ class Session:
                     f"Cannot reach the Prefect server at {without_credentials(self.api_url)}: {error}. Start it, or "
                     "unset PREFECT_API_URL (also in your Prefect profile) to let nik run one of its own."
                 )
-        close_abandoned_flow_runs(self.workspace)
+        close_abandoned_flow_runs(self.workspace, patience=HISTORY_TIMEOUT / 4)
         self._connected = True
 
     def keep_history(self, timeout: float) -> None:
