@@ -32,7 +32,7 @@ _REPLAYED_CHUNKS = 24
 @dataclass(frozen=True)
 class Fit:
     seconds: float
-    layer_seconds: list[float]
+    layers: int
     memory: float
 
 
@@ -41,7 +41,7 @@ def _fit(method: str, rows: int) -> Fit:
     network.fit(x[:100], y[:100])
     before = resident_mb()
     seconds = timed(network.fit, x, y)[1]
-    return Fit(seconds, [report.seconds for report in network.history_], peak_mb() - before)
+    return Fit(seconds, len(network.history_), peak_mb() - before)
 
 
 def scale(share: float, plot: Path | None = None):
@@ -49,8 +49,8 @@ def scale(share: float, plot: Path | None = None):
     fits = {method: [in_new_process(_fit, method, rows) for rows in sizes] for method in NETWORKS}
     for method, (*_, smaller, larger) in fits.items():
         # The two fits need not end at the same depth, so they are compared by their mean layer.
-        ratio = (larger.seconds / len(larger.layer_seconds)) / (smaller.seconds / len(smaller.layer_seconds))
-        detail = "; ".join(f"{len(fit.layer_seconds)} layers tried in {fit.seconds:.1f} s" for fit in (smaller, larger))
+        ratio = (larger.seconds / larger.layers) / (smaller.seconds / smaller.layers)
+        detail = "; ".join(f"{fit.layers} layers tried in {fit.seconds:.1f} s" for fit in (smaller, larger))
         work = f"`{method}` time for each layer, {sizes[-2]:,} to {sizes[-1]:,} rows"
         yield Result(work, ratio, "×", detail, at_most=12)
         yield Result(f"`{method}` memory above the input, {sizes[-1]:,} rows", larger.memory, " MB", at_most=1000)
