@@ -1,5 +1,6 @@
 """The `nik` command. Each subcommand is imported only when it is run."""
 
+import gc
 import io
 import logging
 import os
@@ -7,7 +8,6 @@ import signal
 import sys
 import threading
 from contextlib import suppress
-from importlib.metadata import version
 from types import FrameType
 from typing import NoReturn
 
@@ -30,15 +30,23 @@ COMMANDS = {
     "ui": "Serve the MLflow and Prefect UIs of a workspace.",
 }
 
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("nik")
+
+
 app = App(
     name="nik",
     help="Neural networks with closed-form weights: train, compare and serve them.",
-    version=lambda: version("nik"),
+    version=_version,
+    help_format="plaintext",  # importing Markdown would be a third of the time of `nik --help`
     default_parameter=Parameter(negative=()),
     suppress_keyboard_interrupt=False,
 )
 for position, (name, summary) in enumerate(COMMANDS.items()):
-    app.command(f"{__package__}.{name}:{name}", name=name, help=summary, sort_key=position)
+    app.command(f"{__package__}.{name}:{name}", name=name, help=summary, sort_key=position, help_format="markdown")
 
 
 class Terminated(KeyboardInterrupt):
@@ -77,6 +85,8 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def main() -> NoReturn:
+    # Prefect and MLflow import a million lasting objects, which the collector would scan again and again.
+    gc.set_threshold(50_000)
     set_library_defaults()
     quieten_prefect()
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -98,6 +108,7 @@ def main() -> NoReturn:
         with suppress(OSError):
             sys.stdout.flush()
         os._exit(code)
+    gc.freeze()  # spares the collector's last scans as Python exits
     sys.exit(code)
 
 
