@@ -1,42 +1,74 @@
-"""A fit on Dask workers whose memory limits together are below the size of the data, against the fit in memory."""
+"""`nik train` on Dask workers whose memory limit is below the size of the data, against the same command in memory."""
 
+import json
+import logging
+import subprocess
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from nikcore.methods import METHODS
+from nikflows import load_model
 
 from .measuring import NETWORKS, Result, noisy_table, peak_mb
+from .orchestration import NIK, on_its_own
 
 WORKER_MB = 700
-_COLUMNS, _PART_ROWS, _PARTS = 200, 25_000, 40
+_COLUMNS, _FILE_ROWS, _FILES = 200, 20_000, 32
 _LAYERS = {"ws": 2, "wstar": 2, "whitened": 3}
 
 
-def dask(share: float):
-    import dask.array as da
-    from dask import config, delayed
+def dask(share: float) -> Iterator[Result]:
+    from dask import config
     from distributed import Client, LocalCluster
 
-    parts = max(4, int(_PARTS * share))
+    files = max(4, int(_FILES * share))
+    size = f"{8 * files * _FILE_ROWS * _COLUMNS / 1e6:.0f} MB of Parquet"
     with tempfile.TemporaryDirectory() as folder, config.set(temporary_directory=folder):
-        labels = []
-        for part in range(parts):
-            x, y = noisy_table(_PART_ROWS, seed=part, columns=_COLUMNS)
-            np.save(Path(folder, f"{part}.npy"), x)
-            labels.append(y)
-        paths = [str(Path(folder, f"{part}.npy")) for part in range(parts)]
-        spread = da.concatenate([da.from_delayed(delayed(np.load)(path), x.shape, x.dtype) for path in paths])
-        y, new = np.concatenate(labels), noisy_table(5000, seed=parts, columns=_COLUMNS)[0]
-        whole = np.concatenate([np.load(path) for path in paths])
+        Path(folder, "rows").mkdir()
+        for number in range(files):
+            path = Path(folder, "rows", f"{number}.parquet")
+            _frame(number).to_parquet(path, row_group_size=_FILE_ROWS // 2, use_dictionary=False)
+        new = _frame(files)[:5000]
         for method in NETWORKS:
-            build = METHODS[method].build
-            expected = build(0, max_layers=_LAYERS[method]).fit(whole, y)
-            settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-            with LocalCluster(n_workers=2, memory_limit=f"{WORKER_MB}MB", **settings) as pool, Client(pool) as client:
-                found = build(0, max_layers=_LAYERS[method]).fit(spread, y)
-                peak = max(client.run(peak_mb).values())
-            gap = np.abs(found.predict_proba(new) - expected.predict_proba(new)).max()
-            detail = f"{whole.nbytes / 1e6:.0f} MB of data, 2 workers limited to {WORKER_MB} MB, peak {peak:.0f} MB"
+            expected, in_memory = _train(folder, method, new)
+            with (
+                LocalCluster(
+                    n_workers=2,
+                    threads_per_worker=1,
+                    memory_limit=f"{WORKER_MB}MB",
+                    host="127.0.0.1",
+                    dashboard_address=None,
+                    scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+                    silence_logs=logging.ERROR,
+                ) as pool,
+                Client(pool) as client,
+            ):
+                workers = set(client.nthreads())
+                found, seconds = _train(folder, method, new, "--dask-address", pool.scheduler_address)
+                peaks = client.run(peak_mb)
+            if set(peaks) != workers:
+                raise RuntimeError(f"A worker was restarted while it fitted {method}, so it passed its memory limit.")
+            detail = (
+                f"{size}; 2 workers limited to {WORKER_MB} MB, peak {max(peaks.values()):.0f} MB; "
+                f"fit {seconds:.0f} s, in memory {in_memory:.0f} s"
+            )
+            gap = np.abs(found - expected).max()
             yield Result(f"`{method}` on Dask, largest change in a probability", gap, "", detail, at_most=1e-3)
+
+
+def _frame(seed: int) -> pd.DataFrame:
+    x, y = noisy_table(_FILE_ROWS, seed=seed, columns=_COLUMNS)
+    return pd.DataFrame(x).add_prefix("x").assign(label=np.array(["no", "yes"])[y])
+
+
+def _train(folder: str, method: str, new: pd.DataFrame, *flags: str) -> tuple[np.ndarray, float]:
+    """The model's probabilities for `new`, and the seconds of its fit."""
+    command = [*NIK, "train", "rows", "--out", "model.nik", "--method", method, "--json", *flags]
+    command += ["--param", f"max_layers={_LAYERS[method]}"]
+    done = subprocess.run(command, cwd=folder, env=on_its_own(folder), capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return load_model(Path(folder, "model.nik")).predict_proba(new), json.loads(done.stdout)["fit_seconds"]

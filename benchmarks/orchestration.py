@@ -20,7 +20,7 @@ def milliseconds_per_task(tasks: int = 1000) -> float:
     """Wall time for each empty task, from the flow's start until a new local server has stored them all."""
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, __file__, "--time-tasks", str(tasks), "--workspace", folder]
-        seconds = float(subprocess.run(command, env=_on_its_own(folder), stdout=subprocess.PIPE, check=True).stdout)
+        seconds = float(subprocess.run(command, env=on_its_own(folder), stdout=subprocess.PIPE, check=True).stdout)
         with closing(sqlite3.connect(Path(folder, "prefect.db"))) as history:
             query = "SELECT count(*) FROM task_run WHERE state_type = 'COMPLETED' AND name LIKE 'empty %'"
             (stored,) = history.execute(query).fetchone()
@@ -42,11 +42,11 @@ def demo_seconds() -> float:
 def _seconds(*arguments: str) -> float:
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
-        subprocess.run([*NIK, *arguments], env=_on_its_own(folder), capture_output=True, check=True)
+        subprocess.run([*NIK, *arguments], env=on_its_own(folder), capture_output=True, check=True)
         return time.perf_counter() - start
 
 
-def _on_its_own(folder: str) -> dict[str, str]:
+def on_its_own(folder: str) -> dict[str, str]:
     """An environment that names none of the user's servers."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("PREFECT_", "MLFLOW_"))}
     return kept | {"NIK_WORKSPACE": folder, "PREFECT_HOME": str(Path(folder, "home"))}

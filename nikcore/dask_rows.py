@@ -10,7 +10,8 @@ import dask.array as da
 import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 
-from .rows import BLOCK_ROWS, BlockFunction, Chunk, Rows, Sums, add_up, pick_rows, sum_chunk, transform_chunk
+from .rows import BLOCK_ROWS, BlockFunction, Chunk, Rows, Sums, add_up, pick_rows, slices, sort_and_transform, sum_chunk
+from .threads import THREAD_BYTES
 
 _FAN_IN = 8
 
@@ -22,16 +23,18 @@ class DaskRows(Rows):
         """Keep the transformed chunks on the workers, which spill to disk what they cannot hold."""
         if not self.transforms:
             return self
-        transform = dask.delayed(partial(transform_chunk, self.transforms))
+        transform = dask.delayed(partial(sort_and_transform, self.transforms))
         return replace(self, chunks=dask.persist(*map(transform, self.chunks)), transforms=())
 
-    def sum(self, function: BlockFunction, block_rows: int = BLOCK_ROWS) -> Sums:
+    def sum(self, function: BlockFunction, block_rows: int = BLOCK_ROWS, bytes_each: int = 1) -> Sums:
         # As a node of its own, the function and its weights reach each worker once and not once for each chunk.
         work = dask.delayed(partial(sum_chunk, function, self.transforms, block_rows), traverse=False)
         terms = [dask.delayed(_call)(work, chunk) for chunk in self.chunks]
+        # A worker holds all the terms that it adds, so large ones are added in pairs.
+        fan_in = _FAN_IN if _FAN_IN * bytes_each <= THREAD_BYTES else 2
         while len(terms) > 1:
-            terms = [dask.delayed(add_up)(terms[at : at + _FAN_IN]) for at in range(0, len(terms), _FAN_IN)]
-        return terms[0].compute()
+            terms = [dask.delayed(add_up)(terms[group]) for group in slices(len(terms), fan_in)]
+        return add_up([terms[0].compute()])
 
     def _pick(self, wanted: list[tuple[int, list[np.ndarray]]]) -> Sequence[Chunk]:
         return dask.compute(*(dask.delayed(partial(pick_rows, ranks))(self.chunks[at]) for at, ranks in wanted))

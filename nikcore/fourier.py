@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import gammaincinv
 
+from .rows import one_hot
 from .stored import stored
 
 
@@ -39,16 +40,32 @@ class FourierFeatures:
     def width(self) -> int:
         return 2 * len(self.frequencies)
 
+    @property
+    def amplitude(self) -> float:
+        return float(len(self.frequencies) ** -0.5)
+
     def __call__(self, z: np.ndarray) -> np.ndarray:
         """(len(z), width), in the precision of `z`."""
-        count = len(self.frequencies)
-        # Features are the slow axis, so that the cosines and the sines each fill one contiguous half.
-        features = np.empty((2 * count, len(z)), z.dtype)
-        phases = self._phases(z, out=features[count:])
-        np.cos(phases, out=features[:count])
-        np.sin(phases, out=phases)
-        features *= count**-0.5
+        features = self.waves(z)
+        features *= self.amplitude
         return features.T
+
+    def combine(self, z: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """features @ weights."""
+        return self.waves(z).T @ (self.amplitude * weights).astype(z.dtype, copy=False)
+
+    def class_totals(self, n_classes: int, z: np.ndarray, y: np.ndarray) -> tuple[np.ndarray]:
+        """The block function for featuresᵀY."""
+        return (self.amplitude * (self.waves(z) @ one_hot(y, n_classes, z.dtype)),)
+
+    def waves(self, z: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        """The features without their amplitude, as (width, len(z)): cosines and sines each fill a contiguous half."""
+        count = len(self.frequencies)
+        waves = np.empty((2 * count, len(z)), z.dtype) if out is None else out
+        phases = self._phases(z, out=waves[count:])
+        np.cos(phases, out=waves[:count])
+        np.sin(phases, out=phases)
+        return waves
 
     def paired(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """The inner product of the features of each row of `a` with those of the same row of `b`."""
@@ -58,5 +75,6 @@ class FourierFeatures:
         return {"frequencies": self.frequencies / self.sigma}
 
     def _phases(self, z: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        # np.dot, unlike @, still uses BLAS when z has one column.
-        return np.dot((self.frequencies / self.sigma).astype(z.dtype, copy=False), z.T, out=out)
+        # Only np.dot still uses BLAS when z has one column, but it first fills `out` with zeros.
+        product = np.dot if z.shape[1] == 1 else np.matmul
+        return product((self.frequencies / self.sigma).astype(z.dtype, copy=False), z.T, out=out)

@@ -38,8 +38,11 @@ def _distance_blocks(a: np.ndarray, b: np.ndarray, factor: float) -> Iterator[tu
 def gaussian(distances: np.ndarray, sigma: float) -> np.ndarray:
     """The kernel of squared distances, in their precision."""
     exponent = distances * float(-0.5 / sigma**2)
-    exponent.clip(_LOWEST_EXPONENT, 0, out=exponent)
-    return np.exp(exponent, out=exponent)
+    return _bounded_exp(exponent)
+
+
+def _bounded_exp(exponents: np.ndarray) -> np.ndarray:
+    return np.exp(exponents.clip(_LOWEST_EXPONENT, 0, out=exponents), out=exponents)
 
 
 @stored
@@ -53,10 +56,19 @@ class KernelColumns:
     def __call__(self, z: np.ndarray) -> np.ndarray:
         kernel = np.empty((len(z), len(self.centres)), z.dtype)
         for rows, exponents in _distance_blocks(z, self.centres, -0.5 / self.sigma**2):
-            block = kernel[rows]
-            block[...] = exponents
-            np.exp(block.clip(_LOWEST_EXPONENT, 0, out=block), out=block)
+            kernel[rows] = exponents
+            _bounded_exp(kernel[rows])
         return kernel
+
+    def combine(self, z: np.ndarray, weights: np.ndarray, skip_diagonal: bool = False) -> np.ndarray:
+        """kernel @ weights, without holding the kernel. With `skip_diagonal`, row i does not see centre i."""
+        weights, sums = weights.astype(z.dtype, copy=False), np.empty((len(z), weights.shape[1]), z.dtype)
+        for rows, exponents in _distance_blocks(z, self.centres, -0.5 / self.sigma**2):
+            block = _bounded_exp(exponents.astype(z.dtype, copy=False))
+            if skip_diagonal:
+                np.fill_diagonal(block[:, rows], 0)
+            np.matmul(block, weights, out=sums[rows])
+        return sums
 
     def paired(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """The kernel of each row of `a` with the same row of `b`."""

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from .fourier import FourierFeatures
 from .hsic import Labels, centred_norm
 from .rows import CHUNK_ROWS, Rows, class_slices, class_totals, one_hot
 
@@ -34,11 +35,27 @@ class Moments:
     second: np.ndarray
     """The weighted scatter of explicit features about their mean, or the exact kernel itself."""
 
+    def kernel_sums(self, activations: Rows) -> Rows:
+        return activations.map(partial(_times, self.class_sums), len(self.class_gram))
+
 
 def feature_moments(features: Rows, labels: Labels) -> Moments:
     """The moments of explicit features Φ, whose kernel is ΦΦᵀ."""
     # Each block costs a copy and a sum of D×D numbers whatever its size, so these blocks are large.
     class_sums, second = features.sum(partial(_moment_sums, labels), CHUNK_ROWS)
+    return _centred_moments(class_sums, second, labels)
+
+
+def fourier_moments(preactivations: Rows, activation: FourierFeatures, labels: Labels) -> Moments:
+    """The `feature_moments` of random features, which go straight into one symmetric product with the labels."""
+    width = activation.width
+    design_bytes = 4 * CHUNK_ROWS * (width + labels.n_classes)
+    (products,) = preactivations.sum(partial(_wave_products, activation, labels), CHUNK_ROWS, 2 * design_bytes)
+    class_sums = activation.amplitude * products[:width, width:] / labels.weights
+    return _centred_moments(class_sums, activation.amplitude**2 * products[:width, :width], labels)
+
+
+def _centred_moments(class_sums: np.ndarray, second: np.ndarray, labels: Labels) -> Moments:
     total = class_sums @ labels.weights
     second -= np.outer(total, total / labels.masses.sum())
     return Moments(class_sums, class_sums.T @ class_sums, float(np.linalg.norm(second)), second)
@@ -52,16 +69,16 @@ def kernel_moments(kernel: np.ndarray, y: np.ndarray, labels: Labels) -> Moments
 
 
 def layer_metrics(
-    preactivations: Rows, activations: Rows, moments: Moments, labels: Labels, classify: Classify | None = None
+    preactivations: Rows, kernel_sums: Rows, moments: Moments, labels: Labels, classify: Classify | None = None
 ) -> dict[str, Any]:
-    """H, MSE, CE, C, T and the accuracy of `classify`, which maps kernel sums with each class to class numbers.
+    """H, MSE, CE, C, T and the accuracy of `classify`, which maps rows' kernel sums with each class to class numbers.
 
     Without `classify` the accuracy is that of the nearest class mean.
     """
     if classify is None:
         classify = partial(_nearest_mean, labels.counts, moments.class_gram)
     norms = np.sqrt(np.maximum(np.diag(moments.class_gram), 1e-30))
-    entropy, correct = activations.sum(partial(_prediction_sums, moments.class_sums, norms, classify))
+    entropy, correct = kernel_sums.sum(partial(_prediction_sums, norms, classify))
     within = np.trace(moments.class_gram)
     n_rows = labels.counts.sum()
     return {
@@ -79,6 +96,10 @@ def closeness(kernel_sums: np.ndarray, counts: np.ndarray, class_gram: np.ndarra
     return 2 * kernel_sums / sizes - np.diag(class_gram) / sizes**2.0
 
 
+def _times(weights: np.ndarray, block: np.ndarray) -> np.ndarray:
+    return block @ weights.astype(block.dtype, copy=False)
+
+
 def _nearest_mean(counts: np.ndarray, class_gram: np.ndarray, kernel_sums: np.ndarray) -> np.ndarray:
     return closeness(kernel_sums, counts, class_gram).argmax(axis=1)
 
@@ -90,10 +111,18 @@ def _moment_sums(labels: Labels, features: np.ndarray, y: np.ndarray) -> tuple[n
     return class_sums, features.T @ features
 
 
+def _wave_products(activation: FourierFeatures, labels: Labels, z: np.ndarray, y: np.ndarray) -> tuple[np.ndarray]:
+    design = np.empty((activation.width + labels.n_classes, len(z)), z.dtype)
+    activation.waves(z, out=design[: activation.width])
+    design[activation.width :] = np.arange(labels.n_classes)[:, None] == y
+    if (labels.weights != 1).any():
+        design *= np.sqrt(labels.weights[y]).astype(z.dtype)
+    return (design @ design.T,)
+
+
 def _prediction_sums(
-    class_sums: np.ndarray, norms: np.ndarray, classify: Classify, activation: np.ndarray, y: np.ndarray
+    norms: np.ndarray, classify: Classify, kernel_sums: np.ndarray, y: np.ndarray
 ) -> tuple[float, int]:
-    kernel_sums = activation @ class_sums.astype(activation.dtype, copy=False)
     coordinates = np.maximum(kernel_sums / norms, _SIMILARITY_FLOOR)
     own = coordinates[np.arange(len(y)), y] / (coordinates @ np.ones(len(norms)))
     return -np.log(own).sum(), int(np.count_nonzero(classify(kernel_sums) == y))
@@ -108,7 +137,7 @@ def _scatter_sums(n_classes: int, z: np.ndarray, y: np.ndarray) -> tuple[np.ndar
 
 
 def _scatter_metrics(preactivations: Rows, counts: np.ndarray) -> dict[str, float]:
-    sums, squares = preactivations.sum(partial(_scatter_sums, len(counts)))
+    sums, squares = preactivations.sum(partial(_scatter_sums, len(counts)), CHUNK_ROWS)
     spreads = np.maximum(squares - np.square(sums).sum(axis=1) / np.maximum(counts, 1), 0)
     within = counts @ spreads
     between = counts.sum() * squares.sum() - np.square(sums.sum(axis=0)).sum() - within

@@ -58,7 +58,7 @@ class Rows:
 
     @classmethod
     def from_arrays(cls, x: np.ndarray, y: np.ndarray, n_classes: int) -> Self:
-        chunks = [(x[at : at + CHUNK_ROWS], y[at : at + CHUNK_ROWS]) for at in range(0, len(y), CHUNK_ROWS)]
+        chunks = [(x[chunk], y[chunk]) for chunk in slices(len(y), CHUNK_ROWS)]
         return cls(chunks, np.array([np.bincount(labels, minlength=n_classes) for _, labels in chunks]), x.shape[1])
 
     @property
@@ -76,12 +76,15 @@ class Rows:
         """The same rows, with their transforms applied once and kept if they fit the budget as float32."""
         if not self.transforms or 4 * len(self) * self.n_columns > CACHE_BYTES:
             return self
-        chunks = list(in_threads(partial(transform_chunk, self.transforms), self.chunks))
+        chunks = list(in_threads(partial(sort_and_transform, self.transforms), self.chunks))
         return replace(self, chunks=chunks, transforms=())
 
-    def sum(self, function: BlockFunction, block_rows: int = BLOCK_ROWS) -> Sums:
-        """Add up `function(x, y)` over blocks, in float64. Each block arrives sorted by class."""
-        return add_up(in_threads(partial(sum_chunk, function, self.transforms, block_rows), self.chunks))
+    def sum(self, function: BlockFunction, block_rows: int = BLOCK_ROWS, bytes_each: int = 1) -> Sums:
+        """Add up `function(x, y)` over blocks, in float64. Each block arrives sorted by class.
+
+        `bytes_each` is the memory that a thread needs, if that is enough to limit their number.
+        """
+        return add_up(in_threads(partial(sum_chunk, function, self.transforms, block_rows), self.chunks, bytes_each))
 
     def sample(self, size: int, rng: np.random.Generator) -> Sample:
         """About `size` rows, stratified, or all of them. The choice does not depend on how the rows are chunked."""
@@ -96,8 +99,7 @@ class Rows:
         ]
         parts = self._pick([(at, local) for at, local in enumerate(wanted) if any(map(len, local))])
         x, y = (np.concatenate(column) for column in zip(*parts, strict=True))
-        order = np.argsort(y, kind="stable")
-        x, y = transform_chunk(self.transforms, (x[order], y[order]))
+        x, y = sort_and_transform(self.transforms, (x, y))
         return Sample(x, y, np.array([len(chosen) for chosen in ranks]))
 
     def _pick(self, wanted: list[tuple[int, list[np.ndarray]]]) -> Sequence[Chunk]:
@@ -126,22 +128,27 @@ def _transformed(transforms: tuple[Transform, ...], block: np.ndarray) -> np.nda
     return block
 
 
-def transform_chunk(transforms: tuple[Transform, ...], chunk: Chunk) -> Chunk:
-    x, y = chunk
-    blocks = [_transformed(transforms, np.asarray(x[at : at + BLOCK_ROWS])) for at in range(0, len(y), BLOCK_ROWS)]
-    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks), y
+def sort_and_transform(transforms: tuple[Transform, ...], chunk: Chunk) -> Chunk:
+    """The whole chunk, sorted by class so that no later pass has to sort it."""
+    blocks = [(_transformed(transforms, x), y) for x, y in _sorted_blocks(chunk, BLOCK_ROWS)]
+    x, y = (np.concatenate(column) for column in zip(*blocks, strict=True))
+    return x, y
 
 
 def _sorted_blocks(chunk: Chunk, block_rows: int) -> Iterator[Chunk]:
     x, y = chunk
-    order = None if (y[1:] >= y[:-1]).all() else np.argsort(y, kind="stable")
-    for at in range(0, len(y), block_rows):
-        taken = slice(at, at + block_rows) if order is None else order[at : at + block_rows]
+    # NumPy sorts only short integers by radix.
+    order = None if (y[1:] >= y[:-1]).all() else np.argsort(y.astype(np.min_scalar_type(y.max())), kind="stable")
+    for block in slices(len(y), block_rows):
+        taken = block if order is None else order[block]
         yield np.asarray(x[taken]), y[taken]
 
 
 def sum_chunk(function: BlockFunction, transforms: tuple[Transform, ...], block_rows: int, chunk: Chunk) -> Sums:
-    return add_up(function(_transformed(transforms, x), y) for x, y in _sorted_blocks(chunk, block_rows))
+    blocks = _sorted_blocks(chunk, block_rows)
+    terms = (function(_transformed(transforms, x), y) for x, y in blocks)
+    # A lone block's sums stay in float32 until they are added to others, which halves what is held and sent.
+    return next(terms) if len(chunk[1]) <= block_rows else add_up(terms)
 
 
 def add_up(terms: Iterable[tuple[Any, ...]]) -> Sums:
@@ -151,6 +158,10 @@ def add_up(terms: Iterable[tuple[Any, ...]]) -> Sums:
         for total, part in zip(totals, term, strict=True):
             total += part
     return totals
+
+
+def slices(length: int, size: int = BLOCK_ROWS) -> list[slice]:
+    return [slice(at, at + size) for at in range(0, length, size)]
 
 
 def class_slices(y: np.ndarray) -> Iterator[tuple[int, slice]]:
@@ -163,7 +174,8 @@ def class_slices(y: np.ndarray) -> Iterator[tuple[int, slice]]:
 
 
 def one_hot(y: np.ndarray, n_classes: int, dtype: Any = np.float32) -> np.ndarray:
-    return (y[:, None] == np.arange(n_classes)).astype(dtype)
+    # Classes are the slow axis: NumPy loops over a short last axis slowly.
+    return (np.arange(n_classes)[:, None] == y).astype(dtype).T
 
 
 def class_totals(n_classes: int, values: np.ndarray, y: np.ndarray) -> tuple[np.ndarray]:
@@ -173,12 +185,12 @@ def class_totals(n_classes: int, values: np.ndarray, y: np.ndarray) -> tuple[np.
 
 def map_blocks(function: Transform, x: np.ndarray, block_rows: int = BLOCK_ROWS) -> np.ndarray:
     """`function` of each block of an unlabelled array, on threads, stacked in order."""
-    starts = range(0, len(x), block_rows)
+    blocks = slices(len(x), block_rows)
     result = None
-    for index, block in enumerate(in_threads(lambda at: function(np.asarray(x[at : at + block_rows])), starts)):
+    for block, values in zip(blocks, in_threads(lambda block: function(np.asarray(x[block])), blocks), strict=True):
         if result is None:
-            result = np.empty((len(x), *block.shape[1:]), block.dtype)
-        result[starts[index] : starts[index] + block_rows] = block
+            result = np.empty((len(x), *values.shape[1:]), values.dtype)
+        result[block] = values
     if result is None:
         raise ValueError("Expected at least one row, got none.")
     return result

@@ -8,11 +8,17 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TypeVar
 
+import numpy as np
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+THREAD_BYTES = 500 * 2**20
+"""What the threads of one pass may hold together. Work that needs more runs on fewer, though on two at least."""
+
+_worker = threading.local()
 
 
 @cache
@@ -50,17 +56,37 @@ single_threaded_blas = _BlasLimit()
 """A context that holds BLAS to one thread, and yields how many it was allowed before."""
 
 
-def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """Yield `function(item)` in the order of `items`, with only a few results alive at once."""
-    with single_threaded_blas() as cores:
-        if cores == 1 or len(items) == 1:
+@cache
+def _keep_freed_memory() -> None:
+    """glibc gives freed memory back, to be faulted in again by the next block, until it sees a larger array freed."""
+    np.empty(30 * 2**20, np.uint8)
+
+
+def in_threads(function: Callable[[Item], Result], items: Sequence[Item], bytes_each: int = 1) -> Iterator[Result]:
+    """Yield `function(item)` in the order of `items`, with only a few results alive at once.
+
+    `bytes_each` is the memory that one call needs. Calls may use `in_threads` too, and share the cores left over.
+    """
+    with single_threaded_blas() as allowed:
+        cores = getattr(_worker, "cores", allowed)
+        workers = min(cores, len(items), max(2, THREAD_BYTES // bytes_each))
+        if workers <= 1:
             yield from map(function, items)
             return
-        with ThreadPoolExecutor(cores) as pool:
+        _keep_freed_memory()
+        with ThreadPoolExecutor(workers, initializer=setattr, initargs=(_worker, "cores", cores // workers)) as pool:
             running: deque[Future[Result]] = deque()
             for item in items:
                 running.append(pool.submit(function, item))
-                if len(running) > 2 * cores:
+                if len(running) > workers + 1:
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
+
+
+def in_batches(function: Callable[[Item], Result], items: Sequence[Item], size: int) -> Iterator[Result]:
+    """As `in_threads`, for a reader who may stop early: it runs ahead by fewer than `size` items, on idle cores."""
+    with single_threaded_blas() as allowed:
+        size = min(size, getattr(_worker, "cores", allowed))
+    for at in range(0, len(items), size):
+        yield from list(in_threads(function, items[at : at + size]))

@@ -155,9 +155,8 @@ class _MatchedMLP(ClassifierMixin, BaseEstimator):
             z = rows.map(partial(self._hidden, 2 * index), 2 * narrow).cached()
             rows = z.map(partial(self._hidden, 2 * index + 1), self.width)
             directions = rows.map(_unit_rows, self.width)
-            metrics = layer_metrics(
-                z.map(_coordinates, narrow), directions, feature_moments(directions, labels), labels
-            )
+            moments = feature_moments(directions, labels)
+            metrics = layer_metrics(z.map(_coordinates, narrow), moments.kernel_sums(directions), moments, labels)
             yield LayerReport(
                 **metrics,
                 sigma=float("nan"),

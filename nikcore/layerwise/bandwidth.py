@@ -54,25 +54,37 @@ def pair_weights(labels: Labels, objective: Objective) -> np.ndarray:
 
 def pair_histogram(distances: np.ndarray, y: np.ndarray, class_weights: np.ndarray) -> PairHistogram:
     """Bin the squared distances between rows sorted by class. Coincident rows add a constant, and are left out."""
-    bins = distances.astype(np.float32, copy=False).view(np.int32) >> _DROPPED_BITS
+    bits = distances.astype(np.float32, copy=False).view(np.int32)
     # Distances more than 40 octaves below the largest are rounding errors, and share bin 0 with the true zeros.
-    lowest = max(int(bins.max()) - _BINS + 1, 0)
-    bins -= lowest
-    bins.clip(0, _BINS - 1, out=bins)
+    lowest = max((int(bits.max()) >> _DROPPED_BITS) - _BINS + 1, 0)
     weights, counts = np.zeros(_BINS), np.zeros(_BINS)
     for k, members in class_slices(y):
         # The matrix is symmetric, so a class is paired only with itself and with those after it.
-        pairs = bins[members, members.start :].astype(np.intp).ravel()
-        partners = y[members.start :]
-        copies = np.where(partners == k, 1.0, 2.0)
-        weights += np.bincount(pairs, np.tile(copies * class_weights[k, partners], len(pairs) // len(partners)), _BINS)
-        counts += np.bincount(pairs, minlength=_BINS)
+        bins = np.maximum(bits[members, members.start :], lowest << _DROPPED_BITS)
+        bins >>= _DROPPED_BITS
+        partner_weights = class_weights[k, k:] * np.where(np.arange(len(class_weights) - k), 2, 1)
+        found = _weighted_counts(bins, lowest, y[members.start :] - k, partner_weights)
+        weights += found[0]
+        counts += found[1]
     used = 1 + np.flatnonzero(counts[1:])
     centres = ((2 * (used + lowest) + 1) << (_DROPPED_BITS - 1)).astype(np.int32).view(np.float32).astype(np.float64)
     if not len(used):
         return PairHistogram(centres, weights[used], 1.0)
     below = np.cumsum(counts[used])
     return PairHistogram(centres, weights[used], float(np.sqrt(centres[np.searchsorted(below, below[-1] / 2)])))
+
+
+def _weighted_counts(
+    bins: np.ndarray, lowest: int, partners: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weight and the number of the pairs in each bin. Column j of `bins` has the weight `weights[partners[j]]`."""
+    if len(weights) * _BINS > 2 * bins.size:
+        pairs = np.subtract(bins, lowest, dtype=np.intp).ravel()
+        return np.bincount(pairs, np.tile(weights[partners], len(bins)), _BINS), np.bincount(pairs, minlength=_BINS)
+    # With many pairs, one count for each class of partner is quicker than a weight for each pair.
+    cells = np.add(bins, partners * _BINS - lowest, dtype=np.intp).ravel()
+    table = np.bincount(cells, minlength=len(weights) * _BINS).reshape(len(weights), _BINS)
+    return weights @ table, table.sum(axis=0)
 
 
 def coarse_sigma(histogram: PairHistogram) -> float:

@@ -9,14 +9,15 @@ import numpy as np
 
 from ..fourier import FourierFeatures
 from ..hsic import Labels
-from ..kernels import KernelColumns, squared_distances
-from ..metrics import Moments, closeness, feature_moments, kernel_moments, layer_metrics
-from ..rows import Rows, Sample
+from ..kernels import KernelColumns
+from ..metrics import Moments, closeness, fourier_moments, kernel_moments, layer_metrics
+from ..rows import Rows, Sample, map_blocks
 from ..threads import single_threaded_blas
-from .bandwidth import Objective, PairHistogram, best_sigma, pair_histogram, pair_weights
+from .bandwidth import Objective, best_sigma
 from .convergence import Stopping
 from .layers import Activation, Centring, ClassSums, Layer, Projection
 from .loop import Step, Verdict
+from .probe import Probe, Quality
 from .readout import fit_readout, held_out_closeness
 from .report import LayerReport
 
@@ -26,11 +27,10 @@ SAMPLE_ROWS = 4096
 
 @dataclass(frozen=True)
 class Activated:
-    """A preactivation's activation at one σ, with its sums over all rows and its values on the sample."""
+    """A preactivation's activation at one σ, with its sums over all rows."""
 
     activation: Activation
     moments: Moments
-    features: np.ndarray
 
     @property
     def class_sums(self) -> ClassSums:
@@ -45,13 +45,12 @@ class Signal:
     sample: Sample
     held_out: np.ndarray
     """Where each sampled row would be if the layers so far had been fitted without it."""
-    probe: np.ndarray
-    """The sampled rows whose pairs choose σ."""
-    probe_labels: Labels
+    probe: Probe
     centring: Centring | None = None
     activated: Activated | None = None
     accuracy_floor: float = 0.0
     H: float = 0.0
+    quality: Quality | None = None
 
     @property
     def is_whole(self) -> bool:
@@ -69,6 +68,8 @@ class Proposal:
     refused: int = 0
     sigma: float | None = None
     """The σ to report, if it is not the one that the σ stage finds."""
+    quality: Quality | None = None
+    """That of `z`, if the rule has measured it."""
 
 
 @dataclass(frozen=True)
@@ -103,18 +104,10 @@ class ChainRule:
         whole = len(sample) == len(rows)
         rows = sample.rows() if whole else rows.map(partial(centring, dtype=self.dtype), rows.n_columns)
         probe_rows = min(max(len(rows) // 8, 256, 12 * self.labels.n_classes), 1024)
-        probe = sample.thinned(probe_rows, rng)
-        probe_labels = self.labels.for_sample(np.bincount(sample.y[probe], minlength=self.labels.n_classes))
-        return Signal(rows, sample, sample.x, probe, probe_labels, centring)
-
-    def histogram(self, signal: Signal, z: np.ndarray) -> PairHistogram:
-        """The σ objective of the sampled rows `z`."""
-        probe = z[signal.probe]
-        return self.histogram_of(signal, squared_distances(probe, probe, np.float32))
-
-    def histogram_of(self, signal: Signal, probe_distances: np.ndarray) -> PairHistogram:
-        weights = pair_weights(signal.probe_labels, self.objective)
-        return pair_histogram(probe_distances, signal.sample.y[signal.probe], weights)
+        positions = sample.thinned(probe_rows, rng)
+        y = sample.y[positions]
+        probe_labels = self.labels.for_sample(np.bincount(y, minlength=self.labels.n_classes))
+        return Signal(rows, sample, sample.x, Probe(positions, y, probe_labels, self.objective), centring)
 
     def activation_for(self, z: np.ndarray, sigma: float, step: int) -> Activation:
         if self.is_exact:
@@ -123,7 +116,8 @@ class ChainRule:
 
     def search(self, state: Signal, weights: Proposal, step: int) -> Step:
         with single_threaded_blas():
-            return self.finish(state, weights, best_sigma(self.histogram(state, weights.z)), step)
+            histogram = weights.quality.histogram if weights.quality else state.probe.histogram(weights.z)
+            return self.finish(state, weights, best_sigma(histogram), step)
 
     def check(self, history: Sequence[LayerReport], report: LayerReport) -> Verdict:
         return self.stopping.check(history, report)
@@ -134,24 +128,26 @@ class ChainRule:
         width = proposal.z.shape[1]
         rows = sample.rows() if before.is_whole else before.rows.map(proposal.weights, width).cached()
         activation = self.activation_for(sample.x, sigma, step)
-        features = activation(sample.x)
-        activations = replace(sample, x=features).rows() if before.is_whole else rows.map(activation, features.shape[1])
-        moments = (
-            kernel_moments(features, sample.y, self.labels)
-            if self.is_exact
-            else feature_moments(activations, self.labels)
-        )
-        activated = Activated(activation, moments, features)
+        if isinstance(activation, KernelColumns):
+            moments = kernel_moments(activation(sample.x), sample.y, self.labels)
+        else:
+            moments = fourier_moments(rows, activation, self.labels)
+        activated = Activated(activation, moments)
 
         classes, counts, y = activated.class_sums, self.labels.counts, sample.y
         sampled = self.labels.for_sample(sample.class_counts)
-        unseen = classes.without_self(classes.kernel_sums(proposal.held_out), proposal.held_out, sample.x, y)
+        copy_sums = map_blocks(classes.kernel_sums, proposal.held_out)
+        unseen = classes.without_self(copy_sums, proposal.held_out, sample.x, y)
         held_out = held_out_closeness(unseen, y, counts, classes.gram)
-        trained = closeness(features @ classes.sums.astype(features.dtype), counts, classes.gram)
+        own_sums = moments.second @ classes.sums if self.is_exact else map_blocks(classes.kernel_sums, sample.x)
+        kernel_sums = (
+            replace(sample, x=own_sums).rows() if before.is_whole else rows.map(classes.kernel_sums, len(counts))
+        )
+        trained = closeness(own_sums, counts, classes.gram)
         readout, estimate = fit_readout(classes, self.labels, trained, held_out, y, sampled, self.use_priors)
 
         report = LayerReport(
-            **layer_metrics(rows, activations, moments, self.labels, readout.classify),
+            **layer_metrics(rows, kernel_sums, moments, self.labels, readout.classify),
             sigma=sigma if proposal.sigma is None else proposal.sigma,
             width=width,
             iterations=proposal.iterations,
@@ -161,6 +157,6 @@ class ChainRule:
         )
         floor = max(before.accuracy_floor, estimate.floor(self.allowed_errors))
         after = Signal(
-            rows, sample, proposal.held_out, before.probe, before.probe_labels, None, activated, floor, report.H
+            rows, sample, proposal.held_out, before.probe, None, activated, floor, report.H, proposal.quality
         )
         return Step(Layer(before.centring, proposal.weights, readout), report, after)

@@ -41,6 +41,9 @@ class Identity:
     def __call__(self, z: np.ndarray) -> np.ndarray:
         return z
 
+    def combine(self, z: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return z @ weights.astype(z.dtype, copy=False)
+
     def paired(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return np.einsum("ij,ij->i", a, b)
 
@@ -60,7 +63,7 @@ class Projection:
     """The σ that the spectral iteration ran at, before σ was searched again."""
 
     def __call__(self, z: np.ndarray) -> np.ndarray:
-        return self.activation(z) @ self.weights.astype(z.dtype, copy=False) - self.bias.astype(z.dtype, copy=False)
+        return self.activation.combine(z, self.weights) - self.bias.astype(z.dtype, copy=False)
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {"weights": self.weights, "bias": self.bias} | self.activation.arrays()
@@ -86,7 +89,7 @@ class ClassSums:
 
     def kernel_sums(self, z: np.ndarray) -> np.ndarray:
         """Σ over the rows i of each class of K(z, z_i)."""
-        return self.activation(z) @ self.sums.astype(z.dtype, copy=False)
+        return self.activation.combine(z, self.sums)
 
     def without_self(self, kernel_sums: np.ndarray, copy: np.ndarray, z: np.ndarray, y: np.ndarray) -> np.ndarray:
         """The kernel sums of the leave-one-out copies of the training rows `z`, less each row's own term."""

@@ -9,13 +9,16 @@ from scipy.linalg.lapack import dpstrf
 
 from ..hsic import Labels
 from ..kernels import KernelColumns
+from ..rows import map_blocks
 from .chain import Activated, Signal
-from .layers import Activation, Identity
+from .layers import Activation, Identity, Projection
 
 # An activation's axes with less than this share of the largest variance are treated as its null space.
 _ACTIVATION_TOLERANCE = 1e-4
 # The input's columns may be on very different scales, so only its rounding errors are treated that way.
 _INPUT_TOLERANCE = 1e-11
+# Features have length one. If they vary less than this along every axis, they vary only by rounding.
+_LEAST_VARIANCE = 1e-5
 _WIDEST_SCATTER = 1024
 
 
@@ -39,11 +42,13 @@ def principal_span(signal: Signal, labels: Labels, width: int) -> Span:
         return _input_span(signal, labels, width)
     if isinstance(signal.activated.activation, KernelColumns):
         return _kernel_span(signal.activated, signal.activated.activation, labels.weights[signal.sample.y])
-    moments, features = signal.activated.moments, signal.activated.features
+    activation, moments = signal.activated.activation, signal.activated.moments
     variances, axes = _axes_of_scatter(moments.second, _ACTIVATION_TOLERANCE)
+    if variances[0] < _LEAST_VARIANCE * labels.masses.sum():
+        axes = np.zeros_like(axes)
     mean = moments.class_sums @ labels.weights / labels.masses.sum() @ axes
-    coordinates = features @ axes.astype(features.dtype) - mean.astype(features.dtype)
-    return Span(signal.activated.activation, axes, mean, variances, len(axes), coordinates)
+    coordinates = map_blocks(Projection(activation, axes, mean, 0.0), signal.sample.x)
+    return Span(activation, axes, mean, variances, len(axes), coordinates)
 
 
 def leading_eigenvectors(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -87,7 +92,7 @@ def _input_sums(class_weights: np.ndarray, x: np.ndarray, y: np.ndarray) -> tupl
 
 def _kernel_span(activated: Activated, activation: KernelColumns, row_weights: np.ndarray) -> Span:
     """The exact activation, through the few rows whose feature vectors span those of all the others."""
-    kernel = activated.features
+    kernel = activated.moments.second
     factor, pivots = _pivoted_cholesky(kernel, _ACTIVATION_TOLERANCE)
     centre = row_weights @ factor / row_weights.sum()
     scaled = (factor - centre) * np.sqrt(row_weights[:, None])

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..fourier import FourierFeatures
 from ..hsic import Labels
-from ..rows import Rows, class_totals
+from ..rows import class_totals
 from ..threads import single_threaded_blas
 from .bandwidth import coarse_sigma
 from .chain import ChainRule, Proposal, Signal
@@ -17,7 +17,7 @@ from .layers import Projection
 from .loop import Step
 from .span import Span, fixed_signs, leading_eigenvectors, principal_span
 from .spectral_held_out import held_out_rows
-from .spectral_sums import Iterate, exact_iterate, random_iterate, summed_q
+from .spectral_sums import Iterate, exact_iterate, random_hsic, random_iterate, summed_q
 
 # This many iterations in a row without a gain in HSIC are taken for a cycle.
 _CYCLE = 2
@@ -47,14 +47,14 @@ class SpectralRule(ChainRule):
         # Labels that cannot be predicted can only be memorised. At the narrowest σ each row has a direction of its
         # own: H dips, and the next layer can send every row to its class.
         with single_threaded_blas():
-            return self.finish(state, weights, self.histogram(state, weights.z).narrowest, step)
+            return self.finish(state, weights, state.probe.histogram(weights.z).narrowest, step)
 
     def _solve(self, signal: Signal, step: int) -> Proposal:
         span = principal_span(signal, self.labels, self.width)
         width = layer_width(span, self.keep, int(np.count_nonzero(self.labels.counts)))
         r, y = span.coordinates, signal.sample.y
         sampled = self.labels.for_sample(signal.sample.class_counts)
-        sigma = coarse_sigma(self.histogram(signal, r))
+        sigma = coarse_sigma(signal.probe.histogram(r))
         if self.is_exact:
             evaluate = partial(exact_iterate, r, sampled.gamma.astype(r.dtype)[y][:, y], sigma)
         else:
@@ -64,7 +64,13 @@ class SpectralRule(ChainRule):
         w = starting_weights(span, y, sampled, width)
         w, best, iterations = self._iterate(evaluate, w, span)
         if not signal.is_whole and width < span.dimension:
-            w, iterations = self._refined(signal.rows, span, features, w, best, evaluate), iterations + 1
+            # One more step, with Q summed over all rows. It is dropped if it is the downward half of a cycle.
+            _, refined = dominant_weights(
+                summed_q(signal.rows, span, features, w, self.labels), width, span, self.labels
+            )
+            if random_hsic(r, y, sampled, features, refined) >= 0.9 * best.hsic:
+                w = refined
+            iterations += 1
         projection = Projection(span.activation, span.axes @ w, span.mean @ w, sigma)
         z = r @ w.astype(r.dtype)
         return Proposal(projection, z, held_out_rows(signal, span, w, z, best, sampled), iterations)
@@ -90,20 +96,6 @@ class SpectralRule(ChainRule):
             if iteration - gained_at == _CYCLE:
                 break
         return *best, iteration
-
-    def _refined(
-        self,
-        rows: Rows,
-        span: Span,
-        features: FourierFeatures,
-        w: np.ndarray,
-        best: Iterate,
-        evaluate: Callable[[np.ndarray], Iterate],
-    ) -> np.ndarray:
-        """One more step, with Q summed over all rows. It is dropped if it is the downward half of a cycle."""
-        q = summed_q(rows, span, features, w, self.labels)
-        _, refined = dominant_weights(q, w.shape[1], span, self.labels)
-        return refined if evaluate(refined).hsic >= 0.9 * best.hsic else w
 
 
 def layer_width(span: Span, keep: float, n_classes: int) -> int:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..hsic import Labels
+from ..rows import map_blocks
 from .chain import Signal
 from .layers import Projection
 from .span import Span
@@ -19,7 +20,7 @@ def held_out_rows(signal: Signal, span: Span, w: np.ndarray, z: np.ndarray, at: 
     method's leave-one-out formula.
     """
     r, y = span.coordinates, signal.sample.y
-    copy = Projection(span.activation, span.axes, span.mean, 0.0)(signal.held_out)
+    copy = map_blocks(Projection(span.activation, span.axes, span.mean, 0.0), signal.held_out)
     weights = w.astype(r.dtype)
     if w.shape[1] == span.dimension:
         return copy @ weights
@@ -33,7 +34,8 @@ def held_out_rows(signal: Signal, span: Span, w: np.ndarray, z: np.ndarray, at: 
     least = 0.01 * stiffness.mean() + 1e-6 * labels.norm / labels.masses.sum()
     eigenvalues = np.maximum(np.einsum("ij,ij->j", w, at.q @ w), least)
     inverse = (1 / (eigenvalues + np.maximum(stiffness, 0)[:, None])).astype(r.dtype)
-    own, copied = r @ axes.astype(r.dtype), copy @ axes.astype(r.dtype)
+    rotation = axes.astype(r.dtype)
+    own, copied = (map_blocks(lambda block: block @ rotation, rows) for rows in (r, copy))
     leverages = np.minimum(degrees * (np.square(own) @ inverse) / repeats + 1 / len(signal.rows), 0.999)
     # Where W is not quite stationary, what the residuals do not explain is shared among the rows that span it.
     unexplained = r @ ((eigenvalues * w - at.q @ w) / span.variances[:, None]).astype(r.dtype)

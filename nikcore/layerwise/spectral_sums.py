@@ -9,7 +9,8 @@ import numpy as np
 from ..fourier import FourierFeatures
 from ..hsic import Labels
 from ..kernels import KernelColumns
-from ..rows import BLOCK_ROWS, Rows, class_slices, class_totals
+from ..rows import BLOCK_ROWS, Rows, add_up, class_slices, class_totals, slices
+from ..threads import in_threads
 from .layers import Projection
 from .span import Span
 
@@ -35,28 +36,66 @@ def exact_iterate(r: np.ndarray, gamma: np.ndarray, sigma: float, w: np.ndarray)
     return Iterate(float(degrees.sum(dtype=np.float64)), q, degrees, pull.__matmul__)
 
 
+def random_hsic(r: np.ndarray, y: np.ndarray, labels: Labels, features: FourierFeatures, w: np.ndarray) -> float:
+    """The objective alone, which costs far less than Q."""
+    weights = w.astype(r.dtype)
+    (class_sums,) = add_up(
+        in_threads(lambda block: features.class_totals(labels.n_classes, r[block] @ weights, y[block]), slices(len(y)))
+    )
+    return labels.hsic(class_sums.T @ class_sums)
+
+
 def random_iterate(r: np.ndarray, y: np.ndarray, labels: Labels, features: FourierFeatures, w: np.ndarray) -> Iterate:
-    phi = features(r @ w.astype(r.dtype))
-    class_sums = class_totals(labels.n_classes, phi, y)[0].astype(np.float64)
-    products, degree_scatter, degrees = spectral_sums(r, phi, y, labels.gamma @ class_sums.T)
+    weights = w.astype(r.dtype)
+
+    def activate(rows: slice) -> _Block:
+        phi = features(r[rows] @ weights)
+        return _Block(r[rows], phi, y[rows], *class_totals(labels.n_classes, phi, y[rows]))
+
+    blocks = list(in_threads(activate, slices(len(y))))
+    (class_sums,) = add_up((block.totals,) for block in blocks)
+    products = np.zeros((labels.n_classes, r.shape[1], features.width), r.dtype)
+    degree_scatter, degrees = np.zeros((r.shape[1], r.shape[1])), []
+    sums = in_threads(partial(_Block.sums, degree_weights=labels.gamma @ class_sums.T), blocks)
+    for block, (own_products, own_scatter, own_degrees) in zip(blocks, sums, strict=True):
+        products[block.classes] += own_products
+        degree_scatter += own_scatter
+        degrees.append(own_degrees)
 
     def pull(weights: np.ndarray) -> np.ndarray:
         mixed = np.tensordot(labels.gamma.astype(r.dtype), weights.T @ products, axes=1)
-        return np.concatenate([phi[members] @ mixed[k].T for k, members in class_slices(y)])
+        return np.concatenate([block.phi[rows] @ mixed[k].T for block in blocks for k, rows in class_slices(block.y)])
 
-    return Iterate(labels.hsic(class_sums.T @ class_sums), q_from_sums(products, degree_scatter, labels), degrees, pull)
+    q = q_from_sums(products, degree_scatter, labels)
+    return Iterate(labels.hsic(class_sums.T @ class_sums), q, np.concatenate(degrees), pull)
+
+
+@dataclass(frozen=True)
+class _Block:
+    """Some rows of the sample. It is sorted, so they hold only a short run of the classes."""
+
+    r: np.ndarray
+    phi: np.ndarray
+    y: np.ndarray
+    totals: np.ndarray
+
+    @property
+    def classes(self) -> slice:
+        return slice(self.y[0], self.y[-1] + 1)
+
+    def sums(self, degree_weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return spectral_sums(self.r, self.phi, self.y - self.y[0], degree_weights[self.classes])
 
 
 def summed_q(rows: Rows, span: Span, features: FourierFeatures, w: np.ndarray, labels: Labels) -> np.ndarray:
     """Q over all rows in two passes: the degrees d need the class sums of the features."""
     project = Projection(span.activation, span.axes @ w, span.mean @ w, features.sigma)
-    activations = rows.map(project, w.shape[1]).map(features, features.width)
-    (class_sums,) = activations.sum(partial(class_totals, labels.n_classes))
+    (class_sums,) = rows.map(project, w.shape[1]).sum(partial(features.class_totals, labels.n_classes))
     coordinates = rows.map(replace(project, weights=span.axes, bias=span.mean), len(w))
     # Each block returns c matrices, so many classes need larger blocks to pay for adding them up.
     block_rows = BLOCK_ROWS * (1 if labels.n_classes <= 4 else 4)
     block_sums = partial(_block_sums, w, features, labels.gamma @ class_sums.T)
-    products, degree_scatter = coordinates.sum(block_sums, block_rows)
+    products, degree_scatter = coordinates.sum(block_sums, block_rows, 12 * labels.n_classes * len(w) * features.width)
     return q_from_sums(products, degree_scatter, labels)
 
 
@@ -80,8 +119,5 @@ def spectral_sums(
 
 def q_from_sums(products: np.ndarray, degree_scatter: np.ndarray, labels: Labels) -> np.ndarray:
     """Σ_k B_k B_kᵀ - Rᵀdiag(d)R, where B_k is the weighted A_k less its share of their total."""
-    centred = np.tensordot(labels.centred.T.astype(products.dtype), products, axes=1)
-    q = -degree_scatter.astype(np.float64)
-    for block in centred:
-        q += block @ block.T
-    return q
+    side_by_side = (labels.centred.T.astype(products.dtype) @ products.swapaxes(0, 1)).reshape(len(degree_scatter), -1)
+    return (side_by_side @ side_by_side.T).astype(np.float64) - degree_scatter

@@ -122,7 +122,8 @@ class WhitenedRule:
         labels = Labels(np.bincount(y, minlength=n_classes), self.labels.weights)
         kernel = replace(activation, centres=z)(z)
         preactivations, activations = (Rows.from_arrays(part, y, n_classes) for part in (z, kernel))
-        measured = layer_metrics(preactivations, activations, kernel_moments(kernel, y, labels), labels)
+        moments = kernel_moments(kernel, y, labels)
+        measured = layer_metrics(preactivations, moments.kernel_sums(activations), moments, labels)
         return measured | {"accuracy": float(counts[np.arange(len(y)), predicted].sum() / counts.sum())}
 
 

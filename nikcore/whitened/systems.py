@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 from scipy.linalg import cho_solve, lapack, solve_triangular
 
-from ..rows import CHUNK_ROWS, Rows, Sums, add_up, one_hot
+from ..rows import CHUNK_ROWS, Rows, Sums, add_up, one_hot, slices
 from ..threads import in_threads
 from .activation import RadialActivation
 from .pool import Witnesses
@@ -20,6 +20,8 @@ from .pool import Witnesses
 _KERNEL_ROUNDING = 1e-5
 """A bound on how far rounding to float32 moves the eigenvalues of a kernel matrix."""
 _DEFLATED = 24
+_PANEL = 512
+"""Columns of AᵀA that are multiplied at once."""
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,7 @@ class NystromSystem:
     def build(
         cls,
         activation: RadialActivation,
-        total: Callable[[Callable[[np.ndarray, np.ndarray], Sums]], Sums],
+        total: Callable[[Callable[[np.ndarray, np.ndarray], Sums], int], Sums],
         prior: np.ndarray,
         witnesses: Witnesses,
         witness_z: np.ndarray,
@@ -135,8 +137,13 @@ class NystromSystem:
         penalty = activation(activation.centres)
         width = len(penalty)
         basis = _leading_basis(penalty)
-        (packed,) = total(partial(_products, activation, basis, prior))
-        upper = lapack.dtpttr(width + basis.shape[1] + len(prior), packed, uplo="L")[0].T
+        size = width + basis.shape[1] + len(prior)
+        # A thread holds its block of A, its result and one that waits to be added.
+        panels = total(partial(_products, activation, basis, prior), 4 * size * (CHUNK_ROWS + 2 * size))
+        upper = np.zeros((size, size))
+        for columns, panel in zip(slices(size, _PANEL), panels, strict=True):
+            upper[columns, columns.start :] = np.triu(panel)
+        del panels
         rest, (mixed, leading), ends = upper[:width, :width], np.vsplit(upper[:, width:], [width]), basis.shape[1]
         rounding = float(np.trace(rest)) * 1e-7 / np.sqrt(width)
         wide = basis.astype(np.float64)
@@ -177,13 +184,17 @@ class NystromSystem:
         return _cholesky(matrix, 0.0, self.rounding)[0]
 
 
-def over_pool(z: np.ndarray, masses: np.ndarray, function: Callable[[np.ndarray, np.ndarray], Sums]) -> Sums:
-    blocks = [slice(at, at + CHUNK_ROWS // 2) for at in range(0, len(z), CHUNK_ROWS // 2)]
-    return add_up(in_threads(lambda block: function(z[block], masses[block]), blocks))
+def over_pool(
+    z: np.ndarray, masses: np.ndarray, function: Callable[[np.ndarray, np.ndarray], Sums], bytes_each: int
+) -> Sums:
+    blocks = slices(len(z), CHUNK_ROWS // 2)
+    return add_up(in_threads(lambda block: function(z[block], masses[block]), blocks, bytes_each))
 
 
-def over_rows(z: Rows, class_weights: np.ndarray, function: Callable[[np.ndarray, np.ndarray], Sums]) -> Sums:
-    return z.sum(partial(_with_masses, function, class_weights), block_rows=CHUNK_ROWS)
+def over_rows(
+    z: Rows, class_weights: np.ndarray, function: Callable[[np.ndarray, np.ndarray], Sums], bytes_each: int
+) -> Sums:
+    return z.sum(partial(_with_masses, function, class_weights), CHUNK_ROWS, bytes_each)
 
 
 def _with_masses(
@@ -195,7 +206,7 @@ def _with_masses(
 def _products(
     activation: RadialActivation, basis: np.ndarray, prior: np.ndarray, z: np.ndarray, masses: np.ndarray
 ) -> Sums:
-    """One triangle of AᵀA in float32, for A = √W [Φ − ΦUUᵀ, ΦU, Y − π].
+    """The upper triangle of AᵀA as float32 panels, for A = √W [Φ − ΦUUᵀ, ΦU, Y − π].
 
     Nearly all of Φ lies along the few directions U. Taking them apart leaves float32 its digits for the rest.
     """
@@ -203,13 +214,25 @@ def _products(
     weights = masses.sum(axis=1, keepdims=True)
     design = np.empty((len(z), ends + len(prior)), np.float32)
     design[:, ends:] = masses / weights - prior
-    for at in range(0, len(z), 256):
-        block = design[at : at + 256]
-        features = activation(z[at : at + 256], out=block[:, :width])
+
+    def fill(rows: slice) -> None:
+        block = design[rows]
+        features = activation(z[rows], out=block[:, :width])
         block[:, width:ends] = features @ basis
         features -= block[:, width:ends] @ basis.T
-        block *= np.sqrt(weights[at : at + 256]).astype(np.float32)
-    return (lapack.strttp((design.T @ design).T, uplo="L")[0],)
+        block *= np.sqrt(weights[rows]).astype(np.float32)
+
+    list(in_threads(fill, slices(len(z), 256)))
+    return tuple(in_threads(partial(_panel, design), slices(design.shape[1], _PANEL)))
+
+
+def _panel(design: np.ndarray, columns: slice) -> np.ndarray:
+    """Some rows of AᵀA from their diagonal on. The square that they begin with is symmetric, and costs half."""
+    own = design[:, columns]
+    panel = np.empty((own.shape[1], design.shape[1] - columns.start), design.dtype)
+    np.matmul(own.T, own, out=panel[:, : len(panel)])
+    np.matmul(own.T, design[:, columns.stop :], out=panel[:, len(panel) :])
+    return panel
 
 
 def _leading_basis(kernel: np.ndarray) -> np.ndarray:

@@ -8,10 +8,12 @@ from hypothesis import strategies as st
 from nikcore.fourier import FourierFeatures
 from nikcore.hsic import Labels
 from nikcore.kernels import KernelColumns
+from nikcore.layerwise.bandwidth import coarse_sigma
 from nikcore.layerwise.layers import Identity
+from nikcore.layerwise.probe import Probe
 from nikcore.layerwise.span import Span
-from nikcore.layerwise.spectral_sums import exact_iterate, random_iterate, summed_q
-from nikcore.metrics import feature_moments, kernel_moments, layer_metrics
+from nikcore.layerwise.spectral_sums import exact_iterate, random_hsic, random_iterate, summed_q
+from nikcore.metrics import feature_moments, fourier_moments, kernel_moments, layer_metrics
 from nikcore.rows import Rows
 
 from . import reference
@@ -34,8 +36,11 @@ def features_for(columns, width=40, sigma=1.5):
 
 def measured(z, y, features, labels):
     rows = Rows.from_arrays(z, y, labels.n_classes)
-    activations = rows.map(features, features.width)
-    return layer_metrics(rows, activations, feature_moments(activations, labels), labels)
+    activations, moments = rows.map(features, features.width), fourier_moments(rows, features, labels)
+    explicit = feature_moments(activations, labels)
+    np.testing.assert_allclose(moments.class_sums, explicit.class_sums, atol=1e4 * np.finfo(z.dtype).eps)
+    np.testing.assert_allclose(moments.second, explicit.second, atol=1e4 * np.finfo(z.dtype).eps)
+    return layer_metrics(rows, moments.kernel_sums(activations), moments, labels)
 
 
 def subset(found, expected):
@@ -58,7 +63,8 @@ def test_metrics_of_the_exact_kernel(table):
     labels, kernel = labels_of(y), KernelColumns(z, 1.5)(z)
     rows, activations = (Rows.from_arrays(x, y, labels.n_classes) for x in (z, kernel))
     expected = reference.layer_metrics(z, reference.kernel(z, z, 1.5), y)
-    found = layer_metrics(rows, activations, kernel_moments(kernel, y, labels), labels)
+    moments = kernel_moments(kernel, y, labels)
+    found = layer_metrics(rows, moments.kernel_sums(activations), moments, labels)
     assert subset(found, expected) == pytest.approx(expected, rel=1e-9, abs=1e-10)
 
 
@@ -92,6 +98,30 @@ def test_q_and_metrics_over_several_blocks_of_shuffled_rows(dtype, tolerance):
     assert subset(measured((r @ w).astype(dtype), y, features, labels), metrics) == pytest.approx(
         metrics, rel=tolerance
     )
+
+
+def test_an_iterate_over_several_blocks_with_classes_across_their_edges():
+    r, y = blobs(2300, columns=5, classes=4, shares=[0.5, 0.01, 0.39, 0.1])
+    w, features, labels = np.eye(5, 2), features_for(2), labels_of(y)
+    kernel = features(r @ w) @ features(r @ w).T
+    weighted, found = reference.gamma(y) * kernel, random_iterate(r, y, labels, features, w)
+    np.testing.assert_allclose(found.q, r.T @ (weighted - np.diag(weighted.sum(axis=1))) @ r, rtol=1e-8)
+    np.testing.assert_allclose(found.degrees, weighted.sum(axis=1), atol=1e-8)
+    np.testing.assert_allclose(found.pull(w), weighted @ r @ w, atol=1e-8)
+    assert [found.hsic, random_hsic(r, y, labels, features, w)] == pytest.approx([weighted.sum()] * 2)
+
+
+@pytest.mark.parametrize("n", [3, 50, 900])
+@pytest.mark.parametrize("offset", [0, 1e3])
+def test_the_probe_judges_in_float32_as_the_dense_kernel_does(n, offset):
+    z, y = blobs(n, classes=2)
+    z = (z + offset).astype(np.float32)
+    quality = Probe(np.arange(n), y, labels_of(y), "hsic").quality(z, z)
+    kernel = reference.kernel(z.astype(float), z.astype(float), coarse_sigma(quality.histogram))
+    assert pytest.approx(reference.alignment(kernel, y), abs=1e-5) == quality.H
+    members = np.eye(2, dtype=np.float32)[y]
+    unseen = KernelColumns(z, coarse_sigma(quality.histogram)).combine(z, members, skip_diagonal=True)
+    np.testing.assert_allclose(unseen, (kernel - np.eye(n)) @ members, rtol=1e-4, atol=1e-6)
 
 
 def test_a_class_weight_of_two_counts_each_row_twice():
