@@ -1,6 +1,7 @@
 """The networks against other ways to do the same work: dense formulas, backpropagation and an SVM."""
 
 import time
+from collections.abc import Iterator
 
 import numpy as np
 from sklearn.svm import SVC
@@ -19,7 +20,7 @@ NOISE_SETS = ("random", "adversarial")
 _SVC_TIMED_ROWS = 10_000
 
 
-def _training_folds(name: str, count: int):
+def _training_folds(name: str, count: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     dataset = load_dataset(name)
     for fold in split_folds(dataset, 10, 0)[:count]:
         features = dataset.features.iloc[fold.train]
@@ -42,16 +43,16 @@ def _against_dense(method: str, rows: int) -> Result:
     return Result(f"`{method}` against the dense formulas, {len(y):,} {name} rows", baseline / seconds, "×", detail, 30)
 
 
-def dense(share: float):
+def dense(share: float) -> Iterator[Result]:
     for method in ("ws", "wstar"):
         yield in_new_process(_against_dense, method, int(9000 * min(1, 3 * share)))
 
 
-def small(share: float):
-    ratios = {"ws": {}, "wstar": {}}
+def small(share: float) -> Iterator[Result]:
+    ratios: dict[str, dict[str, float]] = {"ws": {}, "wstar": {}}
     for name in REAL_SETS + NOISE_SETS:
         try:
-            folds = list(_training_folds(name, max(1, int(5 * share))))
+            folds = list(_training_folds(name, max(1, int(3 * share))))
         except MissingDataError:
             continue
         seconds = dict.fromkeys([*ratios, "mlp-ce"], 0.0)
@@ -73,7 +74,7 @@ def _geometric_mean(values: list[float]) -> float:
     return float(np.exp(np.mean(np.log(values))))
 
 
-def svc(share: float):
+def svc(share: float) -> Iterator[Result]:
     rows = int(100_000 * share)
     (x, y), (new, truth) = noisy_table(rows), noisy_table(rows, seed=1)
     some = min(rows, _SVC_TIMED_ROWS)

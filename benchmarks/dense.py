@@ -4,11 +4,14 @@ It is given every fair advantage: distances by matrix products, computed once fo
 reused in place; no working σ search for W*; and one σ search for each layer of Ws, however many σ it walks through.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.linalg import eigh
 from scipy.optimize import minimize
 
 from nikcore.fourier import FourierFeatures
+from nikcore.layerwise.report import LayerReport
 
 
 class DenseProblem:
@@ -44,7 +47,7 @@ class DenseProblem:
         return float(np.vdot(kernel, self.gamma) / (norm * np.linalg.norm(self.centred.T @ self.centred)))
 
 
-def dense_wstar(x: np.ndarray, y: np.ndarray, history) -> float:
+def dense_wstar(x: np.ndarray, y: np.ndarray, history: Sequence[LayerReport]) -> float:
     """Returns the best H."""
     problem, r, alignments = DenseProblem(y), x, []
     for report in history:
@@ -64,7 +67,7 @@ def dense_wstar(x: np.ndarray, y: np.ndarray, history) -> float:
     return max(alignments)
 
 
-def dense_ws(x: np.ndarray, y: np.ndarray, history) -> float:
+def dense_ws(x: np.ndarray, y: np.ndarray, history: Sequence[LayerReport]) -> float:
     """Returns the best H. Each candidate σ costs its class sums and the H that judges them."""
     problem, judge, z, alignments = DenseProblem(y), DenseProblem(y), x, []
     for report in history:

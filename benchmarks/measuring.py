@@ -3,15 +3,19 @@
 import multiprocessing
 import resource
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 import psutil
 from threadpoolctl import threadpool_info
 
 NETWORKS = ("ws", "wstar", "whitened")
+
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -43,16 +47,18 @@ def noisy_table(rows: int, seed: int = 0, columns: int = 20, classes: int = 2) -
     return x, np.where(rng.random(rows) < 0.2, rng.integers(0, classes, rows), clusters % classes)
 
 
-def timed(function, *args, clock=time.perf_counter):
+def timed(
+    function: Callable[..., Value], *args: Any, clock: Callable[[], float] = time.perf_counter
+) -> tuple[Value, float]:
     start = clock()
     return function(*args), clock() - start
 
 
-def fastest(repeats: int, function, *args) -> float:
+def fastest(repeats: int, function: Callable[..., Any], *args: Any) -> float:
     return min(timed(function, *args)[1] for _ in range(repeats))
 
 
-def in_new_process(function, *args):
+def in_new_process(function: Callable[..., Value], *args: Any) -> Value:
     """A process of its own gives the work a peak memory of its own."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *args).result()
@@ -69,9 +75,9 @@ def peak_mb() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
-def matmul_gflops(size: int = 3000) -> float:
+def matmul_gflops(repeats: int = 5, size: int = 3000) -> float:
     a, b = np.random.default_rng(0).random((2, size, size), dtype=np.float32)
-    return 2 * size**3 / fastest(5, np.matmul, a, b) / 1e9
+    return 2 * size**3 / fastest(repeats, np.matmul, a, b) / 1e9
 
 
 def machine() -> str:

@@ -4,14 +4,15 @@ python -m benchmarks.speed [CASE ...] [--quick] [--plot FILE]
 """
 
 import argparse
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from . import baselines, cluster, orchestration, scaling
+from . import baselines, cluster, orchestration, passes, scaling
 from .measuring import Result, machine
 
 
-def pipeline(share: float):
+def pipeline(share: float) -> Iterator[Result]:
     yield Result("A Prefect task, with its history stored", orchestration.milliseconds_per_task(), " ms", at_most=40)
     yield Result("`nik --help`", orchestration.help_seconds(), " s", at_most=0.5)
     yield Result("`make demo`, once installed", orchestration.demo_seconds(), " s", "in a new workspace", at_most=60)
@@ -23,11 +24,11 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="a tenth of the rows; the targets are for the full size")
     parser.add_argument("--plot", type=Path, help="save the plot of time against rows here")
     arguments = parser.parse_args()
-    cases = {
+    cases: dict[str, Callable[[float], Iterator[Result]]] = {
         "dense": baselines.dense,
         "small": baselines.small,
         "scale": partial(scaling.scale, plot=arguments.plot),
-        "passes": scaling.passes,
+        "passes": passes.passes,
         "svc": baselines.svc,
         "dask": cluster.dask,
         "pipeline": pipeline,

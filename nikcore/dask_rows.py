@@ -8,6 +8,9 @@ from typing import Any, Self
 import dask
 import dask.array as da
 import numpy as np
+from dask.base import tokenize
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
 from sklearn.utils.multiclass import check_classification_targets
 
 from .rows import BLOCK_ROWS, BlockFunction, Chunk, Rows, Sums, add_up, pick_rows, slices, sort_and_transform, sum_chunk
@@ -49,7 +52,7 @@ def from_dask(x: da.Array, y: Any) -> tuple[DaskRows, np.ndarray]:
     y = y if isinstance(y, da.Array) else da.from_array(np.asarray(y), chunks=(x.chunks[0],))
     if y.shape != x.shape[:1]:
         raise ValueError(f"Expected one label for each of {x.shape[0]} rows, got the shape {y.shape}.")
-    blocks = zip(x.rechunk({1: -1}).to_delayed().ravel(), y.rechunk((x.chunks[0],)).to_delayed(), strict=True)
+    blocks = _paired_blocks(x.rechunk({1: -1}), y.rechunk((x.chunks[0],)))
     pairs = [pair for pair, size in zip(blocks, x.chunks[0], strict=True) if size]
     surveys = dask.compute(*(dask.delayed(_survey)(*pair) for pair in pairs))
     if not all(finite for finite, _, _ in surveys):
@@ -61,6 +64,15 @@ def from_dask(x: da.Array, y: Any) -> tuple[DaskRows, np.ndarray]:
         row[np.searchsorted(classes, labels)] = found
     encode = dask.delayed(partial(_encode, classes))
     return DaskRows([encode(*pair) for pair in pairs], counts, x.shape[1]), classes
+
+
+def _paired_blocks(x: da.Array, y: da.Array) -> list[tuple[Delayed, Delayed]]:
+    """`to_delayed` optimises each array apart, after which rows and labels from one file would each read it."""
+    keys = [(rows, labels) for (rows,), labels in zip(x.__dask_keys__(), y.__dask_keys__(), strict=True)]
+    both = HighLevelGraph.merge(x.__dask_graph__(), y.__dask_graph__())
+    layer = f"rows-{tokenize(x.name, y.name)}"
+    graph = HighLevelGraph.from_collections(layer, da.optimize(both, [key for pair in keys for key in pair]))
+    return [(Delayed(rows, graph, layer=layer), Delayed(labels, graph, layer=layer)) for rows, labels in keys]
 
 
 def _call(function: Any, chunk: Chunk) -> Sums:

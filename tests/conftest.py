@@ -28,7 +28,9 @@ def prefect_server(tmp_path_factory):
     from nikflows.pipelines.server import LocalServer
     from nikflows.workspace import Workspace
 
-    server = LocalServer(Workspace.open(tmp_path_factory.mktemp("prefect")))
+    folder = tmp_path_factory.getbasetemp()
+    # The folders of parallel test processes lie side by side. With one workspace they share its server.
+    server = LocalServer(Workspace.open((folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "prefect"))
     server.join()
     try:
         server.wait_until_ready()

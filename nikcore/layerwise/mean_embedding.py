@@ -38,7 +38,7 @@ class MeanEmbeddingRule(ChainRule):
         with single_threaded_blas():
             quality: Quality | None
             if len(state.rows) <= 2 * _WALK_ROWS:
-                (sums, quality), tried = self._walk(state, step)
+                (sums, quality), tried = self._walk(replace(state, rows=state.rows.cached()), step)
             else:
                 some = state.rows.sample(_WALK_ROWS, self.rng(step, 0)).rows()
                 (sums, _), tried = self._walk(replace(state, rows=some), step)

@@ -63,6 +63,7 @@ def test_no_square_array_is_made(case, table):
 def cluster():
     distributed = pytest.importorskip("distributed")
     settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    settings["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(**settings) as workers, distributed.Client(workers) as client:
         yield client
 
@@ -73,6 +74,21 @@ def test_dask_workers_with_uneven_chunks(case, table, cluster):
     build, expected = case
     x = da.from_array(table[0], chunks=((5000, 0, 37, 6963), 4))
     assert_same(build().fit(x, da.from_array(table[1], chunks=4000)), expected, table[0], 1e-4)
+
+
+def test_rows_and_labels_from_one_source_read_it_once_in_a_pass(table):
+    dask, da = pytest.importorskip("dask"), pytest.importorskip("dask.array")
+    from nikcore.dask_rows import from_dask
+
+    reads = []
+    pairs = [dask.delayed(lambda at=at: reads.append(at) or [part[at::4] for part in table])() for at in range(4)]
+    x = da.concatenate([da.from_delayed(pair[0], (3000, 8), float) for pair in pairs])
+    y = da.concatenate([da.from_delayed(pair[1], (3000,), int) for pair in pairs])
+    with dask.config.set(scheduler="sync"):
+        rows, _ = from_dask(x, y)
+        reads.clear()
+        (total,) = rows.sum(lambda block, labels: (block.sum(),))
+    assert (sorted(reads), total) == ([0, 1, 2, 3], pytest.approx(table[0].sum()))
 
 
 def test_a_dask_array_with_a_gap_is_refused(table, cluster):

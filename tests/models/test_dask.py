@@ -19,6 +19,7 @@ from nikflows.models.champion import is_held_out
 from nikflows.pipelines.train_settings import TRAINABLE
 from tests.data.samples import customers
 from tests.models.conftest import fitted
+from tests.pipeline.helpers import running
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -59,6 +60,18 @@ def test_the_model_equals_the_one_fitted_in_memory(method, folder, cluster, work
     assert (model.schema, model.classes, model.info["rows"]) == (whole.schema, whole.classes, 890)
     assert [layer.width for layer in model.network.layers_] == [layer.width for layer in whole.network.layers_]
     np.testing.assert_allclose(model.predict_proba(new), whole.predict_proba(new), atol=2e-3)
+
+
+def test_the_command_starts_a_cluster_of_its_own_and_ends_it(folder, workspace, tmp_path):
+    words = ("--method", "ws", "--param", "max_layers=2", "--runner", "dask", "--workers", 1)
+    with running(tmp_path, "train", folder, "--out", "m.nik", *words) as command:
+        finished = command.finish()
+        assert command.leaves_nothing_behind()
+    assert finished.returncode == 0, finished.stderr
+    assert "Traceback" not in finished.stderr
+    new = customers(100, seed=1).assign(weight=1.5, income=1_003_000)
+    found = nikflows.load_model(tmp_path / "m.nik").predict_proba(new)
+    np.testing.assert_allclose(found, fitted(folder, "ws").predict_proba(new), atol=2e-3)
 
 
 def test_counts_warnings_and_held_out_rows_are_those_of_the_whole_table(folder, cluster, monkeypatch):

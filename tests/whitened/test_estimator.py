@@ -1,17 +1,21 @@
 """`WhitenedNetwork` as a scikit-learn estimator, on the shared loop and in the model format."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_wine, make_classification
 from sklearn.utils.estimator_checks import check_estimator
+from threadpoolctl import threadpool_limits
 
 from nikcore import WhitenedNetwork
 from nikcore.layerwise.report import StopReason
 from nikcore.state import export_network, restore_network
 from nikcore.whitened import workspace
+from nikcore.whitened.activation import RadialActivation
+from nikcore.whitened.systems import _products, over_pool
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +79,18 @@ def test_degenerate_tables_fit(X, y, accuracy, width):
 def test_rows_far_outside_the_training_range_get_probabilities(wine):
     X, _, net = wine
     assert_allclose(net.predict_proba(X[:3] * [[1e300], [-1e30], [0]]).sum(axis=1), 1)
+
+
+def test_the_sums_over_rows_do_not_depend_on_the_threads():
+    rng = np.random.default_rng(0)
+    z, masses = rng.normal(size=(5000, 3)), np.eye(2)[rng.integers(0, 2, 5000)]
+    activation, basis = RadialActivation(z[:700], 2.0, False), np.eye(700, 4, dtype=np.float32)
+    products, found = partial(_products, activation, basis, masses.mean(axis=0)), []
+    # With eight, each of the three blocks also shares its rows and panels among threads of its own.
+    for threads in (1, 2, 8):
+        with threadpool_limits(threads):
+            found.append(np.hstack([panel.ravel() for panel in over_pool(z, masses, products, 1)]))
+    assert_array_equal(found[1:], [found[0]] * 2)
 
 
 def test_memory_maps_and_dask_arrays_give_the_fit_of_an_array(tmp_path, monkeypatch):

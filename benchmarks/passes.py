@@ -1,0 +1,102 @@
+"""How close the pass over the rows that dominates a large fit comes to matrix multiplication."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+from unittest.mock import patch
+
+from threadpoolctl import threadpool_limits
+
+from nikcore.fourier import FourierFeatures
+from nikcore.layerwise.layers import Projection
+from nikcore.methods import METHODS
+from nikcore.rows import Rows, Sums
+
+from .measuring import NETWORKS, Result, in_new_process, matmul_gflops, noisy_table, timed
+
+_REPLAYED_CHUNKS = 24
+_ROUNDS = 5
+# After a product, OpenBLAS's own threads spin for a moment, and would take a core from the pass.
+_SETTLING_SECONDS = 0.3
+
+
+@dataclass(frozen=True)
+class Pass:
+    seconds: float
+    rows: Rows
+    """The first chunks, for replaying it."""
+    function: partial[Any]
+    sums: Sums
+    replay: Callable[[], Sums]
+
+
+def passes(share: float) -> Iterator[Result]:
+    for method in NETWORKS:
+        yield from in_new_process(_dominant_pass, method, int(400_000 * max(share, 0.3)))
+
+
+def _dominant_pass(method: str, rows: int) -> list[Result]:
+    calls, total = _watched_fit(method, rows)
+    name, found = max(calls.items(), key=lambda item: sum(call.seconds for call in item[1]))
+    longest = max(found, key=lambda call: call.seconds)
+    flops = len(longest.rows) * _flops_per_row(longest)
+    rate, peak = {1: 0.0, 2: 0.0}, {1: 0.0, 2: 0.0}
+    # The machine's speed drifts, so the pass and the product take turns.
+    for threads in (1, 2) * _ROUNDS:
+        with threadpool_limits(threads):
+            time.sleep(_SETTLING_SECONDS)
+            rate[threads] = max(rate[threads], flops / timed(longest.replay)[1] / 1e9)
+            peak[threads] = max(peak[threads], matmul_gflops(repeats=1))
+    share = sum(call.seconds for call in found) / total
+    speed = f"{rate[2]:.0f} of {peak[2]:.0f} GFLOP/s; `{name}` is {share:.0%} of a fit on {rows:,} rows"
+    cores = f"matrix multiplication itself {peak[2] / peak[1]:.2f}×"
+    return [
+        Result(f"`{method}` dominant pass against matrix multiplication", 100 * rate[2] / peak[2], "%", speed, 50),
+        Result(f"`{method}` dominant pass, two cores against one", rate[2] / rate[1], "×", cores, 1.6),
+    ]
+
+
+def _watched_fit(method: str, rows: int) -> tuple[dict[str, list[Pass]], float]:
+    """The passes of a fit by the name of their block function, and the seconds of the whole fit."""
+    calls, plain_sum = defaultdict(list), Rows.sum
+
+    def watched_sum(self: Rows, function: Any, *options: Any) -> Sums:
+        sums, seconds = timed(plain_sum, self, function, *options)
+        some = replace(self, chunks=self.chunks[:_REPLAYED_CHUNKS], chunk_counts=self.chunk_counts[:_REPLAYED_CHUNKS])
+        inner = function
+        while inner.args and isinstance(inner.args[0], partial):
+            inner = inner.args[0]
+        calls[inner.func.__name__].append(
+            Pass(seconds, some, inner, sums, partial(plain_sum, some, function, *options))
+        )
+        return sums
+
+    with patch.object(Rows, "sum", watched_sum):
+        return calls, timed(METHODS[method].build(0).fit, *noisy_table(rows))[1]
+
+
+def _transform_flops(transform: Any) -> int:
+    if isinstance(transform, FourierFeatures):
+        return 2 * transform.frequencies.size
+    if isinstance(transform, Projection):
+        return _transform_flops(transform.activation) + 2 * transform.weights.size
+    return 0
+
+
+def _flops_per_row(found: Pass) -> int:
+    """Those of matrix products alone, with a symmetric product counted at half. Sines count for nothing."""
+    flops, first = sum(map(_transform_flops, found.rows.transforms)), found.sums[0]
+    match found.function.func.__name__, found.function.args:
+        case "_wave_products", (features, _):
+            return flops + _transform_flops(features) + first.size
+        case "_block_sums", (w, features, _):
+            return flops + _transform_flops(features) + 2 * (w.size + first[0].size + found.sums[1].size)
+        case "_products", _:
+            return flops + first.shape[1] ** 2
+        case "class_totals", _:
+            return flops + _transform_flops(getattr(found.function.func, "__self__", None)) + 2 * first.size
+        case name, _:
+            raise NotImplementedError(f"`{name}` now dominates the fit: count its products here.")
