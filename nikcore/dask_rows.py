@@ -68,7 +68,7 @@ def from_dask(x: da.Array, y: Any) -> tuple[DaskRows, np.ndarray]:
 
 def _paired_blocks(x: da.Array, y: da.Array) -> list[tuple[Delayed, Delayed]]:
     """`to_delayed` optimises each array apart, after which rows and labels from one file would each read it."""
-    keys = [(rows, labels) for (rows,), labels in zip(x.__dask_keys__(), y.__dask_keys__(), strict=True)]
+    keys = [((x.name, block, 0), (y.name, block)) for block in range(x.numblocks[0])]
     both = HighLevelGraph.merge(x.__dask_graph__(), y.__dask_graph__())
     layer = f"rows-{tokenize(x.name, y.name)}"
     graph = HighLevelGraph.from_collections(layer, da.optimize(both, [key for pair in keys for key in pair]))

@@ -7,6 +7,7 @@ import socket
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from ..workspace import Workspace
@@ -50,6 +51,12 @@ def serve(workspace: Workspace, listener: socket.socket) -> None:
                     marker.unlink(missing_ok=True)
 
         marker = workspace.begin_database(workspace.prefect_db)
+        if not workspace.prefect_db.exists():
+            # This only saves time. If another version of Prefect cannot do it, the server makes the database itself.
+            with suppress(Exception):
+                from .server_database import create_database
+
+                create_database(workspace.prefect_db)
         app = create_app(final=True)
         gc.freeze()
         gc.enable()

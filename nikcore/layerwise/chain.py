@@ -156,7 +156,5 @@ class ChainRule:
             memorises=self.guard and estimate.accuracy < before.accuracy_floor,
         )
         floor = max(before.accuracy_floor, estimate.floor(self.allowed_errors))
-        after = Signal(
-            rows, sample, proposal.held_out, before.probe, None, activated, floor, report.H, proposal.quality
-        )
-        return Step(Layer(before.centring, proposal.weights, readout), report, after)
+        after = Signal(rows, sample, proposal.held_out, before.probe, None, activated, floor, report.H)
+        return Step(Layer(before.centring, proposal.weights, readout), report, replace(after, quality=proposal.quality))

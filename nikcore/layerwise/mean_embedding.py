@@ -78,10 +78,8 @@ class MeanEmbeddingRule(ChainRule):
         is_first = signal.activated is None
         if floor and isinstance(chosen.activation, FourierFeatures) and (is_first or before.H < best.H):
             draw = partial(FourierFeatures.draw, z.shape[1], self.width, chosen.activation.sigma)
-            redrawn = [draw(self.rng(step, 2 + number)) for number in range(_REDRAWS)]
-            for sums, quality in in_batches(judge, redrawn, at_once):
-                if quality.H + quality.accuracy > best.H + best.accuracy:
-                    chosen, best = sums, quality
+            redrawn = in_batches(judge, [draw(self.rng(step, 2 + number)) for number in range(_REDRAWS)], at_once)
+            chosen, best = max([(chosen, best), *redrawn], key=lambda each: each[1].H + each[1].accuracy)
             tried += _REDRAWS
         if is_first and best.accuracy < floor:
             # Every σ lost accuracy, so try the class sums of the input's own columns, as in the paper's first layer.

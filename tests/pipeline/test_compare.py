@@ -84,7 +84,7 @@ def test_mlflow_holds_every_fold_and_layer(demo):
             for folder in layers:
                 assert np.load(folder / "weights.npz", allow_pickle=False).files
                 for figure in ("kernel.png", "preactivation.png"):
-                    assert np.asarray(Image.open(folder / figure)).std() > 5
+                    assert np.asarray(Image.open(folder / figure).convert("RGB")).std() > 5
 
 
 def test_the_scores_follow_from_the_stored_predictions(demo):
