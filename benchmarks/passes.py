@@ -63,14 +63,14 @@ def _watched_fit(method: str, rows: int) -> tuple[dict[str, list[Pass]], float]:
     """The passes of a fit by the name of their block function, and the seconds of the whole fit."""
     calls, plain_sum = defaultdict(list), Rows.sum
 
-    def watched_sum(self: Rows, function: Any, *options: Any) -> Sums:
-        sums, seconds = timed(plain_sum, self, function, *options)
+    def watched_sum(self: Rows, function: Any, *options: Any, **named: Any) -> Sums:
+        sums, seconds = timed(partial(plain_sum, self, function, *options, **named))
         some = replace(self, chunks=self.chunks[:_REPLAYED_CHUNKS], chunk_counts=self.chunk_counts[:_REPLAYED_CHUNKS])
         inner = function
         while inner.args and isinstance(inner.args[0], partial):
             inner = inner.args[0]
         calls[inner.func.__name__].append(
-            Pass(seconds, some, inner, sums, partial(plain_sum, some, function, *options))
+            Pass(seconds, some, inner, sums, partial(plain_sum, some, function, *options, **named))
         )
         return sums
 
@@ -93,7 +93,7 @@ def _flops_per_row(found: Pass) -> int:
         case "_wave_products", (features, _):
             return flops + _transform_flops(features) + first.size
         case "_block_sums", (w, features, _):
-            return flops + _transform_flops(features) + 2 * (w.size + first[0].size + found.sums[1].size)
+            return flops + _transform_flops(features) + 2 * (w.size + first[0].size) + found.sums[1].size
         case "_products", _:
             return flops + first.shape[1] ** 2
         case "class_totals", _:

@@ -67,13 +67,13 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item], bytes_
 
     `bytes_each` is the memory that one call needs. Calls may use `in_threads` too, and share the cores left over.
     """
+    _keep_freed_memory()
     with single_threaded_blas() as allowed:
         cores = getattr(_worker, "cores", allowed)
         workers = min(cores, len(items), max(2, THREAD_BYTES // bytes_each))
         if workers <= 1:
             yield from map(function, items)
             return
-        _keep_freed_memory()
         with ThreadPoolExecutor(workers, initializer=setattr, initargs=(_worker, "cores", cores // workers)) as pool:
             running: deque[Future[Result]] = deque()
             for item in items:

@@ -63,7 +63,9 @@ class Projection:
     """The σ that the spectral iteration ran at, before σ was searched again."""
 
     def __call__(self, z: np.ndarray) -> np.ndarray:
-        return self.activation.combine(z, self.weights) - self.bias.astype(z.dtype, copy=False)
+        projected = self.activation.combine(z, self.weights)
+        projected -= self.bias.astype(z.dtype, copy=False)
+        return projected
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {"weights": self.weights, "bias": self.bias} | self.activation.arrays()

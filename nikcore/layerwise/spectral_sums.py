@@ -9,7 +9,7 @@ import numpy as np
 from ..fourier import FourierFeatures
 from ..hsic import Labels
 from ..kernels import KernelColumns
-from ..rows import BLOCK_ROWS, Rows, add_up, class_slices, class_totals, slices
+from ..rows import CHUNK_ROWS, Rows, add_up, class_slices, class_totals, slices
 from ..threads import in_threads
 from .layers import Projection
 from .span import Span
@@ -54,7 +54,7 @@ def random_iterate(r: np.ndarray, y: np.ndarray, labels: Labels, features: Fouri
 
     blocks = list(in_threads(activate, slices(len(y))))
     (class_sums,) = add_up((block.totals,) for block in blocks)
-    products = np.zeros((labels.n_classes, r.shape[1], features.width), r.dtype)
+    products = np.zeros((labels.n_classes, features.width, r.shape[1]), r.dtype)
     degree_scatter, degrees = np.zeros((r.shape[1], r.shape[1])), []
     sums = in_threads(partial(_Block.sums, degree_weights=labels.gamma @ class_sums.T), blocks)
     for block, (own_products, own_scatter, own_degrees) in zip(blocks, sums, strict=True):
@@ -63,8 +63,8 @@ def random_iterate(r: np.ndarray, y: np.ndarray, labels: Labels, features: Fouri
         degrees.append(own_degrees)
 
     def pull(weights: np.ndarray) -> np.ndarray:
-        mixed = np.tensordot(labels.gamma.astype(r.dtype), weights.T @ products, axes=1)
-        return np.concatenate([block.phi[rows] @ mixed[k].T for block in blocks for k, rows in class_slices(block.y)])
+        mixed = np.tensordot(labels.gamma.astype(r.dtype), products @ weights, axes=1)
+        return np.concatenate([block.phi[rows] @ mixed[k] for block in blocks for k, rows in class_slices(block.y)])
 
     q = q_from_sums(products, degree_scatter, labels)
     return Iterate(labels.hsic(class_sums.T @ class_sums), q, np.concatenate(degrees), pull)
@@ -92,32 +92,42 @@ def summed_q(rows: Rows, span: Span, features: FourierFeatures, w: np.ndarray, l
     project = Projection(span.activation, span.axes @ w, span.mean @ w, features.sigma)
     (class_sums,) = rows.map(project, w.shape[1]).sum(partial(features.class_totals, labels.n_classes))
     coordinates = rows.map(replace(project, weights=span.axes, bias=span.mean), len(w))
-    # Each block returns c matrices, so many classes need larger blocks to pay for adding them up.
-    block_rows = BLOCK_ROWS * (1 if labels.n_classes <= 4 else 4)
-    block_sums = partial(_block_sums, w, features, labels.gamma @ class_sums.T)
-    products, degree_scatter = coordinates.sum(block_sums, block_rows, 12 * labels.n_classes * len(w) * features.width)
-    return q_from_sums(products, degree_scatter, labels)
+    block_sums = partial(_block_sums, w, features, features.amplitude * labels.gamma @ class_sums.T)
+    # Each block returns c matrices, and only a large one pays for adding them up.
+    products, degree_scatter = coordinates.sum(block_sums, CHUNK_ROWS, 12 * labels.n_classes * len(w) * features.width)
+    return q_from_sums(features.amplitude * products, degree_scatter, labels)
 
 
 def _block_sums(
     w: np.ndarray, features: FourierFeatures, degree_weights: np.ndarray, r: np.ndarray, y: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    return spectral_sums(r, features(r @ w.astype(r.dtype)), y, degree_weights)[:2]
+    return spectral_sums(r, features.waves(r @ w.astype(r.dtype)).T, y, degree_weights)[:2]
 
 
 def spectral_sums(
     r: np.ndarray, features: np.ndarray, y: np.ndarray, degree_weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A_k = R_kᵀΦ_k for each class, Rᵀdiag(d)R, and d itself. `degree_weights` (c×D) is gamma @ (ΦᵀY)ᵀ."""
-    products = np.zeros((len(degree_weights), r.shape[1], features.shape[1]), r.dtype)
+    """A_k = Φ_kᵀR_k for each class, Rᵀdiag(d)R, and d itself. `degree_weights` (c×D) is gamma @ (ΦᵀY)ᵀ."""
+    # BLAS is quicker with the features, which are stored by column, on the left.
+    products = np.zeros((len(degree_weights), features.shape[1], r.shape[1]), r.dtype)
     degrees = np.empty(len(y), r.dtype)
     for k, members in class_slices(y):
-        np.matmul(r[members].T, features[members], out=products[k])
+        np.matmul(features[members].T, r[members], out=products[k])
         degrees[members] = features[members] @ degree_weights[k].astype(r.dtype)
-    return products, r.T @ (r * degrees[:, None]), degrees
+    return products, _signed_scatter(r, degrees), degrees
+
+
+def _signed_scatter(r: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+    """Rᵀdiag(d)R as two symmetric products, which cost half of a general one."""
+    negative = degrees < 0
+    order = np.argsort(negative, kind="stable")
+    roots = r.take(order, axis=0)
+    roots *= np.sqrt(np.abs(degrees[order, None]))
+    plus, minus = np.split(roots, [len(r) - np.count_nonzero(negative)])
+    return plus.T @ plus - minus.T @ minus
 
 
 def q_from_sums(products: np.ndarray, degree_scatter: np.ndarray, labels: Labels) -> np.ndarray:
-    """Σ_k B_k B_kᵀ - Rᵀdiag(d)R, where B_k is the weighted A_k less its share of their total."""
-    side_by_side = (labels.centred.T.astype(products.dtype) @ products.swapaxes(0, 1)).reshape(len(degree_scatter), -1)
-    return (side_by_side @ side_by_side.T).astype(np.float64) - degree_scatter
+    """Σ_k B_kᵀB_k - Rᵀdiag(d)R, where B_k is the weighted A_k less its share of their total."""
+    stacked = np.tensordot(labels.centred.T.astype(products.dtype), products, axes=1).reshape(-1, len(degree_scatter))
+    return (stacked.T @ stacked).astype(np.float64) - degree_scatter
