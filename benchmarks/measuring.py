@@ -81,7 +81,9 @@ def matmul_gflops(repeats: int = 5, size: int = 3000) -> float:
 
 
 def machine() -> str:
-    blas = next(library for library in threadpool_info() if library["user_api"] == "blas")
+    # NumPy and SciPy may each bring a BLAS, and the passes use NumPy's.
+    libraries = (library for library in threadpool_info() if library["user_api"] == "blas")
+    blas = max(libraries, key=lambda library: "numpy" in library["filepath"])
     return (
         f"{psutil.cpu_count()} cores, {blas['internal_api']} {blas['version']} with the {blas.get('architecture')} "
         f"kernel on {blas['num_threads']} threads, float32 matrix multiplication at {matmul_gflops():.0f} GFLOP/s"

@@ -34,9 +34,9 @@ def help_seconds(repeats: int = 5) -> float:
     return sorted(_seconds("--help") for _ in range(repeats))[repeats // 2]
 
 
-def demo_seconds() -> float:
-    """The time of `nik compare wine` in a new workspace, with the server's first start and all artifacts."""
-    return _seconds("compare", "wine")
+def demo_seconds(repeats: int = 3) -> list[float]:
+    """The sorted times of `nik compare wine` in new workspaces, with the server's first start and all artifacts."""
+    return sorted(_seconds("compare", "wine") for _ in range(repeats))
 
 
 def _seconds(*arguments: str) -> float:
@@ -85,7 +85,7 @@ def main() -> None:
     print(f"A task, with its history stored: {milliseconds_per_task():.1f} ms")
     print(f"nik --help: {help_seconds():.2f} s")
     if arguments.demo:
-        print(f"nik compare wine: {demo_seconds():.1f} s")
+        print(f"nik compare wine: {demo_seconds(1)[0]:.1f} s")
 
 
 if __name__ == "__main__":

@@ -5,9 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from typing import Any
 from unittest.mock import patch
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from nikcore.fourier import FourierFeatures
@@ -17,8 +19,8 @@ from nikcore.rows import Rows, Sums
 
 from .measuring import NETWORKS, Result, in_new_process, matmul_gflops, noisy_table, timed
 
-_REPLAYED_CHUNKS = 24
-_ROUNDS = 5
+_REPLAY_SECONDS = 1.0
+_ROUNDS = 7
 # After a product, OpenBLAS's own threads spin for a moment, and would take a core from the pass.
 _SETTLING_SECONDS = 0.3
 
@@ -43,19 +45,23 @@ def _dominant_pass(method: str, rows: int) -> list[Result]:
     name, found = max(calls.items(), key=lambda item: sum(call.seconds for call in item[1]))
     longest = max(found, key=lambda call: call.seconds)
     flops = len(longest.rows) * _flops_per_row(longest)
-    rate, peak = {1: 0.0, 2: 0.0}, {1: 0.0, 2: 0.0}
-    # The machine's speed drifts, so the pass and the product take turns.
-    for threads in (1, 2) * _ROUNDS:
+    rates, peaks = np.empty((2, 2, _ROUNDS))
+    # The machine's speed drifts, so the pass and the product take turns, and each ratio is the median over the turns.
+    for turn, threads in product(range(_ROUNDS), (1, 2)):
         with threadpool_limits(threads):
             time.sleep(_SETTLING_SECONDS)
-            rate[threads] = max(rate[threads], flops / timed(longest.replay)[1] / 1e9)
-            peak[threads] = max(peak[threads], matmul_gflops(repeats=1))
-    share = sum(call.seconds for call in found) / total
-    speed = f"{rate[2]:.0f} of {peak[2]:.0f} GFLOP/s; `{name}` is {share:.0%} of a fit on {rows:,} rows"
-    cores = f"matrix multiplication itself {peak[2] / peak[1]:.2f}×"
+            rates[threads - 1, turn] = flops / timed(longest.replay)[1] / 1e9
+            peaks[threads - 1, turn] = matmul_gflops(repeats=1)
+    shares = 100 * rates[1] / peaks[1]
+    speed = (
+        f"{shares.min():.0f}% to {shares.max():.0f}%, of about {np.median(peaks[1]):.0f} GFLOP/s; "
+        f"`{name}` is {sum(call.seconds for call in found) / total:.0%} of a fit on {rows:,} rows"
+    )
+    gain, their_gain = (float(np.median(two / one)) for one, two in (rates, peaks))
+    cores = f"matrix multiplication itself {their_gain:.2f}×"
     return [
-        Result(f"`{method}` dominant pass against matrix multiplication", 100 * rate[2] / peak[2], "%", speed, 50),
-        Result(f"`{method}` dominant pass, two cores against one", rate[2] / rate[1], "×", cores, 1.6),
+        Result(f"`{method}` dominant pass against matrix multiplication", float(np.median(shares)), "%", speed, 50),
+        Result(f"`{method}` dominant pass, two cores against one", gain, "×", cores, 1.6),
     ]
 
 
@@ -65,7 +71,8 @@ def _watched_fit(method: str, rows: int) -> tuple[dict[str, list[Pass]], float]:
 
     def watched_sum(self: Rows, function: Any, *options: Any, **named: Any) -> Sums:
         sums, seconds = timed(partial(plain_sum, self, function, *options, **named))
-        some = replace(self, chunks=self.chunks[:_REPLAYED_CHUNKS], chunk_counts=self.chunk_counts[:_REPLAYED_CHUNKS])
+        kept = max(8, 2 * round(len(self.chunks) * _REPLAY_SECONDS / seconds / 2))
+        some = replace(self, chunks=self.chunks[:kept], chunk_counts=self.chunk_counts[:kept])
         inner = function
         while inner.args and isinstance(inner.args[0], partial):
             inner = inner.args[0]

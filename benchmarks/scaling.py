@@ -28,8 +28,9 @@ def _fit(method: str, rows: int, threads: int | None = None) -> Fit:
     before = resident_mb()
     with threadpool_limits(threads, user_api="blas"):
         seconds = timed(network.fit, x, y)[1]
-    numbered = enumerate(network.history_, start=1)
-    layers = {str(getattr(report, "kind", number)): report.seconds for number, report in numbered}
+    kinds = [str(getattr(report, "kind", "layer")) for report in network.history_]
+    names = [f"{kind} {kinds[:at].count(kind) + 1}" for at, kind in enumerate(kinds)]
+    layers = {name: report.seconds for name, report in zip(names, network.history_, strict=True)}
     return Fit(seconds, peak_mb() - before, layers)
 
 
@@ -41,9 +42,9 @@ def scale(share: float, plot: Path | None = None) -> Iterator[Result]:
             name: larger.layers[name] / seconds for name, seconds in smaller.layers.items() if name in larger.layers
         }
         worst = max(growth, key=growth.__getitem__)
-        whole = " and ".join(f"{fit.seconds:.1f} s for {len(fit.layers)} layers" for fit in (smaller, larger))
+        whole = " and ".join(f"{fit.seconds:.1f} s" for fit in (smaller, larger))
         work = f"`{method}` time of the layer that grows most, {sizes[-2]:,} to {sizes[-1]:,} rows"
-        yield Result(work, growth[worst], "×", f"layer {worst}; whole fits {whole}", at_most=12)
+        yield Result(work, growth[worst], "×", f"{worst}; whole fits {whole}", at_most=12)
         yield Result(f"`{method}` memory above the input, {sizes[-1]:,} rows", larger.memory, " MB", at_most=1000)
     crowded = in_new_process(_fit, "whitened", sizes[-2], MANY_THREADS)
     yield Result(

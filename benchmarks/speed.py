@@ -15,7 +15,9 @@ from .measuring import Result, machine
 def pipeline(share: float) -> Iterator[Result]:
     yield Result("A Prefect task, with its history stored", orchestration.milliseconds_per_task(), " ms", at_most=40)
     yield Result("`nik --help`", orchestration.help_seconds(), " s", at_most=0.5)
-    yield Result("`make demo`, once installed", orchestration.demo_seconds(), " s", "in a new workspace", at_most=60)
+    least, median, most = orchestration.demo_seconds()
+    detail = f"median of three new workspaces, {least:.0f} s to {most:.0f} s"
+    yield Result("`make demo`, once installed", median, " s", detail, at_most=60)
 
 
 def main() -> None:
