@@ -2,10 +2,12 @@
 
 import json
 import logging
+import os
 import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -35,6 +37,7 @@ def dask(share: float) -> Iterator[Result]:
         for method in NETWORKS:
             expected, in_memory = _train(folder, method, new)
             with (
+                patch.dict(os.environ),  # Dask sets OMP_NUM_THREADS=1 here for its workers, and would leave it so
                 LocalCluster(
                     n_workers=2,
                     threads_per_worker=1,
