@@ -18,7 +18,6 @@ from .measuring import NETWORKS, Result, fastest, in_new_process, noisy_table, p
 REAL_SETS = ("wine", "cancer", "divorce", "spiral", "face", "car")
 NOISE_SETS = ("random", "adversarial")
 _SVC_TIMED_ROWS = 10_000
-_SVC_CACHE_MB = 4000
 
 
 def _training_folds(name: str, count: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -80,7 +79,7 @@ def svc(share: float) -> Iterator[Result]:
     (x, y), (new, truth) = noisy_table(rows), noisy_table(rows, seed=1)
     some = min(rows, _SVC_TIMED_ROWS)
     # SVC uses one thread, so its CPU time is its time on an idle machine, however long it runs.
-    peer, peer_fit = timed(SVC(cache_size=_SVC_CACHE_MB).fit, x, y, clock=time.thread_time)
+    peer, peer_fit = timed(SVC().fit, x, y, clock=time.thread_time)
     predicted, seconds = timed(peer.predict, new[:some], clock=time.thread_time)
     # An SVC takes the same time for every row, and all of them would take minutes.
     peer_predict, peer_accuracy = seconds * rows / some, np.mean(predicted == truth[:some])

@@ -22,6 +22,11 @@ quieten_prefect()
 NIK = [sys.executable, "-c", "from nikflows.cli.app import main; main()"]
 
 
+def pytest_collection_modifyitems(items):
+    """Files whose tests start real commands take minutes. They go first, so that parallel processes end together."""
+    items.sort(key=lambda item: not hasattr(item.module, "running"))
+
+
 @pytest.fixture(scope="session")
 def prefect_server(tmp_path_factory):
     """The API address of the shared server."""
