@@ -1,5 +1,6 @@
 """One real Prefect server for the whole test run, and ways to run `nik` against it."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -18,24 +19,31 @@ _prefect_home = tempfile.TemporaryDirectory(prefix="nik-prefect-home-")
 os.environ["PREFECT_HOME"] = _prefect_home.name
 set_library_defaults()
 quieten_prefect()
+gc.set_threshold(50_000)  # as in `nik`: the collector would keep scanning the objects of Prefect and MLflow
 
 NIK = [sys.executable, "-c", "from nikflows.cli.app import main; main()"]
 
 
 def pytest_collection_modifyitems(items):
-    """Files whose tests start real commands take minutes. They go first, so that parallel processes end together."""
-    items.sort(key=lambda item: not hasattr(item.module, "running"))
+    """Slow files go first, so that parallel processes end together."""
+    items.sort(key=lambda item: item.get_closest_marker("slow") is None)
 
 
 @pytest.fixture(scope="session")
-def prefect_server(tmp_path_factory):
-    """The API address of the shared server."""
-    from nikflows.pipelines.server import LocalServer
+def prefect_workspace(tmp_path_factory):
     from nikflows.workspace import Workspace
 
     folder = tmp_path_factory.getbasetemp()
     # The folders of parallel test processes lie side by side. With one workspace they share its server.
-    server = LocalServer(Workspace.open((folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "prefect"))
+    return Workspace.open((folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "prefect")
+
+
+@pytest.fixture(scope="session")
+def prefect_server(prefect_workspace):
+    """The API address of the shared server."""
+    from nikflows.pipelines.server import LocalServer
+
+    server = LocalServer(prefect_workspace)
     server.join()
     try:
         server.wait_until_ready()

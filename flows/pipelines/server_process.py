@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ..workspace import Workspace
 from .server import has_users
+from .server_retry import RetryWhenBusy
 
 GRACE = 5.0
 
@@ -57,7 +58,7 @@ def serve(workspace: Workspace, listener: socket.socket) -> None:
                 from .server_database import create_database
 
                 create_database(workspace.prefect_db)
-        app = create_app(final=True)
+        app = RetryWhenBusy(create_app(final=True))
         gc.freeze()
         gc.enable()
         config = uvicorn.Config(app, log_level="warning", lifespan="on", timeout_graceful_shutdown=1)
