@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .rows import slices
 from .stored import stored
 
 # Smaller kernel values change no sum, and their products are subnormal in float32, which is slow.
@@ -31,8 +32,8 @@ def _distance_blocks(a: np.ndarray, b: np.ndarray, factor: float) -> Iterator[tu
     left *= factor
     # Blocks stay in the cache, unless the rows are so long that the product's own speed matters more.
     step = max(_CACHED_VALUES // max(len(b), 1), 32, a.shape[1])
-    for at in range(0, len(a), step):
-        yield slice(at, at + step), left[at : at + step] @ right.T
+    for rows in slices(len(a), step):
+        yield rows, left[rows] @ right.T
 
 
 def gaussian(distances: np.ndarray, sigma: float) -> np.ndarray:

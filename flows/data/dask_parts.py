@@ -6,7 +6,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import dask
@@ -44,8 +44,12 @@ class _Recipe:
     def reader(self) -> ColumnReader:
         return ColumnReader(self.layout.table(), self.schema.features, self.options, settled=True)
 
+    @cached_property
+    def _columns(self) -> list[str]:
+        return self.layout.table().columns
+
     def cells(self, block: Block, column: str) -> Any:
-        return block.columns[self.layout.table().columns.index(column)]
+        return block.columns[self._columns.index(column)]
 
     def labelled(self, block: Block) -> Block:
         has = has_label(self.cells(block, self.schema.label))
@@ -114,7 +118,7 @@ class RowsOnDask:
         sizes = dask.compute(*_for_each(partial(_count, self._recipe, selection), self._pieces))
         filled = [(piece, size) for piece, size in zip(self._pieces, sizes, strict=True) if size]
         width = len(preprocessor.source_columns)
-        # Nothing is persisted: reading a piece again costs about as much as fetching it from a worker's spill.
+        # Nothing is persisted: each pass reads the pieces again, so workers need no disk as large as the table.
         pairs = _for_each(partial(_encode, self._recipe, preprocessor, selection), filled)
         x = [da.from_delayed(pair[0], (size, width), np.float64) for pair, (_, size) in zip(pairs, filled, strict=True)]
         y = [da.from_delayed(pair[1], (size,), np.int64) for pair, (_, size) in zip(pairs, filled, strict=True)]

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..calibration import fit_scale, softmax
 from ..ridge import RidgeChoice, RidgePath
+from ..rows import slices
 
 # As multiples of the variance of a row's features, so that they suit a kernel of any scale.
 _RIDGES = np.logspace(-7, 3, 21)
@@ -65,7 +66,7 @@ class RidgeReadout(ClassifierMixin, BaseEstimator, ABC):
     def _scores(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=np.float64, reset=False)
-        blocks = [self._design(rows[block]) @ self._coefficients for block in _blocks(len(rows))]
+        blocks = [self._design(rows[block]) @ self._coefficients for block in slices(len(rows), _BLOCK_ROWS)]
         return np.vstack(blocks) + self._intercept
 
 
@@ -78,11 +79,7 @@ def streamed_path(
 
     def blocks() -> Iterator[tuple[np.ndarray, np.ndarray]]:
         yield probe, targets[probe_rows]
-        for block in _blocks(len(other_rows)):
+        for block in slices(len(other_rows), _BLOCK_ROWS):
             yield features_of(X[other_rows[block]]), targets[other_rows[block]]
 
     return RidgePath.from_blocks(blocks(), probe, targets[probe_rows])
-
-
-def _blocks(n_rows: int) -> list[slice]:
-    return [slice(start, start + _BLOCK_ROWS) for start in range(0, n_rows, _BLOCK_ROWS)]

@@ -37,7 +37,7 @@ def exact_iterate(r: np.ndarray, gamma: np.ndarray, sigma: float, w: np.ndarray)
 
 
 def random_hsic(r: np.ndarray, y: np.ndarray, labels: Labels, features: FourierFeatures, w: np.ndarray) -> float:
-    """The objective alone, which costs far less than Q."""
+    """The objective alone, which costs far less than Q. As `Rows`, the sample would be one chunk on one thread."""
     weights = w.astype(r.dtype)
     (class_sums,) = add_up(
         in_threads(lambda block: features.class_totals(labels.n_classes, r[block] @ weights, y[block]), slices(len(y)))

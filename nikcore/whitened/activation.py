@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ..rows import slices
 from ..stored import stored
 
 _TILE = 2**17
@@ -30,22 +31,21 @@ class RadialActivation:
         left[:, 2:] = z
         left[:, 0] = np.einsum("ij,ij->i", left[:, 2:], left[:, 2:])
         # A product repacks the centres each time, which only many rows repay when there are many coordinates.
-        rows = max(_TILE // len(self.centres), z.shape[1], 16)
-        for at in range(0, len(z), rows):
-            tile = (left[at : at + rows] @ self._right).astype(np.float32)
+        for rows in slices(len(z), max(_TILE // len(self.centres), z.shape[1], 16)):
+            tile = (left[rows] @ self._right).astype(np.float32)
             np.abs(tile, out=tile)
             if not self.gaussian:
                 np.sqrt(tile, out=tile)
             np.negative(tile, out=tile)
             if tile.min() < _LOWEST_EXPONENT:
                 np.maximum(tile, _LOWEST_EXPONENT, out=tile)
-            np.exp(tile, out=out[at : at + rows])
+            np.exp(tile, out=out[rows])
         return out
 
     def combine(self, z: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
         """activation · coefficients, summed in float64, so a row's result does not depend on its block."""
-        rows = max(2 * _TILE // len(self.centres), z.shape[1], 16)
-        return np.concatenate([self(z[at : at + rows]) @ coefficients for at in range(0, len(z), rows)])
+        blocks = slices(len(z), max(2 * _TILE // len(self.centres), z.shape[1], 16))
+        return np.concatenate([self(z[rows]) @ coefficients for rows in blocks])
 
     def gradients(self, z: np.ndarray, kernel: np.ndarray, functions: list[np.ndarray]) -> np.ndarray:
         """For each array a, the gradient at row i of Σ_j a[i, j] · k(z, centre j), stacked. `kernel` is self(z)."""

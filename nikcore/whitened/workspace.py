@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from ..hsic import Labels
-from ..rows import Rows, map_blocks
+from ..rows import Rows, map_blocks, slices
 from .activation import RadialActivation
 from .encoding import RowEncoding
 from .metric import LayerMetric
@@ -126,7 +126,7 @@ def _narrow(width: int) -> int:
 
 
 def _preactivation(encoding: RowEncoding, stepped: bool, metric: LayerMetric, x: np.ndarray) -> np.ndarray:
-    return np.concatenate([metric(encoding(x[at : at + 512], stepped)) for at in range(0, len(x), 512)])
+    return np.concatenate([metric(encoding(x[rows], stepped)) for rows in slices(len(x), 512)])
 
 
 def _stratified(pool: Pool, size: int, rng: np.random.Generator) -> np.ndarray:

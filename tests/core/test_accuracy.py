@@ -9,6 +9,8 @@ from nikflows.data.folds import split_folds
 from nikflows.data.preprocess import Preprocessor
 from tests.shared import shared_file
 
+pytestmark = pytest.mark.slow
+
 FLOORS = {
     "wine": {"wstar": 0.96, "ws": 0.95},
     "cancer": {"wstar": 0.96, "ws": 0.95},

@@ -73,8 +73,9 @@ def test_awkward_tables(either_kernel, name):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("quarter", [3, 10, 13, 37, 275])
-def test_with_nothing_to_go_on_the_probabilities_are_the_class_shares(either_kernel, quarter):
-    x, y = np.full((4 * quarter, 3), 0.3), np.repeat([0, 1], [quarter, 3 * quarter])
+@pytest.mark.parametrize("value", [1.0, 0.3])
+def test_with_nothing_to_go_on_the_probabilities_are_the_class_shares(either_kernel, quarter, value):
+    x, y = np.full((4 * quarter, 3), value), np.repeat([0, 1], [quarter, 3 * quarter])
     np.testing.assert_allclose(either_kernel.fit(x, y).predict_proba(x[:1]), [[0.25, 0.75]], atol=0.01)
 
 

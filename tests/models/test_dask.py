@@ -21,7 +21,7 @@ from tests.data.samples import customers
 from tests.models.conftest import fitted
 from tests.pipeline.helpers import running
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
 
 @pytest.fixture(scope="module")

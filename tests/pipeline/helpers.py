@@ -85,12 +85,15 @@ def of_flow_run(run):
 
 def wait_for(condition, command=None, timeout=PATIENCE):
     deadline = time.monotonic() + timeout
-    while not (value := condition()):
+    while True:
+        asked = time.monotonic()
+        if value := condition():
+            return value
         if command is not None and command.process.poll() is not None:
             raise AssertionError(f"the command ended early:\n{command.finish().stderr}")
         assert time.monotonic() < deadline, f"waited {timeout} s in vain"
-        time.sleep(0.05)
-    return value
+        # Asking a server is work for it too, and would slow down what is waited for.
+        time.sleep(min(0.05 + 8 * (time.monotonic() - asked), 1))
 
 
 def free_port():

@@ -23,6 +23,8 @@ from tests.pipeline.test_interruption import assert_nothing_lost_or_doubled, sav
 
 distributed = pytest.importorskip("distributed", reason="the extra `dask` is not installed")
 
+pytestmark = pytest.mark.slow
+
 DASK = [sys.executable, "-m", "dask"]
 
 

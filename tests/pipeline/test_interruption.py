@@ -28,6 +28,8 @@ from tests.pipeline.helpers import (
     write_yaml,
 )
 
+pytestmark = pytest.mark.slow
+
 NO_SERVER = {"PREFECT_API_URL": None}
 
 

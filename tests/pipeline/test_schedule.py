@@ -5,8 +5,11 @@ from datetime import UTC, datetime
 from itertools import pairwise
 
 import httpx
+import pytest
 
 from tests.pipeline.helpers import ask_prefect, mlflow_client, running, runs, wait_for, write_blobs, write_yaml
+
+pytestmark = pytest.mark.slow
 
 YEARLY = {"cron": "0 0 29 2 *", "timezone": "Asia/Tokyo"}
 

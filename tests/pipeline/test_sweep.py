@@ -18,7 +18,7 @@ from tests.pipeline.helpers import (
     write_yaml,
 )
 
-pytestmark = pytest.mark.usefixtures("workspace")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("workspace")]
 
 
 @pytest.fixture

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from mlflow import MlflowClient
 
+pytestmark = pytest.mark.slow
+
 
 def study_runs(workspace, experiment):
     client = MlflowClient(f"sqlite:///{workspace / 'mlflow.db'}")
