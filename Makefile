@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALLED_FROM := pyproject.toml constraints.txt nikcore/_sincos.c
 
 .PHONY: demo test lint install
 
@@ -22,10 +23,10 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "nik needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 
-.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.installed: $(INSTALLED_FROM) | $(BIN)/python
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
 	@touch $@
 
-.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.installed-dev: $(INSTALLED_FROM) | $(BIN)/python
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dask,dev]'
 	@touch $@ .venv/.installed

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import gammaincinv
 
 from .rows import one_hot
+from .sincos import fill_waves
 from .stored import stored
 
 
@@ -62,9 +63,8 @@ class FourierFeatures:
         """The features without their amplitude, as (width, len(z)): cosines and sines each fill a contiguous half."""
         count = len(self.frequencies)
         waves = np.empty((2 * count, len(z)), z.dtype) if out is None else out
-        phases = self._phases(z, out=waves[count:])
-        np.cos(phases, out=waves[:count])
-        np.sin(phases, out=phases)
+        self._phases(z, out=waves[count:])
+        fill_waves(waves)
         return waves
 
     def paired(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -30,7 +30,7 @@ def code_version() -> str:
     """A hash of the code that decides a fold's numbers, so that an edit or an upgrade is never served old work."""
     digest = hashlib.sha256()
     folders = [Path(nikcore.__file__).parent, Path(data.__file__).parent]
-    sources = [path for folder in folders for path in sorted(folder.rglob("*.py"))]
+    sources = [path for folder in folders for path in sorted(folder.rglob("*")) if path.suffix in (".py", ".c")]
     for path in [*sources, *(Path(__file__).with_name(name) for name in ("fold.py", "evaluation.py"))]:
         digest.update(path.read_bytes())
     digest.update(repr([versions()[name] for name in ("numpy", "scipy", "scikit-learn")]).encode())

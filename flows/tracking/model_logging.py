@@ -61,8 +61,9 @@ def _save(model: Model, features: pd.DataFrame, description: MlflowModel, folder
     # The model carries nik's source. A requirement on `nik` would be looked up in a registry that does not hold it.
     packages = {"nikcore": Path(nikcore.__file__).parent, "nikflows": Path(__file__).parents[1]}
     packages["nikflows/conf"] = SHIPPED
+    this_machines = shutil.ignore_patterns("__pycache__", "*.so")
     for name, source in packages.items():
-        shutil.copytree(source, folder / name, ignore=shutil.ignore_patterns("__pycache__"), dirs_exist_ok=True)
+        shutil.copytree(source, folder / name, ignore=this_machines, dirs_exist_ok=True)
     search_path = list(sys.path)
     try:
         with warnings.catch_warnings(action="ignore"):
