@@ -112,12 +112,14 @@ def _moment_sums(labels: Labels, features: np.ndarray, y: np.ndarray) -> tuple[n
 
 
 def _wave_products(activation: FourierFeatures, labels: Labels, z: np.ndarray, y: np.ndarray) -> tuple[np.ndarray]:
-    design = np.empty((activation.width + labels.n_classes, len(z)), z.dtype)
-    activation.waves(z, out=design[: activation.width])
-    design[activation.width :] = np.arange(labels.n_classes)[:, None] == y
+    width, size = activation.width, activation.width + labels.n_classes
+    # Classes with no rows round the size up, since BLAS is slow on a ragged edge.
+    design = np.empty((size + -size % 8, len(z)), z.dtype)
+    activation.waves(z, out=design[:width])
+    design[width:] = one_hot(y, len(design) - width, z.dtype).T
     if (labels.weights != 1).any():
         design *= np.sqrt(labels.weights[y]).astype(z.dtype)
-    return (design @ design.T,)
+    return ((design @ design.T)[:size, :size],)
 
 
 def _prediction_sums(

@@ -12,8 +12,11 @@ import numpy as np
 
 from .threads import in_threads
 
-BLOCK_ROWS = 1024
-"""Rows handed to a block function at once: 300 float32 features of them stay in the cache."""
+BLOCK_ROWS = 1040
+"""Rows handed to a block function at once: 300 float32 features of them stay in the cache.
+
+At a power of two, the features of one row would all compete for the same few cache lines.
+"""
 CHUNK_ROWS = 4 * BLOCK_ROWS
 """Rows of an array that one thread takes at once. It is fixed, so sums do not depend on the number of threads."""
 CACHE_BYTES = 320 * 2**20
