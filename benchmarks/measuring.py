@@ -13,6 +13,8 @@ import numpy as np
 import psutil
 from threadpoolctl import threadpool_info
 
+from nikcore import sincos
+
 NETWORKS = ("ws", "wstar", "whitened")
 
 Value = TypeVar("Value")
@@ -86,5 +88,6 @@ def machine() -> str:
     blas = max(libraries, key=lambda library: "numpy" in library["filepath"])
     return (
         f"{psutil.cpu_count()} cores, {blas['internal_api']} {blas['version']} with the {blas.get('architecture')} "
-        f"kernel on {blas['num_threads']} threads, float32 matrix multiplication at {matmul_gflops():.0f} GFLOP/s"
+        f"kernel on {blas['num_threads']} threads, float32 matrix multiplication at {matmul_gflops():.0f} GFLOP/s, "
+        f"sines {'compiled' if sincos.compiled_fill else 'by NumPy'}"
     )

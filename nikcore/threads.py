@@ -1,4 +1,4 @@
-"""Threads over row blocks. NumPy's sine and exponential use one core, so blocks get the cores that BLAS had."""
+"""Threads over row blocks. Sines and exponentials use one core, so blocks get the cores that BLAS had."""
 
 import threading
 from collections import deque

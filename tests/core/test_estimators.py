@@ -79,6 +79,15 @@ def test_with_nothing_to_go_on_the_probabilities_are_the_class_shares(either_ker
     np.testing.assert_allclose(either_kernel.fit(x, y).predict_proba(x[:1]), [[0.25, 0.75]], atol=0.01)
 
 
+@pytest.mark.parametrize("rows", [200, 1100])
+def test_rows_that_coincide_are_not_told_apart_by_rounding(either_kernel, rows):
+    x, y = np.full((rows, 3), 0.3), np.arange(rows) % 4 > 0
+    x[:20] = 1.7
+    either_kernel.fit(x, y)
+    assert [report.accuracy for report in either_kernel.layers_ if report.accuracy > 0.75] == []
+    np.testing.assert_allclose(either_kernel.predict_proba(x[-1:]), [[0.25, 0.75]], atol=0.01)
+
+
 def test_float32_training_agrees_with_float64_under_a_large_offset(either_kernel):
     x, y = wine()
     single = either_kernel.set_params(max_layers=2).fit(x + 1e9, y)
