@@ -37,8 +37,8 @@ INLINE void by_series(float *restrict angles, float *restrict cosines, Py_ssize_
     for (Py_ssize_t i = 0; i < count; i++) {
         float shifted = angles[i] * (float)M_1_PI + ROUNDER, k = shifted - ROUNDER;
         float r = angles[i] - k * PI_HIGH - k * PI_MIDDLE - k * PI_LOW, s = r * r;
-        float odd = -1.0f / 6 + s * (1.0f / 120 + s * (-1.0f / 5040 + s * (1.0f / 362880 + s * (-1.0f / 39916800))));
-        float even = 1.0f / 24 + s * (-1.0f / 720 + s * (1.0f / 40320 + s * (-1.0f / 3628800 + s * (1.0f / 479001600))));
+        float odd = -1.f / 6 + s * (1.f / 120 + s * (-1.f / 5040 + s * (1.f / 362880 + s * (-1.f / 39916800))));
+        float even = 1.f / 24 + s * (-1.f / 720 + s * (1.f / 40320 + s * (-1.f / 3628800 + s * (1.f / 479001600))));
         uint32_t sign = bits_of(shifted) << 31;
         angles[i] = flipped(r + r * s * odd, sign);
         cosines[i] = flipped(1 + s * (-0.5f + s * even), sign);
