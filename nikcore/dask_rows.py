@@ -32,7 +32,7 @@ class DaskRows(Rows):
     def sum(self, function: BlockFunction, block_rows: int = BLOCK_ROWS, bytes_each: int = 1) -> Sums:
         # As a node of its own, the function and its weights reach each worker once and not once for each chunk.
         work = dask.delayed(partial(sum_chunk, function, self.transforms, block_rows), traverse=False)
-        terms = [dask.delayed(_call)(work, chunk) for chunk in self.chunks]
+        terms = [dask.delayed(_sum_chunk)(work, chunk) for chunk in self.chunks]
         # A worker holds all the terms that it adds, so large ones are added in pairs.
         fan_in = _FAN_IN if _FAN_IN * bytes_each <= THREAD_BYTES else 2
         while len(terms) > 1:
@@ -75,7 +75,7 @@ def _paired_blocks(x: da.Array, y: da.Array) -> list[tuple[Delayed, Delayed]]:
     return [(Delayed(rows, graph, layer=layer), Delayed(labels, graph, layer=layer)) for rows, labels in keys]
 
 
-def _call(function: Any, chunk: Chunk) -> Sums:
+def _sum_chunk(function: Any, chunk: Chunk) -> Sums:
     return function(chunk)
 
 

@@ -160,6 +160,7 @@ def add_up(terms: Iterable[tuple[Any, ...]]) -> Sums:
     for term in remaining:
         for total, part in zip(totals, term, strict=True):
             total += part
+        del term, part  # or they would be held while the next term is computed
     return totals
 
 

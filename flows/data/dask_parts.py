@@ -13,6 +13,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from .checks import column_warnings
 from .columns import ColumnReader, OddCells
@@ -136,11 +137,15 @@ class RowsOnDask:
 def _for_each(function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
     # As a node of its own, the function reaches each worker once. An item goes in a partial, which Dask leaves whole.
     shared = dask.delayed(function, traverse=False)
-    return [dask.delayed(partial(_call, item), pure=False)(shared) for item in items]
+    return [dask.delayed(partial(_read_piece, item), pure=False)(shared) for item in items]
 
 
-def _call(item: Any, function: Callable[[Any], Any]) -> Any:
-    return function(item)
+def _read_piece(item: Any, function: Callable[[Any], Any]) -> Any:
+    """Dask groups tasks by name, and paces the first of a graph only if no later task shares theirs."""
+    result = function(item)
+    # Arrow would keep several times a piece's size, which Dask can neither see nor spill.
+    pa.default_memory_pool().release_unused()
+    return result
 
 
 def _sample(layout: ParquetLayout) -> tuple[Table, Block]:

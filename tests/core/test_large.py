@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from nikcore import rows as rows_module
 from nikcore.methods import METHODS
-from nikcore.rows import Rows
+from nikcore.rows import Rows, add_up
 
 from .tables import rings
 
@@ -57,6 +57,15 @@ def test_no_square_array_is_made(case, table):
     tracemalloc.stop()
     # One byte for each pair of rows would be more.
     assert peak < len(table[1]) ** 2
+
+
+def test_a_term_is_let_go_before_the_next_is_computed():
+    tracemalloc.start()
+    (total,) = add_up((np.ones(10**6),) for _ in range(4))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (total == 4).all()
+    assert peak < 2.5 * total.nbytes
 
 
 @pytest.fixture(scope="module")

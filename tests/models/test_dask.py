@@ -8,6 +8,7 @@ import pytest
 from distributed import LocalCluster
 
 import nikflows
+from nikcore.dask_rows import from_dask
 from nikflows.data import sampling
 from nikflows.data.dask_parts import RowsOnDask
 from nikflows.data.dataset import load_dataset
@@ -91,6 +92,19 @@ def test_counts_warnings_and_held_out_rows_are_those_of_the_whole_table(folder, 
     np.testing.assert_array_equal(held, whole.total(is_held_out, None))
     for found, expected in zip(arrays, whole.arrays(preprocessor, None), strict=True):
         np.testing.assert_array_equal(found, expected)
+
+
+def test_dask_holds_files_back_until_a_worker_is_free_to_sum_them(cluster, tmp_path):
+    """Otherwise rows and unadded sums pile up on the workers, in proportion to the table."""
+    for number in range(16):
+        customers(50, seed=number).to_parquet(tmp_path / f"{number}.parquet", index=False)
+    with cluster.get_client():
+        table = RowsOnDask("customers", folder_layout(tmp_path, ReadOptions()), ReadOptions())
+        rows, _ = from_dask(*table.arrays(Preprocessor.fit(table.overview.sample.features), None))
+        cluster.scheduler.transition_log.clear()
+        assert rows.sum(lambda x, y: (len(y),)) == (800,)
+    # Each of the two workers is given two files at the start.
+    assert len({change.key for change in cluster.scheduler.transition_log if change.finish == "queued"}) >= 12
 
 
 def test_a_file_that_differs_is_named_before_anything_starts(nik, tmp_path):
