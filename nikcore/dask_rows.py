@@ -1,5 +1,6 @@
 """`Rows` over a Dask array. Dask schedules the chunks; only sums and bounded samples leave the workers."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -32,7 +33,7 @@ class DaskRows(Rows):
     def sum(self, function: BlockFunction, block_rows: int = BLOCK_ROWS, bytes_each: int = 1) -> Sums:
         # As a node of its own, the function and its weights reach each worker once and not once for each chunk.
         work = dask.delayed(partial(sum_chunk, function, self.transforms, block_rows), traverse=False)
-        terms = [dask.delayed(_sum_chunk)(work, chunk) for chunk in self.chunks]
+        terms = [dask.delayed(operator.call)(work, chunk) for chunk in self.chunks]
         # A worker holds all the terms that it adds, so large ones are added in pairs.
         fan_in = _FAN_IN if _FAN_IN * bytes_each <= THREAD_BYTES else 2
         while len(terms) > 1:
@@ -73,10 +74,6 @@ def _paired_blocks(x: da.Array, y: da.Array) -> list[tuple[Delayed, Delayed]]:
     layer = f"rows-{tokenize(x.name, y.name)}"
     graph = HighLevelGraph.from_collections(layer, da.optimize(both, [key for pair in keys for key in pair]))
     return [(Delayed(rows, graph, layer=layer), Delayed(labels, graph, layer=layer)) for rows, labels in keys]
-
-
-def _sum_chunk(function: Any, chunk: Chunk) -> Sums:
-    return function(chunk)
 
 
 def _survey(x: np.ndarray, y: np.ndarray) -> tuple[bool, np.ndarray, np.ndarray]:

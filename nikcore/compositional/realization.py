@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ..rows import slices
 from .activations import dual_activation
 from .skeleton import Skeleton, as_skeleton
 from .specs import positive_integer
@@ -63,8 +64,8 @@ class Realization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         widest = max(map(len, self.skeleton_.levels()[1:]))
         step = max(1, _LIVE_ACTIVATIONS // (widest * self._n_features_out))
         features = np.empty((len(rows), self._n_features_out), dtype=rows.dtype)
-        for start in range(0, len(rows), step):
-            features[start : start + step] = self._forward(rows[start : start + step])
+        for block in slices(len(rows), step):
+            features[block] = self._forward(rows[block])
         return features
 
     def _forward(self, X: np.ndarray) -> np.ndarray:
