@@ -1,7 +1,5 @@
 """Rows in blocks: threads, memory maps and Dask workers all give the in-memory result."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -9,6 +7,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from nikcore import rows as rows_module
 from nikcore.methods import METHODS
 from nikcore.rows import Rows, add_up
+from tests.memory import traced_memory
 
 from .tables import rings
 
@@ -50,22 +49,17 @@ def test_a_memory_map_with_no_room_to_cache(case, table, tmp_path, monkeypatch):
 
 
 def test_no_square_array_is_made(case, table):
-    tracemalloc.start()
-    with threadpool_limits(1):
+    with traced_memory() as memory, threadpool_limits(1):
         case[0]().fit(*table)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
     # One byte for each pair of rows would be more.
-    assert peak < len(table[1]) ** 2
+    assert memory.peak < len(table[1]) ** 2
 
 
 def test_a_term_is_let_go_before_the_next_is_computed():
-    tracemalloc.start()
-    (total,) = add_up((np.ones(10**6),) for _ in range(4))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    with traced_memory() as memory:
+        (total,) = add_up((np.ones(10**6),) for _ in range(4))
     assert (total == 4).all()
-    assert peak < 2.5 * total.nbytes
+    assert memory.peak < 2.5 * total.nbytes
 
 
 @pytest.fixture(scope="module")

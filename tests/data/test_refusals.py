@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ import pytest
 from nikflows.data.dataset import load_dataset
 from nikflows.errors import InputError
 from tests.data.samples import as_text, as_workbook, customers, rows_of, warned
+from tests.memory import traced_memory
 
 TABLE = customers()
 CLEAN = as_text(TABLE)
@@ -91,13 +91,9 @@ def test_limits_name_their_flag(read, content, limit, flag):
 
 def test_a_small_file_that_unpacks_enormously_is_refused_in_little_memory(read):
     bomb = gzip.compress(b"0,0,0,0\n" * 2**20) * 200
-    tracemalloc.start()
-    try:
-        with pytest.raises(InputError, match="unpacks to over"):
-            read(bomb)
-        assert tracemalloc.get_traced_memory()[1] < 20 * 2**20
-    finally:
-        tracemalloc.stop()
+    with traced_memory() as memory, pytest.raises(InputError, match="unpacks to over"):
+        read(bomb)
+    assert memory.peak < 20 * 2**20
 
 
 def test_a_stray_cell_in_a_sheets_far_corner_is_refused_before_the_sheet_is_allocated(read):

@@ -1,5 +1,3 @@
-import tracemalloc
-
 import numpy as np
 import pytest
 from sklearn.datasets import load_digits, make_blobs, make_moons
@@ -12,6 +10,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from nikcore.methods import METHODS
 from nikflows.data.dataset import load_dataset
 from nikflows.skeletons import load_skeleton_spec
+from tests.memory import traced_memory
 
 KERNELS = ["gp", "arccos", "ntk"]
 NAMES = [*KERNELS, "random-network"]
@@ -75,12 +74,10 @@ def test_many_rows_need_no_matrix_of_rows_by_centres(name):
     X, y = make_moons(100_000, noise=0.1, random_state=0)
     size = 100
     estimator = METHODS[name].build(0, **{"width" if name == "random-network" else "max_centres": size})
-    tracemalloc.start()
-    accuracy = estimator.fit(X, y).score(X, y)
-    _, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
+    with traced_memory() as memory:
+        accuracy = estimator.fit(X, y).score(X, y)
     assert accuracy > 0.99
-    assert peak < len(X) * size * 8 / 2
+    assert memory.peak < len(X) * size * 8 / 2
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -1,5 +1,3 @@
-import tracemalloc
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,6 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from nikcore import Skeleton, compositional_kernel, tangent_kernel
+from tests.memory import traced_memory
 
 from .reference import SKELETONS, gradient_products, kernels_of_pair
 
@@ -65,11 +64,9 @@ def test_memory_does_not_grow_with_depth():
     def peak(depth):
         layers = [{"type": "conv", "width": 1}] * depth + [{"type": "dense"}]
         skeleton = Skeleton.from_layers(12, layers)
-        tracemalloc.start()
-        tangent_kernel(skeleton, rows(150))
-        _, most = tracemalloc.get_traced_memory()
-        tracemalloc.stop()
-        return most
+        with traced_memory() as memory:
+            tangent_kernel(skeleton, rows(150))
+        return memory.peak
 
     assert peak(20) < 1.5 * peak(2)
 
