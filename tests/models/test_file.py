@@ -14,7 +14,6 @@ from tests.data.mutation import mutated
 from tests.data.samples import as_text, customers
 from tests.models.conftest import fitted
 
-FIXTURES = Path(__file__).parent / "fixtures"
 NEW = customers(30, seed=1)
 
 
@@ -47,15 +46,6 @@ def test_also_in_a_new_process_with_no_server(model, model_file, nik_process, tm
     np.testing.assert_array_equal(table.iloc[:, 2:].map(float), model.predict_proba(NEW))
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert imported & {"pandas", "prefect", "mlflow"} == {"pandas"}
-
-
-@pytest.mark.parametrize("method", TRAINABLE)
-def test_files_of_format_1_still_open_and_predict_the_same(method):
-    """The fixtures were written once. A change that breaks this needs a new format version and a migration."""
-    expected = pd.read_csv(FIXTURES / "format-1-expected.csv").query("method == @method")
-    table = load_model(FIXTURES / f"format-1-{method}.nik").predict_table(FIXTURES / "format-1-rows.csv")
-    assert table["prediction"].tolist() == expected["prediction"].tolist()
-    np.testing.assert_allclose(table.filter(like="probability"), expected.filter(like="probability"), atol=1e-5)
 
 
 def test_a_newer_file_says_to_upgrade(model_file, tmp_path):

@@ -1,0 +1,34 @@
+"""Write model files that stand for those that users hold: `python -m tests.release.write_fixtures NAME ...`.
+
+Each is written once, with its predictions. A file that exists is never written again.
+"""
+
+import sys
+from pathlib import Path
+
+import nikflows
+from tests.data.samples import customers
+
+FIXTURES = Path(__file__).parent / "fixtures"
+ROWS = FIXTURES / "format-1-rows.csv"
+
+SETTINGS = {
+    "format-1-ws": {"method": "ws"},
+    "format-1-wstar": {"method": "wstar"},
+    "format-1-whitened": {"method": "whitened"},
+    "format-1-ws-fourier": {"method": "ws", "params": {"exact_rows": 0, "width": 20}},
+    "format-1-wstar-fourier": {"method": "wstar", "params": {"exact_rows": 0, "width": 20}},
+    "format-1-whitened-nystrom": {"method": "whitened", "params": {"width": 24, "class_weight": {"churn": 2}}},
+}
+
+
+def with_every_type(frame):
+    frame.insert(1, "note", [f"parcel {n} came {'late' if n % 3 else 'early'}" for n in range(len(frame))])
+    return frame.assign(income=frame["income"].mask(frame["age"] % 5 == 0))
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        if not (path := FIXTURES / f"{name}.nik").exists():
+            model = nikflows.train(with_every_type(customers(120)), path, **SETTINGS[name])
+            model.predict_table(ROWS).to_csv(path.with_suffix(".csv"), index=False)
