@@ -28,5 +28,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.installed-dev: $(INSTALLED_FROM) | $(BIN)/python
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dask,dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dask,delta,peers,dev]'
 	@touch $@ .venv/.installed

@@ -39,7 +39,7 @@ def run(name: str, method: str, folds: list[Split], cache: Path) -> dict[str, An
 def adult_split(raw: Path) -> Split:
     """The census set's own training and test files. The test file's labels end in a dot."""
     from nikflows.data.dataset import load_dataset
-    from nikflows.data.preprocess import Preprocessor
+    from nikflows.data.features.preprocess import Preprocessor
 
     train, test = (load_dataset(raw / f"adult-{part}.csv") for part in ("train", "test"))
     prepare = Preprocessor.fit(train.features).transform

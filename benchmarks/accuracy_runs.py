@@ -80,7 +80,7 @@ class Xrfm(ClassifierMixin, BaseEstimator):
 def splits(path: Path, seed: int = 0) -> Iterator[Split]:
     """Five stratified folds, or three for a set above 10,000 rows."""
     from nikflows.data.dataset import load_dataset
-    from nikflows.data.preprocess import Preprocessor
+    from nikflows.data.features.preprocess import Preprocessor
 
     dataset = load_dataset(path)
     y = np.unique(dataset.labels, return_inverse=True)[1]

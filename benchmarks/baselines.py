@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.svm import SVC
 
 from nikcore.methods import METHODS
+from nikflows.data.catalog.named import MissingDataError
 from nikflows.data.dataset import load_dataset
-from nikflows.data.folds import split_folds
-from nikflows.data.named import MissingDataError
-from nikflows.data.preprocess import Preprocessor
+from nikflows.data.features.preprocess import Preprocessor
+from nikflows.evaluation.splitters import split_folds
 
 from .dense import dense_ws, dense_wstar
 from .measuring import NETWORKS, Result, fastest, in_new_process, noisy_table, peak_mb, resident_mb, timed

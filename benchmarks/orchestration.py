@@ -53,13 +53,13 @@ def on_its_own(folder: str) -> dict[str, str]:
 
 
 def _time_tasks(tasks: int, workspace: str) -> float:
-    from nikflows.pipelines.session import open_session
+    from nikflows.runtime.session import open_session
 
     with open_session(workspace) as session:
         from prefect import flow
 
-        from nikflows.pipelines.history import wait_until_stored
-        from nikflows.pipelines.tasks import run_task
+        from nikflows.runtime.history import wait_until_stored
+        from nikflows.runtime.tasks import run_task
 
         @flow
         def empty_tasks() -> None:

@@ -12,10 +12,10 @@ from unittest.mock import patch
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from nikcore.blocks.rows import Rows, Sums
 from nikcore.fourier import FourierFeatures
 from nikcore.layerwise.layers import Projection
 from nikcore.methods import METHODS
-from nikcore.rows import Rows, Sums
 
 from .measuring import NETWORKS, Result, in_new_process, matmul_gflops, noisy_table, timed
 

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from .errors import InputError, WorkError
     from .models.file import load_model
     from .models.model import Model
-    from .skeletons import load_skeleton
+    from .settings.skeletons import load_skeleton
     from .studies.skeleton_figure import draw_skeleton
 
 __all__ = [
@@ -31,7 +31,7 @@ _HOMES = {
     "compare": ".api",
     "draw_skeleton": ".studies.skeleton_figure",
     "load_model": ".models.file",
-    "load_skeleton": ".skeletons",
+    "load_skeleton": ".settings.skeletons",
     "read_table": ".api",
     "train": ".api",
 }

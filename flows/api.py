@@ -51,10 +51,10 @@ def compare(
     `settings` are that command's flags, such as `folds=5` or `label="species"`. The columns are `method`, `params`,
     `run_id`, `error`, and the mean and `_std` of each score. A method that fails has its reason in `error`.
     """
-    from .pipelines.launch import run_compare
+    from .pipelines.compare.launch import run_compare
     from .results import ALWAYS_REPORTED
-    from .settings import CompareSettings
-    from .yaml_files import validated
+    from .settings.compare import CompareSettings
+    from .settings.yaml_files import validated
 
     frame = data if isinstance(data, pd.DataFrame) else None
     values = {"data": _FRAME_NAME if frame is not None else data, **settings}
@@ -77,9 +77,9 @@ def train(data: Data, out: str | Path | None = None, *, workspace: str | Path | 
 
     `settings` are that command's flags, such as `method="wstar"`, `params={"width": 600}` or `register="churn"`.
     """
-    from .pipelines.train_launch import run_train
-    from .pipelines.train_settings import TrainSettings
-    from .yaml_files import validated
+    from .pipelines.train.launch import run_train
+    from .settings.train import TrainSettings
+    from .settings.yaml_files import validated
 
     frame = data if isinstance(data, pd.DataFrame) else None
     checked = validated(TrainSettings, {"data": _FRAME_NAME if frame is not None else data, "out": out, **settings})

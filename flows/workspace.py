@@ -13,7 +13,7 @@ from typing import Any
 from filelock import BaseFileLock, FileLock, Timeout
 
 from .errors import InputError, WorkError
-from .files import atomic_write
+from .system.files import atomic_write
 
 WORKSPACE_VERSION = 1
 MLFLOW_PORT = 5000

@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 from scipy.special import gammaincinv
 
-from .rows import one_hot
+from .blocks.rows import one_hot
 from .sincos import fill_waves
-from .stored import stored
+from .storage.stored import stored
 
 
 def orthogonal_frequencies(n_columns: int, width: int, rng: np.random.Generator) -> np.ndarray:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .rows import slices
-from .stored import stored
+from .blocks.rows import slices
+from .storage.stored import stored
 
 # Smaller kernel values change no sum, and their products are subnormal in float32, which is slow.
 _LOWEST_EXPONENT = -40.0

@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
+from .blocks.rows import CHUNK_ROWS, Rows, class_slices, class_totals, one_hot
 from .fourier import FourierFeatures
 from .hsic import Labels, centred_norm
-from .rows import CHUNK_ROWS, Rows, class_slices, class_totals, one_hot
 
 # Random features can give a class a similarity at or below zero, which has no logarithm.
 _SIMILARITY_FLOOR = 1e-6

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from nikflows.environment import quieten_prefect, set_library_defaults
+from nikflows.system.environment import quieten_prefect, set_library_defaults
 
 # The developer's own servers, profiles and workspace must play no part.
 for name in list(os.environ):
@@ -40,8 +40,12 @@ def prefect_workspace(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def prefect_server(prefect_workspace):
-    """The API address of the shared server."""
-    from nikflows.pipelines.server import LocalServer
+    """The API address of the shared server. NIK_TEST_PREFECT_URL lends a running one, which spares its start."""
+    if lent := os.environ.get("NIK_TEST_PREFECT_URL"):
+        yield lent
+        return
+
+    from nikflows.runtime.server import LocalServer
 
     server = LocalServer(prefect_workspace)
     server.join()

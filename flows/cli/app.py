@@ -13,8 +13,8 @@ from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
-from ..environment import quieten_prefect, set_library_defaults
 from ..errors import InputError, WorkError
+from ..system.environment import quieten_prefect, set_library_defaults
 
 LONGEST_STOP = 20.0
 

@@ -35,10 +35,10 @@ def compare(
     fresh
         Compute every fold again, as new MLflow runs.
     """
-    from ..pipelines.launch import run_compare
-    from ..pipelines.plan import anchored, anchored_data
-    from ..settings import CompareSettings
-    from ..yaml_files import find_settings, read_yaml, validated
+    from ..pipelines.compare.launch import run_compare
+    from ..pipelines.compare.plan import anchored, anchored_data
+    from ..settings.compare import CompareSettings
+    from ..settings.yaml_files import find_settings, read_yaml, validated
     from .progress import terminal_progress
 
     path = find_settings(config) if config else None

@@ -47,12 +47,12 @@ def duality(
         Compute every fold again, as new MLflow runs.
     """
     from ..data.dataset import load_dataset
-    from ..data.folds import split_folds
-    from ..data.preprocess import Preprocessor
-    from ..pipelines.plan import make_plan
-    from ..skeletons import load_skeleton
+    from ..data.features.preprocess import Preprocessor
+    from ..evaluation.splitters import split_folds
+    from ..pipelines.compare.plan import make_plan
+    from ..settings.skeletons import load_skeleton
+    from ..settings.yaml_files import validated
     from ..studies.settings import DualitySettings
-    from ..yaml_files import validated
     from .studies import comma_list, run_and_show
 
     names = comma_list(skeletons or ("dense,smooth" if data else "dense,smooth,conv8x8"))
@@ -84,7 +84,7 @@ def duality(
 
 def _specs(names: list[str]) -> dict[str, dict[str, Any]]:
     """By the file's stem, or by its path where two would share one."""
-    from ..skeletons import load_skeleton_spec
+    from ..settings.skeletons import load_skeleton_spec
 
     stems = [Path(name).stem for name in names]
     return {

@@ -22,7 +22,7 @@ def inspect(data: str, /, *, folds: int = 10, json: bool = False, reading: ReadF
     """
     from ..data.dataset import load_dataset
     from ..data.description import describe
-    from ..data.folds import fold_warnings
+    from ..evaluation.splitters import fold_warnings
 
     dataset = load_dataset(data, reading.options())
     warnings = dataset.warnings + fold_warnings(dataset, folds)

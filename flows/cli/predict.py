@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from ..errors import InputError, WorkError
-from ..files import atomic_write, check_output, write_rows
+from ..system.files import atomic_write, check_output, write_rows
 from .reading import NO_FORMAT_FLAGS, FormatFlags
 from .terminal import note
 

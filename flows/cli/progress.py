@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 from rich import progress as bars
 
-from ..pipelines.progress import Progress
 from ..results import CellResult
+from ..runtime.progress import Progress
 from .terminal import console, printable
 
 

@@ -31,9 +31,9 @@ def reproduce(
     fresh
         Compute every fold again, as new MLflow runs.
     """
-    from ..pipelines.plan import make_plan
+    from ..pipelines.compare.plan import make_plan
+    from ..settings.yaml_files import validated
     from ..studies.settings import BUILT_IN_SETS, QUICK_FOLDS, ReproduceSettings
-    from ..yaml_files import validated
     from .studies import comma_list, run_and_show
 
     values: dict[str, Any] = {"experiment": "reproduce"}

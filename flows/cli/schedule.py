@@ -17,8 +17,8 @@ def schedule(file: Path, /, *, dry_run: bool = False, workspace: WorkspaceFlag =
     dry_run
         Check the file and list its entries, without serving them.
     """
-    from ..pipelines.schedule_settings import read_schedules
-    from ..pipelines.session import open_session
+    from ..pipelines.schedules.entries import read_schedules
+    from ..runtime.session import open_session
     from .terminal import note, printable
 
     path, entries = read_schedules(file)
@@ -28,7 +28,7 @@ def schedule(file: Path, /, *, dry_run: bool = False, workspace: WorkspaceFlag =
         return
     note("Starting Prefect and MLflow")
     with open_session(workspace) as session, suppress(KeyboardInterrupt):
-        from ..pipelines.schedule import serving
+        from ..pipelines.schedules.serve import serving
 
         with serving(session, path, entries) as service:
             for entry in entries:

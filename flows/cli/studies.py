@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..files import check_output
 from ..studies.study import run_study
+from ..system.files import check_output
 from .progress import terminal_progress
 from .terminal import note, print_json, printable
 

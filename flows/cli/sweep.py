@@ -10,7 +10,7 @@ from ..errors import InputError, WorkError
 from .running import RunFlags, WorkspaceFlag
 
 if TYPE_CHECKING:
-    from ..pipelines.plan import Plan
+    from ..pipelines.compare.plan import Plan
 
 
 def sweep(
@@ -39,11 +39,11 @@ def sweep(
     fresh
         Compute every fold again, as new MLflow runs.
     """
-    from ..files import check_output
-    from ..pipelines.launch import run_sweep
-    from ..pipelines.plan import anchored, make_plan
-    from ..settings import SweepSettings
-    from ..yaml_files import find_settings, read_yaml, validated
+    from ..pipelines.compare.launch import run_sweep
+    from ..pipelines.compare.plan import anchored, make_plan
+    from ..settings.compare import SweepSettings
+    from ..settings.yaml_files import find_settings, read_yaml, validated
+    from ..system.files import check_output
     from .progress import terminal_progress
 
     path = find_settings(file, "sweeps")
@@ -75,7 +75,7 @@ REPORT_FILES = ("summary.html", "results.csv", "methods.csv", "differences.csv")
 
 
 def _copy_report(folder: Path, out: Path) -> None:
-    from ..files import atomic_write
+    from ..system.files import atomic_write
 
     try:
         for name in REPORT_FILES:

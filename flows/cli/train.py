@@ -11,7 +11,7 @@ from .running import WorkspaceFlag
 from .terminal import note, print_json, printable
 
 if TYPE_CHECKING:
-    from ..pipelines.train import TrainResult
+    from ..pipelines.train.flow import TrainResult
 
 
 def train(
@@ -58,9 +58,9 @@ def train(
     json
         Print one JSON object.
     """
-    from ..pipelines.train_launch import run_train
-    from ..pipelines.train_settings import TrainSettings
-    from ..yaml_files import validated
+    from ..pipelines.train.launch import run_train
+    from ..settings.train import TrainSettings
+    from ..settings.yaml_files import validated
 
     flags: dict[str, Any] = {"data": data, "out": out, "method": method, "params": _parameters(param or [])}
     flags |= {"seed": seed, "register": register, "experiment": experiment}
@@ -111,7 +111,7 @@ def _lines(result: TrainResult, out: Path | None) -> list[str]:
     import shlex
 
     from ..data.text import counted
-    from ..urls import without_credentials
+    from ..system.urls import without_credentials
 
     model, metrics = result.model, result.metrics
     layers = counted(int(metrics["depth"]), "layer")

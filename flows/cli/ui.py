@@ -36,8 +36,8 @@ def ui(
 def _serve(experiment: str | None, port: int | None, browse: bool, workspace: WorkspaceFlag) -> None:
     import webbrowser
 
-    from ..pipelines.server import answers, listen
-    from ..pipelines.session import open_session
+    from ..runtime.server import answers, listen
+    from ..runtime.session import open_session
     from ..workspace import Workspace
     from .terminal import note
 

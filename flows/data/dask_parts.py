@@ -15,15 +15,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from .checks import column_warnings
-from .columns import ColumnReader, OddCells
+from .cells.checks import column_warnings
+from .cells.columns import ColumnReader, OddCells
+from .cells.labels import check_classes, has_label, name_classes
+from .cells.roles import assign_roles, label_advice
 from .dataset import group_numbers, unlabelled_note
-from .labels import check_classes, has_label, name_classes
+from .features.preprocess import Preprocessor
+from .formats.parquet import ParquetLayout, Piece
 from .options import ReadOptions
-from .parquet import ParquetLayout, Piece
 from .parts import Overview, Part, Selection, Total
-from .preprocess import Preprocessor
-from .roles import assign_roles, label_advice
 from .sampling import sample_positions
 from .schema import Schema
 from .table import Block, Table, count_texts, distinct

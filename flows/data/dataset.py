@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from .checks import column_warnings, duplicate_warnings, truncation_warnings
-from .columns import ColumnReader
-from .labels import check_classes, has_label, name_classes
-from .levels import commonest_spellings
-from .named import NAMED_SETS, NamedSet, find_named, is_named
+from .catalog.named import NAMED_SETS, NamedSet, find_named, is_named
+from .cells.checks import column_warnings, duplicate_warnings, truncation_warnings
+from .cells.columns import ColumnReader
+from .cells.labels import check_classes, has_label, name_classes
+from .cells.levels import commonest_spellings
+from .cells.roles import assign_roles, label_advice
+from .formats.reader import open_table
 from .options import ReadOptions
-from .reader import open_table
-from .roles import assign_roles, label_advice
 from .sampling import sample_positions
 from .schema import Schema
 from .table import Block, Table, count_texts, distinct

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from .dataset import Dataset
-from .preprocess import Preprocessor
+from .features.preprocess import Preprocessor
 from .sampling import sample_positions
 from .schema import Schema
 

@@ -15,13 +15,13 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from nikcore.methods import METHODS
-from nikcore.state import export_network, restore_network
+from nikcore.storage.state import export_network, restore_network
 
-from ..data.preprocess import Preprocessor
+from ..data.features.preprocess import Preprocessor
 from ..data.schema import Schema
 from ..data.text import printable
 from ..errors import InputError
-from ..files import atomic_write
+from ..system.files import atomic_write
 from .model import Model
 
 FORMAT = "nik-model"

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..data.columns import ColumnReader
-from ..data.encoders import CategoryEncoder
-from ..data.identifiers import named_like_an_id
-from ..data.levels import TRUTH
+from ..data.cells.columns import ColumnReader
+from ..data.cells.identifiers import named_like_an_id
+from ..data.cells.levels import TRUTH
+from ..data.cells.roles import find_columns, is_empty
+from ..data.features.encoders import CategoryEncoder
 from ..data.options import ReadOptions
-from ..data.roles import find_columns, is_empty
 from ..data.table import Block, Known, Table, name_key
 from ..data.text import counted, key, listing, quoted
 from ..errors import InputError

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..data.encoders import NumberEncoder
+from ..data.features.encoders import NumberEncoder
+from ..data.features.preprocess import Preprocessor
 from ..data.options import ReadOptions
-from ..data.preprocess import Preprocessor
 from ..data.schema import ColumnType, Schema
 
 PREDICTION = "prediction"

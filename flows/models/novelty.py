@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from ..data.encoders import CategoryEncoder, NumberEncoder
-from ..data.preprocess import Preprocessor
-from ..data.summaries import as_numbers
+from ..data.features.encoders import CategoryEncoder, NumberEncoder
+from ..data.features.preprocess import Preprocessor
+from ..data.features.summaries import as_numbers
 
 
 def novel_cells(preprocessor: Preprocessor, typed: pd.DataFrame) -> dict[str, np.ndarray]:

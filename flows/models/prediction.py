@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..data.columns import ColumnReader, OddCells
+from ..data.catalog.named import is_named
+from ..data.cells.columns import ColumnReader, OddCells
+from ..data.cells.levels import loose_key
 from ..data.dataset import open_named
-from ..data.frames import read_frame
-from ..data.levels import loose_key
-from ..data.named import is_named
+from ..data.formats.frames import read_frame
+from ..data.formats.reader import open_table
 from ..data.options import ReadOptions
-from ..data.reader import open_table
 from ..data.table import Block, Table, as_text, distinct
 from ..data.text import counted, key, listing, quoted
 from .matching import known_to, match_columns

@@ -1,1 +1,1 @@
-"""Prefect flows and tasks."""
+"""What runs: the stages, and the flows that are made of them."""

@@ -15,13 +15,13 @@ from nikcore.layerwise.report import LayerReport
 from nikcore.methods import METHODS
 
 from ..data.dataset import Dataset
-from ..data.folds import Fold
-from ..data.preprocess import Preprocessor
+from ..data.features.preprocess import Preprocessor
+from ..evaluation.splitters import Fold
 from ..results import FINAL_METRICS, FoldResult, plain_report
+from ..runtime.tasks import TaskStages, run_task
+from ..runtime.time_limit import fit_within, timed_fit
+from .compare.plan import Variant
 from .evaluation import class_probabilities, column_importances, layer_views, score_predictions
-from .plan import Variant
-from .tasks import TaskStages, run_task
-from .time_limit import fit_within, timed_fit
 
 
 class FoldJob:

@@ -3,9 +3,9 @@
 import os
 from typing import Any
 
-from ..tether import when_orphaned
-from .sweep import compare_flow, sweep_flow
-from .train import train_flow
+from ..system.tether import when_orphaned
+from .compare.flow import compare_flow, sweep_flow
+from .train.flow import train_flow
 
 FLOWS: dict[str, Any] = {"compare": compare_flow, "sweep": sweep_flow, "train": train_flow}
 SCHEDULER_PID = "NIK_SCHEDULER_PID"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from ..files import write_rows
+from ..system.files import write_rows
 from .plots import accuracy_figure, parameter_figure
 from .summary import OPTIMISM, Summary
 from .tables import across_table, cells_table, standings_table

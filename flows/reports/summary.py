@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
+from ..evaluation.significance import corrected_t_test, holm, signed_rank_test
 from ..results import ALWAYS_REPORTED, CellResult, SweepResult
-from .significance import corrected_t_test, holm, signed_rank_test
 
 ALPHA = 0.05
 OPTIMISM = (

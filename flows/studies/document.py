@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from ..files import write_rows
 from ..reports.page import templates_beside
+from ..system.files import write_rows
 
 PAGE_FILE = "report.html"
 

@@ -2,10 +2,10 @@
 
 from nikcore import Skeleton
 
-from ..data.preprocess import Preprocessor
-from ..pipelines.sweep import sweep_in_flow
-from ..pipelines.tasks import run_task
+from ..data.features.preprocess import Preprocessor
+from ..pipelines.compare.flow import sweep_in_flow
 from ..reports.tables import Table
+from ..runtime.tasks import run_task
 from ..tracking.provenance import versions
 from ..tracking.tracker import safe_key
 from .concentration import KernelError, kernel_error

@@ -6,7 +6,7 @@ from enum import StrEnum
 from functools import cache
 from typing import Any
 
-from ..yaml_files import SHIPPED, read_yaml
+from ..settings.yaml_files import SHIPPED, read_yaml
 
 PAPER_FOLDS = 10
 LEAST_DIFFERENCE = 0.01

@@ -13,8 +13,8 @@ from nikcore.layerwise.bandwidth import Objective, best_sigma, pair_histogram, p
 from nikcore.methods import METHODS
 
 from ..data.dataset import Dataset
-from ..data.folds import split_folds
-from ..data.preprocess import Preprocessor
+from ..data.features.preprocess import Preprocessor
+from ..evaluation.splitters import split_folds
 from ..pipelines.evaluation import layer_views
 from ..results import LayerView
 from .concentration import fitted_slope, kernel_error

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
+from ..data.catalog.named import MissingDataError
 from ..data.dataset import Dataset, load_dataset
-from ..data.folds import split_folds
-from ..data.named import MissingDataError
 from ..errors import InputError
-from ..pipelines.sweep import sweep_in_flow
-from ..pipelines.tasks import run_task
+from ..evaluation.splitters import split_folds
+from ..pipelines.compare.flow import sweep_in_flow
 from ..reports.tables import Table
 from ..results import SweepResult
+from ..runtime.tasks import run_task
 from ..tracking.provenance import versions
 from .claims import Judgement, Verdict, judge
 from .evidence import KERNELS, MLPS, WS, WSTAR, Evidence

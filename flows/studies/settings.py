@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from ..settings import DataSource, RunSettings, SweepSettings
-from ..yaml_files import suggestion
+from ..settings.compare import DataSource, RunSettings, SweepSettings
+from ..settings.yaml_files import suggestion
 
 PAPER_SETS = ("random", "adversarial", "spiral", "wine", "cancer", "car", "face", "divorce", "cifar10")
 BUILT_IN_SETS = PAPER_SETS[:4]

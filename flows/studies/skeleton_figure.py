@@ -9,9 +9,9 @@ from matplotlib.patches import FancyArrowPatch
 
 from nikcore import Skeleton, dual_activation
 
-from ..files import atomic_write
 from ..reports.canvas import COLOURS, one_line
 from ..reports.plots import MARKERS, plain_text
+from ..system.files import atomic_write
 
 _MOST_NAMED_IN_A_ROW = 6
 _LINE = "#8a8a8a"

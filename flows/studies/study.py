@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import WorkError
-from ..files import atomic_write
-from ..pipelines.progress import Progress
-from ..pipelines.session import open_session
+from ..runtime.progress import Progress
+from ..runtime.session import open_session
+from ..system.files import atomic_write
 from .settings import StudySettings
 
 if TYPE_CHECKING:
@@ -78,8 +78,8 @@ def run_study(
         progress.status("Starting Prefect and MLflow")
         from prefect import flow
 
-        from ..pipelines.recording import flow_tracker, show_in_prefect
         from ..reports.tables import markdown
+        from ..runtime.recording import flow_tracker, show_in_prefect
 
         conduct: Callable[[Any, Bench], Findings] = import_module(f".{name}", __package__).conduct
 

@@ -1,5 +1,5 @@
 """The only part of nik that imports MLflow."""
 
-from ..environment import set_library_defaults
+from ..system.environment import set_library_defaults
 
 set_library_defaults()

@@ -11,7 +11,7 @@ from ..data.dataset import Dataset
 from ..reports.canvas import COLOURS
 from ..reports.layers import layer_means, layer_series
 from ..results import FINAL_METRICS, CellResult, FoldResult, cell_name
-from ..settings import DataSource, SweepSettings
+from ..settings.compare import DataSource, SweepSettings
 from .fold_files import cell_files, description, fold_files
 from .provenance import versions
 from .tracker import Tracker

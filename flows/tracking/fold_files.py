@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from ..data.dataset import Dataset
-from ..files import write_rows
 from ..reports.layers import confusion_figure, layer_figures
 from ..reports.plots import importance_figure, layer_curves
 from ..results import CellResult, FoldResult
+from ..system.files import write_rows
 
 
 def description(dataset: Dataset) -> dict[str, Any]:

@@ -18,11 +18,11 @@ from mlflow.types.schema import AnyType, ColSpec, Schema
 
 import nikcore
 
-from ..data.numbers import is_number
+from ..data.cells.numbers import is_number
 from ..data.parts import Part
 from ..data.schema import ColumnType
 from ..models.model import PREDICTION, PROBABILITY, Model
-from ..yaml_files import SHIPPED
+from ..settings.yaml_files import SHIPPED
 from .tracker import Tracker
 
 _NEEDED_TO_PREDICT = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "scikit-learn", "scipy", "threadpoolctl")

@@ -20,8 +20,8 @@ from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
 from ..errors import WorkError
-from ..signals import uninterrupted
-from ..urls import without_credentials
+from ..system.signals import uninterrupted
+from ..system.urls import without_credentials
 from ..workspace import Workspace
 
 Result = TypeVar("Result")

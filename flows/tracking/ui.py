@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..errors import InputError
-from ..yaml_files import suggestion
+from ..settings.yaml_files import suggestion
 from .store import Store
 from .tracker import comparison_url
 

@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 
-from ..tether import when_orphaned
+from ..system.tether import when_orphaned
 
 if __name__ == "__main__":
     when_orphaned(int(sys.argv[1]), lambda: os.killpg(os.getpid(), signal.SIGKILL))

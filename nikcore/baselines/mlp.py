@@ -15,10 +15,10 @@ from sklearn.utils._param_validation import Interval
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ..blocks.rows import Rows, map_blocks, one_hot
 from ..hsic import Labels
 from ..layerwise.report import LayerReport
 from ..metrics import feature_moments, layer_metrics
-from ..rows import Rows, map_blocks, one_hot
 
 # At full size, a deep net fits a small table while its first projection is still the random one that it began with.
 _FIRST_GAIN = 0.1

@@ -12,9 +12,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ..blocks.rows import slices
 from ..calibration import fit_scale, softmax
 from ..ridge import RidgeChoice, RidgePath
-from ..rows import slices
 
 # As multiples of the variance of a row's features, so that they suit a kernel of any scale.
 _RIDGES = np.logspace(-7, 3, 21)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import check_array
 
-from ..threads import in_threads
+from ..blocks.threads import in_threads
 from .activations import DualActivation, dual_activation
 from .skeleton import Skeleton, as_skeleton
 from .sphere import on_spheres

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..rows import slices
+from ..blocks.rows import slices
 from .activations import dual_activation
 from .skeleton import Skeleton, as_skeleton
 from .specs import positive_integer

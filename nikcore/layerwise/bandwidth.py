@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 from scipy.optimize import minimize
 
+from ..blocks.rows import class_slices
 from ..hsic import Labels
-from ..rows import class_slices
 
 Objective = Literal["hsic", "separation"]
 

@@ -12,9 +12,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ..blocks.rows import Rows, map_blocks
 from ..calibration import softmax
 from ..hsic import Labels
-from ..rows import Rows, map_blocks
 from .loop import Rule, Stages, grow_layers
 from .report import LayerReport
 
@@ -120,7 +120,7 @@ class LayerwiseNetwork(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
 
     def _training_rows(self, X: Any, y: Any) -> tuple[Rows, np.ndarray]:
         if type(X).__module__.startswith("dask.array"):
-            from ..dask_rows import from_dask
+            from ..blocks.dask_rows import from_dask
 
             validate_data(self, X, skip_check_array=True)
             return from_dask(X, y)

@@ -7,12 +7,12 @@ from typing import ClassVar
 
 import numpy as np
 
+from ..blocks.rows import Rows, Sample, map_blocks
+from ..blocks.threads import single_threaded_blas
 from ..fourier import FourierFeatures
 from ..hsic import Labels
 from ..kernels import KernelColumns
 from ..metrics import Moments, closeness, fourier_moments, kernel_moments, layer_metrics
-from ..rows import Rows, Sample, map_blocks
-from ..threads import single_threaded_blas
 from .bandwidth import Objective, best_sigma
 from .convergence import Stopping
 from .layers import Activation, Centring, ClassSums, Layer, Projection

@@ -11,19 +11,19 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from ..blocks.rows import Rows, map_blocks
 from ..fourier import FourierFeatures
 from ..hsic import Labels
 from ..kernels import KernelColumns
-from ..rows import Rows, map_blocks
 from .bandwidth import Objective
 from .base import FLOATS, LayerwiseNetwork, class_weights
 from .chain import SAMPLE_ROWS
 from .convergence import Stopping
 from .layers import Layer
 from .loop import Stages
-from .mean_embedding import MeanEmbeddingRule
-from .online import updated_layers
-from .spectral import SpectralRule
+from .ws.online import updated_layers
+from .ws.rule import MeanEmbeddingRule
+from .wstar.rule import SpectralRule
 
 
 class _ChainNetwork(LayerwiseNetwork):

@@ -8,7 +8,7 @@ import numpy as np
 from ..fourier import FourierFeatures
 from ..kernels import KernelColumns
 from ..metrics import closeness
-from ..stored import stored
+from ..storage.stored import stored
 
 Activation = FourierFeatures | KernelColumns
 

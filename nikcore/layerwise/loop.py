@@ -6,7 +6,7 @@ from itertools import count
 from time import perf_counter
 from typing import Any, Protocol
 
-from ..rows import Rows
+from ..blocks.rows import Rows
 from .report import LayerReport, StopReason
 
 

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from ..blocks.rows import one_hot, slices
 from ..hsic import Labels
 from ..kernels import KernelColumns, gaussian, squared_distances
-from ..rows import one_hot, slices
 from .bandwidth import Objective, PairHistogram, coarse_sigma, pair_histogram, pair_weights
 from .convergence import HeldOut
 from .readout import class_offsets, held_out_closeness

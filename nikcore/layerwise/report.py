@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ..stored import stored
+from ..storage.stored import stored
 
 
 @stored

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..rows import slices
-from ..stored import stored
+from ..blocks.rows import slices
+from ..storage.stored import stored
 
 _TILE = 2**17
 """Kernel values computed at once: the product, the root and the exponential then share the cache."""

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from ..calibration import fit_scale, softmax
-from ..stored import stored
+from ..storage.stored import stored
 
 _KNEES = (0.03, 0.1, 0.3, 1.0)
 

@@ -13,7 +13,7 @@ from typing import Self
 
 import numpy as np
 
-from ..stored import stored
+from ..storage.stored import stored
 from .recipe import Recipe
 
 _KNOTS = 128

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..rows import map_blocks
+from ..blocks.rows import map_blocks
 from .activation import RadialActivation, median_distance
 from .metric import LayerMetric
 from .plan import LEAST_SKILL, MANY_ROWS, LayerKind

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from ..stored import stored
+from ..storage.stored import stored
 from .activation import RadialActivation
 from .calibration import ScoreLink
 from .encoding import RowEncoding

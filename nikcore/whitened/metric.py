@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from scipy.linalg import eigh
 
-from ..stored import stored
+from ..storage.stored import stored
 
 _MOST_ROTATED = 256
 """Only this many coordinates, those with the largest gradients, are mixed. The rest are only weighed."""

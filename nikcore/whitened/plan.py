@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ..layerwise.report import LayerReport, StopReason
-from ..stored import stored
+from ..storage.stored import stored
 from .recipe import Recipe
 
 MANY_ROWS = 50_000

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from ..blocks.rows import Rows, Sample
 from ..hsic import Labels
-from ..rows import Rows, Sample
 
 _EXPECTED_BY_CHANCE = 0.5
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ..blocks.rows import Rows
+from ..blocks.threads import single_threaded_blas
 from ..hsic import Labels
 from ..layerwise.loop import Step, Verdict
 from ..metrics import kernel_moments, layer_metrics
-from ..rows import Rows
-from ..threads import single_threaded_blas
 from .activation import RadialActivation
 from .blend import blend_weights
 from .calibration import ScoreLink

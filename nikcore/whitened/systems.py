@@ -12,8 +12,8 @@ from typing import Self
 import numpy as np
 from scipy.linalg import cho_solve, lapack, solve_triangular
 
-from ..rows import CHUNK_ROWS, Rows, Sums, add_up, one_hot, slices
-from ..threads import in_threads
+from ..blocks.rows import CHUNK_ROWS, Rows, Sums, add_up, one_hot, slices
+from ..blocks.threads import in_threads
 from .activation import RadialActivation
 from .pool import Witnesses
 

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from ..blocks.rows import Rows, map_blocks, slices
 from ..hsic import Labels
-from ..rows import Rows, map_blocks, slices
 from .activation import RadialActivation
 from .encoding import RowEncoding
 from .metric import LayerMetric

@@ -5,8 +5,8 @@ import pytest
 
 from nikcore.methods import METHODS
 from nikflows.data.dataset import load_dataset
-from nikflows.data.folds import split_folds
-from nikflows.data.preprocess import Preprocessor
+from nikflows.data.features.preprocess import Preprocessor
+from nikflows.evaluation.splitters import split_folds
 from tests.shared import shared_file
 
 pytestmark = pytest.mark.slow

@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from nikcore import MeanEmbeddingNetwork, SpectralNetwork
-from nikcore.state import export_network, restore_network
+from nikcore.storage.state import export_network, restore_network
 
 from .tables import blobs, rings, wine
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from nikcore import rows as rows_module
+from nikcore.blocks import rows as rows_module
+from nikcore.blocks.rows import Rows, add_up
 from nikcore.methods import METHODS
-from nikcore.rows import Rows, add_up
 from tests.memory import traced_memory
 
 from .tables import rings
@@ -81,7 +81,7 @@ def test_dask_workers_with_uneven_chunks(case, table, cluster):
 
 def test_rows_and_labels_from_one_source_read_it_once_in_a_pass(table):
     dask, da = pytest.importorskip("dask"), pytest.importorskip("dask.array")
-    from nikcore.dask_rows import from_dask
+    from nikcore.blocks.dask_rows import from_dask
 
     reads = []
     pairs = [dask.delayed(lambda at=at: reads.append(at) or [part[at::4] for part in table])() for at in range(4)]

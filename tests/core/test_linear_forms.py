@@ -5,16 +5,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nikcore.blocks.rows import Rows
 from nikcore.fourier import FourierFeatures
 from nikcore.hsic import Labels
 from nikcore.kernels import KernelColumns
 from nikcore.layerwise.bandwidth import coarse_sigma
 from nikcore.layerwise.layers import Identity
 from nikcore.layerwise.probe import Probe
-from nikcore.layerwise.span import Span
-from nikcore.layerwise.spectral_sums import exact_iterate, random_hsic, random_iterate, summed_q
+from nikcore.layerwise.wstar.span import Span
+from nikcore.layerwise.wstar.sums import exact_iterate, random_hsic, random_iterate, summed_q
 from nikcore.metrics import feature_moments, fourier_moments, kernel_moments, layer_metrics
-from nikcore.rows import Rows
 
 from . import reference
 from .tables import blobs

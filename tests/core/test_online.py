@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from nikcore import MeanEmbeddingNetwork
-from nikcore.state import export_network
+from nikcore.storage.state import export_network
 
 from . import reference
 from .tables import blobs, rings

@@ -6,7 +6,7 @@ import time
 import pytest
 from threadpoolctl import threadpool_limits
 
-from nikcore.threads import THREAD_BYTES, in_batches, in_threads
+from nikcore.blocks.threads import THREAD_BYTES, in_batches, in_threads
 
 
 def thread_of(item):

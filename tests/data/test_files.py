@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from nikflows.errors import InputError
-from nikflows.files import atomic_write, check_output, write_csv
+from nikflows.system.files import atomic_write, check_output, write_csv
 
 
 def written(tmp_path, cell):

@@ -12,10 +12,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from nikflows.data.dates import parse_date
+from nikflows.data.cells.dates import parse_date
+from nikflows.data.cells.numbers import parse_number, read_numbers_one_by_one, read_plain_numbers
 from nikflows.data.description import describe
-from nikflows.data.numbers import parse_number, read_numbers_one_by_one, read_plain_numbers
-from nikflows.data.preprocess import Preprocessor
+from nikflows.data.features.preprocess import Preprocessor
 from nikflows.errors import InputError
 from tests.data.mutation import mutated
 from tests.data.test_formats import SAME

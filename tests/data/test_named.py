@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from nikflows.data import download
+from nikflows.data.catalog import download
+from nikflows.data.catalog.named import MissingDataError
 from nikflows.data.dataset import load_dataset
-from nikflows.data.named import MissingDataError
 from tests.shared import shared_file
 
 CAR = "".join(f"{['low', 'high'][n % 2]},med,2,more,big,low,{['acc', 'good'][n % 3 > 0]}\n" for n in range(1728))

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from nikflows.data.dataset import load_dataset
-from nikflows.data.preprocess import LEVEL_BUDGET, MOST_LEVELS, Preprocessor
-from nikflows.data.summaries import merge_summaries, summarize
+from nikflows.data.features.preprocess import LEVEL_BUDGET, MOST_LEVELS, Preprocessor
+from nikflows.data.features.summaries import merge_summaries, summarize
 from tests.data.samples import customers
 
 

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from nikflows.data.dataset import load_dataset
-from nikflows.data.folds import fold_warnings, split_folds
 from nikflows.data.options import ReadOptions
 from nikflows.errors import InputError
+from nikflows.evaluation.splitters import fold_warnings, split_folds
 from tests.data.samples import customers, warned
 from tests.shared import shared_file
 

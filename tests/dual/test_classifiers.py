@@ -9,7 +9,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from nikcore.methods import METHODS
 from nikflows.data.dataset import load_dataset
-from nikflows.skeletons import load_skeleton_spec
+from nikflows.settings.skeletons import load_skeleton_spec
 from tests.memory import traced_memory
 
 KERNELS = ["gp", "arccos", "ntk"]

@@ -6,7 +6,7 @@ from PIL import Image
 
 from nikcore import Skeleton
 from nikflows import InputError, draw_skeleton, load_skeleton
-from nikflows.skeletons import load_skeleton_spec, shipped_skeletons
+from nikflows.settings.skeletons import load_skeleton_spec, shipped_skeletons
 
 PAGE = (Path(__file__).parents[2] / "docs" / "dual-view.md").read_text(encoding="utf-8")
 

@@ -3,8 +3,8 @@ import pytest
 
 from nikcore.methods import METHODS
 from nikflows.data.dataset import load_dataset
+from nikflows.data.features.preprocess import Preprocessor
 from nikflows.data.options import ReadOptions
-from nikflows.data.preprocess import Preprocessor
 from nikflows.models.model import Model
 from tests.data.samples import customers
 

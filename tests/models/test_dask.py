@@ -8,16 +8,16 @@ import pytest
 from distributed import LocalCluster
 
 import nikflows
-from nikcore.dask_rows import from_dask
+from nikcore.blocks.dask_rows import from_dask
 from nikflows.data import sampling
 from nikflows.data.dask_parts import RowsOnDask
 from nikflows.data.dataset import load_dataset
+from nikflows.data.features.preprocess import Preprocessor
+from nikflows.data.formats.parquet import Piece, folder_layout
 from nikflows.data.options import ReadOptions
-from nikflows.data.parquet import Piece, folder_layout
 from nikflows.data.parts import RowsInMemory
-from nikflows.data.preprocess import Preprocessor
 from nikflows.models.champion import is_held_out
-from nikflows.pipelines.train_settings import TRAINABLE
+from nikflows.settings.train import TRAINABLE
 from tests.data.samples import customers
 from tests.models.conftest import fitted
 from tests.pipeline.helpers import running

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from nikflows import InputError, load_model
-from nikflows.pipelines.train_settings import TRAINABLE
+from nikflows.settings.train import TRAINABLE
 from tests.data.mutation import mutated
 from tests.data.samples import as_text, customers
 from tests.models.conftest import fitted

@@ -15,11 +15,11 @@ from sklearn.metrics import balanced_accuracy_score, log_loss
 
 from nikcore.methods import METHODS
 from nikflows.data.dataset import load_dataset
-from nikflows.data.folds import split_folds
-from nikflows.data.preprocess import Preprocessor
-from nikflows.pipelines.launch import run_compare
+from nikflows.data.features.preprocess import Preprocessor
+from nikflows.evaluation.splitters import split_folds
+from nikflows.pipelines.compare.launch import run_compare
 from nikflows.results import LAYER_METRICS
-from nikflows.settings import CompareSettings
+from nikflows.settings.compare import CompareSettings
 from tests.pipeline.helpers import ask_prefect, mlflow_client, of_flow_run, results_of, runs, wait_for, write_blobs
 
 FOLDS = 2

@@ -11,7 +11,7 @@ import httpx
 import pytest
 from mlflow import MlflowClient
 
-from nikflows.pipelines.server import answers
+from nikflows.runtime.server import answers
 from nikflows.tracking.store import open_store
 from nikflows.workspace import Workspace
 from tests.pipeline.helpers import (

@@ -7,7 +7,7 @@ from contextlib import closing
 BOTH_WAYS = """
 import asyncio, os, pathlib
 from prefect.server.database import provide_database_interface
-from nikflows.pipelines.server_database import create_database
+from nikflows.runtime.server_database import create_database
 
 create_database(pathlib.Path("ours.db"))
 asyncio.run(provide_database_interface().create_db())

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from nikflows.cli.app import COMMANDS
-from nikflows.pipelines.plan import anchored, make_plan
-from nikflows.pipelines.schedule_settings import read_schedules
-from nikflows.settings import CompareSettings, SweepSettings
-from nikflows.yaml_files import SHIPPED, read_yaml, validated
+from nikflows.pipelines.compare.plan import anchored, make_plan
+from nikflows.pipelines.schedules.entries import read_schedules
+from nikflows.settings.compare import CompareSettings, SweepSettings
+from nikflows.settings.yaml_files import SHIPPED, read_yaml, validated
 from tests.pipeline.helpers import write_blobs
 
 FIXTURES = Path(__file__).with_name("fixtures")

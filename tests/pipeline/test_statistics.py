@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from nikflows.evaluation.significance import corrected_t_test, holm, signed_rank_test
 from nikflows.reports.page import summary_files
-from nikflows.reports.significance import corrected_t_test, holm, signed_rank_test
 from nikflows.reports.summary import OPTIMISM, Summary
 from nikflows.reports.tables import cells_table, markdown
 from tests.pipeline.helpers import made_up_cell

@@ -13,9 +13,9 @@ import pytest
 from mlflow import MlflowClient
 
 from nikflows.errors import InputError
-from nikflows.pipelines import checkpoints
-from nikflows.pipelines.checkpoints import read_checkpoint, write_checkpoint
-from nikflows.pipelines.server import answers
+from nikflows.runtime import checkpoints
+from nikflows.runtime.checkpoints import read_checkpoint, write_checkpoint
+from nikflows.runtime.server import answers
 from nikflows.tracking.tracker import Tracker, safe_key
 from nikflows.workspace import Workspace
 from tests.pipeline.helpers import free_port, mlflow_client, results_of, running, runs, wait_for

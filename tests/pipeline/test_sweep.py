@@ -6,7 +6,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from nikflows.pipelines import engine
+from nikflows.pipelines.compare import engine
 from tests.pipeline.helpers import (
     ask_prefect,
     mlflow_client,

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from nikcore import WhitenedNetwork
 from nikcore.layerwise.report import StopReason
-from nikcore.state import export_network, restore_network
+from nikcore.storage.state import export_network, restore_network
 from nikcore.whitened import workspace
 from nikcore.whitened.activation import RadialActivation
 from nikcore.whitened.systems import _products, over_pool

@@ -6,8 +6,8 @@ from scipy.linalg import fractional_matrix_power
 from scipy.optimize import minimize
 from scipy.stats import rankdata
 
+from nikcore.blocks.rows import Rows
 from nikcore.calibration import softmax
-from nikcore.rows import Rows
 from nikcore.whitened.blend import blend_weights
 from nikcore.whitened.calibration import ScoreLink
 from nikcore.whitened.encoding import RowEncoding

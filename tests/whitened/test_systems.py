@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from nikcore.blocks.rows import Rows
 from nikcore.hsic import Labels
-from nikcore.rows import Rows
 from nikcore.whitened.activation import RadialActivation
 from nikcore.whitened.metric import LayerMetric
 from nikcore.whitened.pool import Witnesses

@@ -1,0 +1,78 @@
+"""Warnings about a table that would make its scores misleading. None of them stops a run."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from ..text import counted, names
+
+_SAMPLE_ROWS = 5000
+
+
+def column_warnings(features: pd.DataFrame, classes: np.ndarray) -> list[str]:
+    rows = np.random.default_rng(0).permutation(len(classes))[:_SAMPLE_ROWS]  # shuffled, so that ties fall at random
+    empty, constant, leaks = [], [], []
+    for name, column in features.items():
+        values = _sortable(column)
+        if np.isposinf(values).all():
+            empty.append(name)
+        elif (values == values[0]).all():
+            constant.append(name)
+        elif _gives_away(values[rows], classes[rows], ordered=column.dtype.kind in "fM"):
+            leaks.append(name)
+    found = [f"Empty, and so of no use: {names(empty)}."] if empty else []
+    found += [f"Constant, and so of no use: {names(constant)}."] if constant else []
+    if leaks:
+        found.append(
+            f"The label is given away by {names(leaks)}{', each' if len(leaks) > 1 else ''} alone. If that is not "
+            "known before the label is, scores will be too high: leave it out with --drop."
+        )
+    return found
+
+
+def _sortable(column: pd.Series) -> np.ndarray:
+    """Numbers in the column's order, with infinity for an empty cell."""
+    if column.dtype.kind == "f":
+        return np.nan_to_num(column.to_numpy(), nan=np.inf)
+    codes = pd.factorize(column, sort=True)[0]
+    return np.where(codes < 0, np.inf, codes)
+
+
+def _gives_away(values: np.ndarray, classes: np.ndarray, *, ordered: bool) -> bool:
+    """Whether rows that are neighbours in this column disagree on the class 50 times less often than by chance."""
+    sizes = np.bincount(classes)
+    chance = 1 - np.square(sizes / len(classes)).sum()
+    order = np.argsort(values, kind="stable")
+    differ, tied = np.diff(classes[order]) != 0, values[order][1:] == values[order][:-1]
+    # Ten expected disagreements are the least from which having none means anything.
+    if tied.mean() >= 0.5 and chance * tied.sum() >= 10 and differ[tied].mean() <= chance / 50:
+        return True
+    borders = np.count_nonzero(sizes) - 1
+    expected = chance * len(differ) - borders
+    return ordered and expected >= 10 and bool(differ.sum() - borders <= expected / 50)
+
+
+def duplicate_warnings(
+    row_hashes: np.ndarray, classes: np.ndarray, groups: np.ndarray | None, row_numbers: np.ndarray, place: str
+) -> list[str]:
+    rows = pd.DataFrame({"features": row_hashes, "class": classes, "group": 0 if groups is None else groups})
+    repeated = rows.duplicated(["features", "class"]).to_numpy()
+    if groups is not None:  # copies within one group stay in one fold
+        repeated = repeated & ~rows.duplicated().to_numpy()
+    if not repeated.any():
+        return []
+    return [
+        f"{counted(int(repeated.sum()), 'duplicate row')} (first on {place} {row_numbers[repeated.argmax()]:,}) may "
+        "cross folds and raise test scores. They are kept; if they are copies of one case, remove them or use --group."
+    ]
+
+
+def truncation_warnings(last_label: str, counts: dict[str, int]) -> list[str]:
+    whole = [name for name, count in counts.items() if name.startswith(last_label) and count > 1]
+    if counts[last_label] > 1 or not whole or last_label.isdigit():
+        return []
+    return [
+        f"The last row's label, {names([last_label])}, occurs nowhere else. "
+        f"The file may be cut short in the middle of {names(whole[:1])}."
+    ]

@@ -1,0 +1,175 @@
+"""Reading cells as a given type. Training and prediction both go through here, so they cannot disagree."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ...errors import InputError
+from ..options import ReadOptions
+from ..schema import ColumnType
+from ..table import Block, Table, as_text, distinct, is_text
+from ..text import MISSING, counted, key, listing, quoted, tidy
+from .conventions import Conventions
+from .dates import as_datetimes, number_as_date, read_dates, stored_seconds
+from .inference import unit_fits
+from .levels import TRUTH, level_of, loose_key
+from .numbers import empty_amounts, read_numbers
+
+LARGEST_NUMBER = 1e150
+"""Squares of larger numbers overflow."""
+
+_EXPECTED = {"number": "a finite number", "date": "a date", "boolean": "true or false"}
+
+
+@dataclass(frozen=True)
+class OddCells:
+    """Cells of one column that deserve a warning: how many, and the first of them."""
+
+    count: int
+    row: int
+    text: str
+
+    def __add__(self, other: OddCells) -> OddCells:
+        return replace(min(self, other, key=lambda cells: cells.row), count=self.count + other.count)
+
+
+class ColumnReader:
+    """Turns the blocks of one table into typed frames, and keeps count of what it could not read."""
+
+    def __init__(
+        self,
+        table: Table,
+        types: list[ColumnType],
+        options: ReadOptions,
+        places: list[int] | None = None,
+        *,
+        settled: bool = False,
+    ) -> None:
+        """`places` are the types' positions in the table, if their names do not say.
+
+        With `settled`, the types come from other rows of this same table, so their conventions are facts, not habits.
+        """
+        position = {name: index for index, name in enumerate(table.columns)}
+        self._table, self._types = table, types
+        self._places = [position[column.name] for column in types] if places is None else places
+        self._present = dict.fromkeys((column.name for column in types), 0)
+        self._surprises: dict[str, str] = {}
+        self.conventions = Conventions(table, options, {column.name: column.convention for column in types})
+        if settled:
+            self.conventions.of_column = {column.name: column.convention for column in types if column.convention}
+        self.unreadable: dict[str, OddCells] = {}
+
+    def read(self, block: Block) -> pd.DataFrame:
+        pairs = zip(self._types, self._places, strict=True)
+        typed = {column.name: self._column(column, block.columns[place], block) for column, place in pairs}
+        return pd.DataFrame(typed, index=pd.RangeIndex(len(block)))
+
+    @property
+    def settled_types(self) -> list[ColumnType]:
+        return [replace(column, convention=self.conventions.of_column.get(column.name)) for column in self._types]
+
+    def check_types_fit(self) -> None:
+        """A few odd cells are empty cells, but a column that is mostly odd is the wrong column."""
+        for column in self._types:
+            # A third answer in a yes/no column is only an unseen category.
+            cells = self.unreadable.get(column.name) if column.kind != "boolean" else None
+            if cells and cells.count > self._present[column.name] / 2 and "inf" not in cells.text.lower():
+                unit = f" in {column.unit}" if column.unit else ""
+                raise InputError(
+                    f"{self._table.name}, {self._table.place} {cells.row:,}: column {quoted(column.name)} should hold "
+                    f"{_EXPECTED[column.kind]}{unit}, as in training, but most of its cells are like "
+                    f"{quoted(cells.text)}. Mend or empty them, or check the order of the columns."
+                )
+
+    def warnings(self) -> list[str]:
+        kinds = {column.name: column.kind for column in self._types}
+        found = [
+            f"Column {quoted(name)}: {counted(cells.count, 'cell')} not {_EXPECTED[kinds[name]]}, treated as empty "
+            f"(first on {self._table.place} {cells.row:,}: {quoted(cells.text)})."
+            for name, cells in self.unreadable.items()
+        ]
+        if len(found) > 10:
+            found[10:] = [f"There are such cells in {listing(map(quoted, list(self.unreadable)[10:]))} too."]
+        return [*self._surprises.values(), *found]
+
+    def _column(self, column: ColumnType, cells: pa.Array, block: Block) -> Any:
+        if column.kind == "category":
+            texts, which = distinct(cells)
+            return pd.Categorical(pd.array([level_of(text, column) for text in texts], dtype="str")).take(which)
+        if column.kind == "text":
+            texts, which = distinct(cells)
+            return pd.array([None if key(text) in MISSING else tidy(text) for text in texts], dtype="str").take(which)
+        read = {"number": self._numbers, "date": self._dates, "boolean": self._booleans}[column.kind]
+        values, empty = read(column, cells, block)
+        values = np.where(np.abs(values) <= LARGEST_NUMBER, values, np.nan)
+        self._count_unreadable(column, cells, block, np.isnan(values) & ~empty, int((~empty).sum()))
+        if column.kind == "boolean":
+            return pd.arrays.BooleanArray(values == 1, np.isnan(values))
+        return as_datetimes(values) if column.kind == "date" else values
+
+    def _numbers(self, column: ColumnType, cells: pa.Array, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        if not is_text(cells) and not pa.types.is_timestamp(cells.type):
+            values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+            return values, np.isnan(values)
+        cells = as_text(cells)
+        readings = read_numbers(cells)
+        if readings.units is not None:
+            fits = unit_fits(readings.units, self._unit(column, readings.units))
+            first, second = (np.where(fits, values, np.nan) for values in (readings.first, readings.second))
+            readings = replace(readings, first=first, second=second)
+        values = self.conventions.values(column.name, "number", readings, block, cells)
+        if (np.isnan(values) & ~readings.empty).any():  # a 0/1 column comes back from a spreadsheet as TRUE and FALSE
+            texts, which = distinct(cells)
+            truth = np.array([{"true": 1, "false": 0}.get(text.lower(), np.nan) for text in texts])[which]
+            values = np.where(np.isnan(values), truth, values)
+        return values, readings.empty
+
+    def _unit(self, column: ColumnType, units: np.ndarray) -> str:
+        """The column's unit from training or, if it had none, the one that most cells have now."""
+        names, counts = np.unique(units, return_counts=True)
+        unit = str(names[counts.argmax()])
+        if column.unit or not unit or counts.max() <= len(units) / 2:
+            return column.unit
+        how = "as hundredths" if unit == "%" else "without it"
+        self._surprises[column.name] = (
+            f"Column {quoted(column.name)} has the unit {quoted(unit)}, which it lacked in training. It is read {how}."
+        )
+        return unit
+
+    def _dates(self, column: ColumnType, cells: pa.Array, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        if pa.types.is_timestamp(cells.type):
+            seconds = stored_seconds(cells)
+            return seconds, np.isnan(seconds)
+        cells = as_text(cells)
+        readings = read_dates(cells)
+        seconds = self.conventions.values(column.name, "date", readings, block, cells)
+        if len(rest := np.flatnonzero(np.isnan(seconds) & ~readings.empty)):
+            seconds[rest] = [number_as_date(n) for n in read_numbers(cells.take(rest)).values(prefer_second=False)]
+            if not np.isnan(seconds[rest]).all():
+                self._surprises[column.name] = (
+                    f"Numbers in the date column {quoted(column.name)} are read as a spreadsheet's day counts "
+                    "(45322), or as year, month and day (20240131)."
+                )
+        return seconds, readings.empty
+
+    def _booleans(self, column: ColumnType, cells: pa.Array, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        texts, which = distinct(cells)
+        truth = TRUTH | {"1": 1.0, "0": 0.0}
+        return np.array([truth.get(loose_key(text), np.nan) for text in texts])[which], empty_amounts(texts)[which]
+
+    def _count_unreadable(
+        self, column: ColumnType, cells: pa.Array, block: Block, bad: np.ndarray, present: int
+    ) -> None:
+        self._present[column.name] += present
+        if not bad.any():
+            return
+        texts, which = distinct(cells.filter(bad))
+        # Words that stood for an empty cell in training still do, however many there are now.
+        self._present[column.name] += 2 * int(np.array([key(text) in column.blanks for text in texts])[which].sum())
+        found = OddCells(len(which), int(block.row_numbers[bad.argmax()]), texts[which[0]])
+        self.unreadable[column.name] = self.unreadable[column.name] + found if column.name in self.unreadable else found

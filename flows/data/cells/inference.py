@@ -1,0 +1,127 @@
+"""Deciding a column's type from its cells."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...errors import InputError
+from ..schema import ColumnType, Kind
+from ..table import Table, count_texts, distinct, is_text
+from ..text import MISSING, key, listing, names, quoted
+from .dates import read_dates
+from .levels import is_boolean, loose_key, na_is_a_code, needs_exact_levels, spellings
+from .numbers import Readings, plain_values, read_numbers
+
+_PROBE_CELLS = 200
+_MANY_VALUES = 10
+"""More different numbers make a column numeric even with words among them. Fewer may be levels: 2, 4, more."""
+
+
+def infer_type(name: str, cells: pa.Array, table: Table, *, as_category: bool = False) -> ColumnType:
+    if not as_category and name not in table.categorical:
+        if pa.types.is_timestamp(cells.type):
+            return ColumnType(name, "date")
+        if pa.types.is_boolean(cells.type):
+            return ColumnType(name, "boolean")
+        if not is_text(cells) or plain_values(cells):
+            return ColumnType(name, "number")
+        if amounts := _amounts(name, cells, table):
+            return amounts
+    return _words(name, cells, table, as_category)
+
+
+def has_padded_codes(cells: pa.Array) -> bool:
+    """Digits of one length, some with a leading zero, are postal or product codes and not amounts."""
+    if not is_text(cells) or pc.any(pc.match_substring_regex(cells[:_PROBE_CELLS], "[0-9][.,]")).as_py():
+        return False
+    if not pc.any(pc.match_substring_regex(cells, "^0[0-9]{3,}$")).as_py():
+        return False
+    texts = [text for text in distinct(cells)[0] if key(text) not in MISSING]
+    return all(text.isdigit() for text in texts) and len({len(text) for text in texts}) == 1
+
+
+def _amounts(name: str, cells: pa.Array, table: Table) -> ColumnType | None:
+    """A number or date column, if nearly all cells are one or the other."""
+    filled = cells.filter(pc.not_equal(cells, ""))
+    probe = filled.take(np.linspace(0, len(filled) - 1, min(len(filled), _PROBE_CELLS)).astype(int))
+    kind: Kind
+    for kind, read in (("number", read_numbers), ("date", read_dates)):
+        glimpse = read(probe)
+        if (glimpse.readable | glimpse.empty).mean() < 0.3:
+            continue
+        readings = read(cells)
+        unit, good = _usual_unit(readings)
+        bad = ~good & ~readings.empty
+        found, failed = int(good.sum()), int(bad.sum())
+        many = len(np.unique(readings.values(prefer_second=False)[good])) > _MANY_VALUES
+        other_units = bad & readings.readable
+        if many and other_units.sum() > max(1, found / 20) and readings.readable.mean() > 0.9 and _spaced(cells, bad):
+            raise InputError(
+                f"{table.name}: column {quoted(name)} mixes units, as in {names(_examples(cells, good, 1))} and "
+                f"{names(_examples(cells, other_units, 2))}. Convert them to one, or give --drop or --categorical."
+            )
+        if found and (failed <= min(max(1, found / 100), found / 2) or (many and failed <= found)):
+            blanks = sorted({key(text) for text in _examples(cells, bad & ~readings.readable, 20)})
+            return ColumnType(name, kind, unit, blanks=blanks)
+    return None
+
+
+def _usual_unit(readings: Readings) -> tuple[str, np.ndarray]:
+    """The unit that the column is in, and the cells that have it or none."""
+    readable = readings.readable
+    if readings.units is None or not readable.any():
+        return "", readable
+    units = Counter(readings.units[readable])
+    unit = max((unit for unit in units if unit), key=lambda unit: (units[unit], unit), default="")
+    # A word on a few cells, as in 5more, is part of their name. A symbol is a unit however rare.
+    if unit[:1].isalpha() and units[unit] < readable.sum() / 2:
+        unit = ""
+    return unit, readable & unit_fits(readings.units, unit)
+
+
+def unit_fits(units: np.ndarray, unit: str) -> np.ndarray:
+    same = {other for other in set(units) if not other or unit_key(other) == unit_key(unit)}
+    return np.array([other in same for other in units], dtype=bool)
+
+
+def unit_key(unit: str) -> str:
+    """1 year and 2 years have one unit; 1 m and 1 ms do not."""
+    word = unit.casefold().rstrip(".")
+    return word.removesuffix("s") if len(word) > 2 else word
+
+
+def _spaced(cells: pa.Array, rows: np.ndarray) -> bool:
+    """Whether these are amounts with units (5 kg, 300g, $4), and not codes such as the seats 12A and 3C."""
+    return all(re.search(r"[ $€£¥%]|[0-9][kmc]?[gml]$", text) for text in _examples(cells, rows, 20))
+
+
+def _examples(cells: pa.Array, rows: np.ndarray, most: int) -> list[str]:
+    return list(cells.filter(rows).unique()[:most].to_pylist())
+
+
+def _words(name: str, cells: pa.Array, table: Table, as_category: bool) -> ColumnType:
+    every = count_texts(cells)
+    counts = {text: count for text, count in every.items() if key(text) not in MISSING}
+    rows = sum(counts.values())
+    if counts and len(counts) < 20 and not as_category and is_boolean({loose_key(text) for text in counts}):
+        return ColumnType(name, "boolean")
+    if counts and not as_category and name not in table.categorical and _is_free_text(list(counts), rows):
+        return ColumnType(name, "text")
+    groups = spellings(counts)
+    exact = needs_exact_levels(groups, counts)
+    if groups and len(counts) < 0.9 * rows + 5:
+        treated = "kept apart, as they look like different codes" if exact else "treated as one"
+        sets = listing((" / ".join(map(quoted, group[:3])) for group in groups), 3)
+        table.notes.append(f"In column {quoted(name)}, near-identical values are {treated}: {sets}.")
+    return ColumnType(name, "category", exact=exact, na_is_level=na_is_a_code(every))
+
+
+def _is_free_text(texts: list[str], rows: int) -> bool:
+    sample = texts[:: 1 + len(texts) // 1000]
+    words = np.mean([len(text.split()) + len(re.findall(r"[\u3040-\u9fff]", text)) / 2 for text in sample])
+    return bool(words >= 3 and len(texts) >= 5 and (len(texts) > rows / 2 or (len(texts) > 300 and words >= 5)))

@@ -1,0 +1,140 @@
+"""Numbers as people type them. Each cell is read both ways, with a decimal point and with a decimal comma."""
+
+from __future__ import annotations
+
+import math
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..table import distinct
+from ..text import MISSING_AMOUNT, tidy
+
+_CURRENCY = r"[$€£¥₹₽₩¢]|[A-Z]{1,2}\$|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|Rs\.?) "
+_AMOUNT = re.compile(
+    rf"(?P<sign>[+-]?) ?(?P<currency>{_CURRENCY})? ?(?P<inner_sign>[+-]?)"
+    r"(?P<digits>[0-9](?:[0-9.,' ]*[0-9])?\.?|[.,][0-9]+)(?P<exponent>[eE][+-]?[0-9]{1,3})?(?P<late_sign>-?)"
+    r" ?(?P<unit>%|‰|[$€£¥₹₽₩¢]|°[CF]?|[^\W\d_]{1,12}\.?(?:(?:/[^\W\d_]{1,6})?(?<=m)[23]|/[^\W\d_]{1,6})?)?"
+)
+_CLOCK = re.compile(r"([0-9]{1,3}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?(?: ?([ap])m)?", re.IGNORECASE)
+_WITH_POINT = re.compile(
+    r"(?:[0-9]*|[1-9][0-9]{0,2}([,' ])[0-9]{3}(?:\1[0-9]{3})*|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3})(?:\.[0-9]*)?"
+)
+_WITH_COMMA = re.compile(r"(?:[0-9]*|[1-9][0-9]{0,2}([.' ])[0-9]{3}(?:\1[0-9]{3})*)(?:,[0-9]+)?")
+_PUNCTUATION = str.maketrans({"−": "-", "–": "-", "’": "'"})
+_NO_POINT_GROUPS = str.maketrans("", "", ",' ")
+_NO_COMMA_GROUPS = str.maketrans(",", ".", ".' ")
+_INFINITE = frozenset(sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞"))
+_MISSING_CELLS = pa.array(["", "?", "NA", "N/A", "NaN", "nan", "NULL", "null", "-", "."], pa.large_string())
+_NOTHING = (math.nan, math.nan, "")
+
+
+@dataclass(frozen=True)
+class Readings:
+    """A text column's value in each row under two conventions, NaN where the cell cannot be read that way."""
+
+    first: np.ndarray
+    second: np.ndarray
+    empty: np.ndarray
+    units: np.ndarray | None = None
+
+    @property
+    def readable(self) -> np.ndarray:
+        return ~(np.isnan(self.first) & np.isnan(self.second))
+
+    @property
+    def ambiguous(self) -> np.ndarray:
+        return (self.first != self.second) & ~np.isnan(self.first) & ~np.isnan(self.second)
+
+    @property
+    def evidence(self) -> tuple[bool, bool]:
+        """Whether any cell can be read only the first way, and only the second way."""
+        no_first, no_second = np.isnan(self.first), np.isnan(self.second)
+        return bool((no_second & ~no_first).any()), bool((no_first & ~no_second).any())
+
+    def values(self, *, prefer_second: bool) -> np.ndarray:
+        preferred, other = (self.second, self.first) if prefer_second else (self.first, self.second)
+        return np.where(np.isnan(preferred), other, preferred)
+
+
+def parse_number(cell: str) -> tuple[float, float, str]:
+    """The value if the decimal mark is a point, the value if it is a comma, and the unit beside it."""
+    if len(cell) > 400:
+        return _NOTHING
+    text = (cell if cell.isascii() and cell.isprintable() else tidy(cell).translate(_PUNCTUATION)).strip()
+    if text.lower() in _INFINITE:
+        return math.inf, math.inf, ""
+    if clock := _CLOCK.fullmatch(text):
+        hours = int(clock[1]) % 12 + 12 * (clock[4].lower() == "p") if clock[4] else int(clock[1])
+        time = hours + int(clock[2]) / 60 + float(clock[3] or 0) / 3600
+        return time, time, "h:mm"
+    bracketed = text.startswith("(") and text.endswith(")")
+    match = _AMOUNT.fullmatch(text[1:-1].strip() if bracketed else text)
+    if not match or (match["currency"] and match["unit"]):
+        return _NOTHING
+    signs = match["sign"] + match["inner_sign"] + match["late_sign"] + "-" * bracketed
+    if len(signs) > 1:
+        return _NOTHING
+    digits, exponent, unit = (
+        match["digits"],
+        match["exponent"] or "",
+        (match["currency"] or match["unit"] or "").strip(),
+    )
+    point = float(signs + digits.translate(_NO_POINT_GROUPS) + exponent) if _WITH_POINT.fullmatch(digits) else math.nan
+    comma = float(signs + digits.translate(_NO_COMMA_GROUPS) + exponent) if _WITH_COMMA.fullmatch(digits) else math.nan
+    if exponent and not math.isnan(point + comma):  # nobody groups thousands in exponent notation
+        point, comma = (point, math.nan) if "." in digits else (math.nan, comma) if "," in digits else (point, comma)
+    divisor = 100 if unit == "%" else 1  # as a spreadsheet stores it
+    return point / divisor, comma / divisor, unit
+
+
+def is_number(cell: str) -> bool:
+    point, comma, _ = parse_number(cell)
+    return not (math.isnan(point) and math.isnan(comma))
+
+
+def read_numbers(column: pa.Array) -> Readings:
+    """`first` is the reading with a decimal point, `second` with a decimal comma."""
+    return read_plain_numbers(column) or read_numbers_one_by_one(column)
+
+
+def plain_values(column: pa.Array) -> tuple[np.ndarray, str] | None:
+    """The usual case in compiled code: the values and their decimal mark, if there are no units and no grouping."""
+    present = pc.if_else(pc.is_in(column, _MISSING_CELLS), None, column)
+    with suppress(pa.ArrowInvalid):
+        return present.cast(pa.float64()).to_numpy(zero_copy_only=False), "."
+    if not pc.any(pc.match_substring(present, ".")).as_py():
+        with suppress(pa.ArrowInvalid):
+            return pc.replace_substring(present, ",", ".").cast(pa.float64()).to_numpy(zero_copy_only=False), ","
+    return None
+
+
+def read_plain_numbers(column: pa.Array) -> Readings | None:
+    if (plain := plain_values(column)) is None:
+        return None
+    values, mark = plain
+    place = pc.find_substring(column, mark).to_numpy()
+    other = np.where(place >= 0, np.nan, values)
+    rows = np.flatnonzero((place >= 0) & (place == pc.binary_length(column).to_numpy() - 4) & (np.abs(values) >= 1))
+    if len(rows):  # only these could be thousands, as in 1.234
+        pattern = rf"^[+-]?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$"
+        rows = rows[pc.match_substring_regex(column.take(rows), pattern).to_numpy(zero_copy_only=False)]
+        other[rows] = np.round(values[rows] * 1000)
+    first, second = (values, other) if mark == "." else (other, values)
+    return Readings(first, second, np.isnan(values))
+
+
+def read_numbers_one_by_one(column: pa.Array) -> Readings:
+    texts, which = distinct(column)
+    parsed = [parse_number(text) for text in texts]
+    point, comma = (np.array([reading[i] for reading in parsed], dtype=float)[which] for i in (0, 1))
+    units = np.array([unit for _, _, unit in parsed], dtype=object)
+    return Readings(point, comma, empty_amounts(texts)[which], units[which] if any(units) else None)
+
+
+def empty_amounts(texts: list[str]) -> np.ndarray:
+    return np.array([len(text) < 12 and tidy(text).lower() in MISSING_AMOUNT for text in texts], dtype=bool)

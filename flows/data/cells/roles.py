@@ -1,0 +1,161 @@
+"""Which column is the label, which are features and of what type, and which are left out."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ...errors import InputError
+from ..formats.header import LABEL_NAMES
+from ..options import ReadOptions
+from ..schema import ColumnType, Schema
+from ..table import Block, Table, count_texts, is_text, name_key
+from ..text import listing, names, quoted
+from .columns import ColumnReader
+from .identifiers import id_reason, is_whole, named_like_an_id
+from .inference import has_padded_codes, infer_type
+from .labels import check_classes, has_label
+
+
+@dataclass(frozen=True)
+class Roles:
+    """`features` holds the labelled rows of the block from which the roles were decided."""
+
+    schema: Schema
+    group: str | None
+    left_out: dict[str, str]
+    features: pd.DataFrame
+    reading_warnings: list[str]
+
+
+def find_column(wanted: str, table: Table, flag: str) -> str:
+    """The column that a user means: by its name, by its name in another case, or by its number from 1."""
+    if wanted in table.columns:
+        return wanted
+    alike = [name for name in table.columns if name_key(name) == name_key(wanted)]
+    if len(alike) == 1:
+        return alike[0]
+    if wanted.isascii() and wanted.isdigit() and len(wanted) < 9 and 1 <= int(wanted) <= len(table.columns):
+        return table.columns[int(wanted) - 1]
+    near = alike or difflib.get_close_matches(wanted, table.columns, 1)
+    hint = f"Did you mean {quoted(near[0])}?" if near else f"Its columns are {names(table.columns, 20)}."
+    if not table.has_header:
+        hint = f"No header was found, so give a number from 1 to {len(table.columns)}, or --header."
+    raise InputError(f"{table.name} has no column {quoted(wanted)} for {flag}. {hint}")
+
+
+def find_columns(wanted: Iterable[str], table: Table, flag: str) -> list[str]:
+    keys = {name_key(name) for name in table.columns}
+    parts = (part for item in wanted for part in ([item] if name_key(item) in keys else item.split(",")))
+    return list(dict.fromkeys(find_column(part.strip(), table, flag) for part in parts if part.strip()))
+
+
+def assign_roles(table: Table, block: Block, options: ReadOptions, total_rows: int) -> Roles:
+    """Decide from `block`, which is the whole table or an ordered sample of its `total_rows`."""
+    if not len(block):
+        raise InputError(f"{table.name} has no rows of data. Check the export that made it.")
+    drop, keep, categorical = (
+        find_columns(getattr(options, o), table, f"--{o}") for o in ("drop", "keep", "categorical")
+    )
+    group = None if options.group is None else find_column(options.group, table, "--group")
+    cells = dict(zip(table.columns, block.columns, strict=True))
+    columns = [name for name in table.columns if name not in table.unnamed or not is_empty(cells[name])]
+    label = _find_label(table, columns, {*drop, *keep, *categorical, group}, options)
+    for flag, clash in (("--drop", label in drop), ("--group", label == group)):
+        if clash:
+            raise InputError(f"{quoted(label)} is the label, so it cannot also be given to {flag}.")
+    if both := [name for name in drop if name in keep]:
+        raise InputError(f"{names(both)} is given to both --drop and --keep. Choose one.")
+
+    labelled = has_label(cells[label])
+    if not labelled.all():
+        block = block.take(np.flatnonzero(labelled))
+        cells = dict(zip(table.columns, block.columns, strict=True))
+    where, way_out = label_advice(table, label)
+    counts = count_texts(cells[label])
+    if len(labelled) == total_rows or len(counts) > 1:  # a sample can miss a rare second class
+        check_classes(counts, where, way_out, options, [])
+
+    left_out = dict.fromkeys(drop, "given to --drop") | ({group: "the group"} if group and group not in keep else {})
+    candidates = [name for name in columns if name != label and name not in left_out]
+    padded = [name for name in candidates if name not in keep and has_padded_codes(cells[name])]
+    types = [infer_type(n, cells[n], table, as_category=n in categorical or n in padded) for n in candidates]
+    reader = ColumnReader(table, types, options)
+    features = reader.read(block)
+    types = reader.settled_types
+
+    ids, codes = [], []
+    for name in (name for name in candidates if name not in keep and name not in categorical):
+        named = name not in table.unnamed
+        if reason := id_reason(name, features[name], first=name == columns[0], named=named, total_rows=total_rows):
+            ids.append(name)
+            left_out[name] = "an id"
+            table.notes.append(f"Column {quoted(name)} is left out as an id: {reason}. Give it to --keep to use it.")
+        elif name in padded or (named and named_like_an_id(name) and is_whole(features[name])):
+            codes.append(name)
+    if codes:
+        table.notes.append(
+            f"The numbers in {names(codes)} look like codes, and are categories. --keep makes them amounts."
+        )
+        types = [ColumnType(t.name, "category") if t.name in codes and t.kind == "number" else t for t in types]
+        features[codes] = ColumnReader(table, [t for t in types if t.name in codes], options).read(block)[codes]
+    if len(ids) == len(candidates):
+        raise _no_features(table, label, left_out)
+
+    copied = {*ids, group, *(name for name in drop if named_like_an_id(name) or _all_differ(cells[name]))}
+    used = [column for column in types if column.name not in ids]
+    last = table.columns.index(columns[-1])
+    schema = Schema(table.columns[: last + 1], table.has_header, label, used, [n for n in columns if n in copied])
+    reader.unreadable = {name: found for name, found in reader.unreadable.items() if name not in ids + codes}
+    return Roles(schema, group, left_out, features.drop(columns=ids), reader.warnings())
+
+
+def label_advice(table: Table, label: str) -> tuple[str, str]:
+    """The start and the end of a message about an unfit label."""
+    likely = [name for name in table.columns if name != label and name_key(name) in LABEL_NAMES]
+    way_out = "Name the class column with --label" + (f": perhaps {quoted(likely[0])}." if likely else ".")
+    return f"{table.name}: the label column {quoted(label)}", way_out
+
+
+def _find_label(table: Table, columns: list[str], taken: set[str | None], options: ReadOptions) -> str:
+    if options.label is not None:
+        return find_column(options.label, table, "--label")
+    free = [name for name in columns if name not in taken]
+    if not free:
+        raise InputError(f"{table.name} has no column left to be the label. Name it with --label.")
+    label = free[-1]
+    likely = [name for name in free[:-1] if name_key(name) in LABEL_NAMES - {"y", "category"}]
+    if label != columns[-1]:
+        table.notes.append(f"The label is {quoted(label)}, the last column that has no other role. See --label.")
+    elif likely and name_key(label) not in LABEL_NAMES:
+        table.notes.append(
+            f"The label is the last column, {quoted(label)}. If it is {quoted(likely[0])}, give --label."
+        )
+    return label
+
+
+def _no_features(table: Table, label: str, left_out: dict[str, str]) -> InputError:
+    if not left_out:
+        return InputError(
+            f"{table.name} has only one column, {quoted(label)}, and needs features beside the label. "
+            "If its cells were not split, name the separator with --separator."
+        )
+    reasons = listing(f"{quoted(name)} is {reason}" for name, reason in left_out.items())
+    return InputError(f"{table.name} has no feature left: {reasons}. Use --keep, or drop fewer columns.")
+
+
+def is_empty(cells: pa.Array) -> bool:
+    return bool(pc.all(pc.equal(cells, "")).as_py()) if is_text(cells) else cells.null_count == len(cells)
+
+
+def _all_differ(cells: pa.Array) -> bool:
+    texts = cells.unique()
+    fractional = pa.types.is_floating(cells.type) and not pc.all(pc.equal(pc.floor(texts), texts)).as_py()
+    decimals = is_text(cells) and pc.any(pc.match_substring_regex(texts, r"^-?[0-9]*[.,][0-9]+$")).as_py()
+    return len(texts) == len(cells) and not fractional and not decimals

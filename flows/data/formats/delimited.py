@@ -1,0 +1,137 @@
+"""CSV, TSV and space-separated text: finding the separator and the quote, and splitting lines into cells."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from ...errors import InputError
+from ..cells.dates import is_date
+from ..cells.numbers import is_number
+from ..options import ReadOptions
+from ..table import Known, Row, Table
+from .grid import read_grid
+from .source import MB, SAVE_AS, Source, check_width
+
+LONGEST_LINE = 16 * MB
+_SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "pipe", " ": "spaces"}
+_SAMPLE_LINES = 120
+_SAMPLE_CHARACTERS = 200_000
+_END = "\x00"
+"""Fed after the last line. It ends up inside a cell only if a quote was never closed."""
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
+_UNSPLIT = re.compile(r"[\t;|,]|[0-9] +-?[0-9]")
+_OTHER_FORMATS = {
+    r"\s*<(?:!doctype|html|\?xml|table)": "an HTML or XML page",
+    r'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:|\s*\[\s*\[': "JSON",
+    r"\{\\rtf": "an RTF document",
+}
+
+
+def text_lines(source: Source, encoding: str) -> Iterator[str]:
+    """Lines with any line end read as a newline, and without the marks and padding that exports leave."""
+    with source.reporting_damage(), source.open() as stream, io.TextIOWrapper(stream, encoding) as text:
+        number = 0
+        while line := text.readline(LONGEST_LINE):
+            number += 1
+            if len(line) == LONGEST_LINE:
+                raise InputError(f"{source}, line {number:,} is over {LONGEST_LINE // MB} MB long. {SAVE_AS}")
+            if "\x00" in line or "\x1a" in line or line[0] == "\ufeff":
+                line = line.replace("\x00", "").replace("\x1a", "").lstrip("\ufeff")
+            yield line
+
+
+def read_delimited(name: str, lines: Iterator[str], notes: list[str], options: ReadOptions, known: Known) -> Table:
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+    skipped = sum(1 for _ in zip(range(options.skip_rows or 0), lines, strict=False))
+    sample, size = [], 0
+    for line in lines:
+        sample.append(line)
+        size += len(line)
+        if len(sample) >= _SAMPLE_LINES or (size > _SAMPLE_CHARACTERS and len(sample) > 8):
+            break
+    for pattern, what in _OTHER_FORMATS.items():
+        if re.match(pattern, "".join(sample[:5]), re.IGNORECASE):
+            raise InputError(f"{name} is {what}, not a table. {SAVE_AS}")
+    separator = options.separator
+    if sample and (declared := _SEPARATOR_LINE.fullmatch(sample[0])) and declared[1] not in "\"'":
+        separator, sample[0] = separator or declared[1], "\n"
+    separator = separator or max(_SEPARATORS, key=lambda candidate: _score(sample, candidate, options))
+    if separator != " " and sample:
+        check_width(name, min(line.count(separator) + 1 for line in sample), options)
+    rows = _split(name, chain(sample, lines), separator, _quote(sample, separator), skipped)
+    table = read_grid(name, rows, separator, notes, options, known)
+    table.format = {"format": "text", "separator": _SEPARATORS.get(separator, separator), **table.format}
+    return table
+
+
+def _score(sample: list[str], separator: str, options: ReadOptions) -> float:
+    """High if the rows get equal numbers of cells, and those cells do not look as if they need splitting again."""
+    rows = []
+    try:
+        for _, cells in _records(
+            [line[: 40 * options.max_columns] for line in sample], separator, _quote(sample, separator)
+        ):
+            rows += [cells] if any(map(str.strip, cells)) and cells != [_END] else []
+    except csv.Error:
+        return -1
+    if len(rows) > 4:
+        rows = [row for row in rows if not row[0].startswith(("# ", "```"))] or rows
+    widths = Counter(map(len, rows))
+    width = max(widths, key=lambda width: (widths[width], width), default=1)
+    if width == 1:
+        wider = 1 - widths[1] / max(len(rows), 1)
+        # A table of one column, unless titles outnumber the rows.
+        return 0.5 + wider if separator != " " and wider else 0.5 * (separator == ",")
+    cells = [cell.strip() for row in rows[-12:] for cell in row[:40]]
+    unsplit = sum(1 for cell in cells if _UNSPLIT.search(cell) and not is_number(cell) and not is_date(cell))
+    agreement = widths[width] / len(rows)
+    if separator == " ":  # any text has spaces, so they must divide nearly every row alike
+        agreement = agreement - 0.05 if agreement > 0.7 else 0
+    return agreement + 0.25 * (1 - unsplit / len(cells))
+
+
+def _quote(sample: list[str], separator: str) -> str:
+    text, edge = "".join(line[:2000] for line in sample), re.escape(separator)
+    single, double = (
+        len(re.findall(rf"(?:^|{edge}) ?{q}[^{q}\n]*{q} ?(?={edge}|$)", text, re.MULTILINE)) for q in "'\""
+    )
+    return "'" if single > max(double, len(sample) / 4) else '"'
+
+
+def _records(lines: Iterable[str], separator: str, quote: str) -> Iterator[Row]:
+    """Each record with the line on which it ends."""
+    if separator == " ":
+        cell = re.compile(rf"{quote}((?:[^{quote}]|{quote}{quote})*){quote}(?=[ \t\n]|$)|([^ \t\n]+)")
+        for number, line in enumerate(lines, 1):
+            yield number, [bare or wrapped.replace(quote * 2, quote) for wrapped, bare in cell.findall(line)]
+        return
+    reader = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True)
+    for cells in reader:
+        yield reader.line_num, cells
+
+
+def _split(name: str, lines: Iterator[str], separator: str, quote: str, skipped: int) -> Iterator[Row]:
+    start = 1
+    try:
+        for end, cells in _records(chain(lines, [_END]), separator, quote):
+            if end > start and (cells[-1].endswith(_END) or _swallowed_rows(cells, separator, end - start + 1)):
+                raise csv.Error
+            if cells != [_END]:
+                yield start + skipped, cells
+            start = end + 1
+    except csv.Error:
+        raise InputError(
+            f"{name}, line {start + skipped:,}: a quote ({quote}) opens a cell and is not closed on that row. "
+            "The file is cut short, or the quote is a stray one: close it or remove it."
+        ) from None
+
+
+def _swallowed_rows(cells: list[str], separator: str, lines: int) -> bool:
+    """Two stray quotes make one cell of the rows between them, and leave a record that looks whole."""
+    physical = separator.join(cells).split("\n")
+    return len(cells) > 2 and len(physical) == lines and all(p.count(separator) == len(cells) - 1 for p in physical)

@@ -1,0 +1,186 @@
+"""Opening a user's file: what it holds, judged by content, and whether it is small enough to read."""
+
+from __future__ import annotations
+
+import bz2
+import difflib
+import gzip
+import io
+import lzma
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from ...errors import InputError
+from ..options import ReadOptions
+from ..text import names, printable
+
+MB = 2**20
+_LARGEST_EXPANSION = 400
+"""Tables pack about 5 to 50 times. Far beyond that, a large file is filler."""
+
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\x00": "xz", b"PK\x03\x04": "zip"}
+_OPENERS: dict[str, Any] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
+_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_NOT_TABLES = {
+    b"%PDF-": "a PDF document",
+    b"\x89PNG": "an image",
+    b"\xff\xd8\xff": "an image",
+    b"GIF89a": "an image",
+    b"SQLite format 3": "a SQLite database",
+    b"\x93NUMPY": "a NumPy array",
+    b"Rar!\x1a": "a RAR archive",
+    b"7z\xbc\xaf": "a 7-Zip archive",
+    b"\x28\xb5\x2f\xfd": "a Zstandard archive",
+    b"ARROW1": "an Arrow file",
+    b"version https://git-lfs": "a Git LFS pointer",
+}
+SAVE_AS = "Save the table as CSV, Excel, Parquet or ARFF."
+DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, and the compression to undo when reading it."""
+
+    path: Path
+    compression: str | None = None
+    member: str | None = None
+
+    def __str__(self) -> str:
+        return printable(str(self.path))
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        with ExitStack() as stack:
+            if self.member is not None:
+                yield stack.enter_context(stack.enter_context(zipfile.ZipFile(self.path)).open(self.member))
+            else:
+                yield stack.enter_context(_OPENERS.get(self.compression or "", open)(self.path, "rb"))
+
+    @contextmanager
+    def reporting_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except PermissionError as error:
+            raise InputError(f"Cannot read {self}: permission denied.") from error
+        except DAMAGE as error:
+            raise InputError(f"{self} is truncated or damaged ({error}). Copy or export it again.") from error
+
+    def chunks(self, options: ReadOptions, *, limited: bool = True) -> Iterator[bytes]:
+        """The unpacked bytes, a little at a time, refusing as soon as they pass a limit."""
+        packed = self.path.stat().st_size
+        if limited:
+            check_size(str(self), packed, options)
+        size = 0
+        with self.reporting_damage(), self.open() as stream:
+            while chunk := stream.read(MB):
+                size += len(chunk)
+                check_expansion(str(self), packed, size, options)
+                if limited:
+                    check_size(str(self), size, options)
+                yield chunk
+
+    def seekable(self, options: ReadOptions) -> Path | io.BytesIO:
+        """For formats that are read from the end."""
+        if self.compression is None:
+            return self.path
+        for _ in self.chunks(options):  # measure it before holding it
+            pass
+        return io.BytesIO(b"".join(self.chunks(options)))
+
+
+def identify(path: Path) -> tuple[Source, str]:
+    """The source, and one of "text", "workbook" and "parquet"."""
+    source = Source(path)
+    if not path.is_file():
+        raise _not_a_file(path)
+    head = _head(source)
+    compression = next((name for magic, name in _COMPRESSIONS.items() if head.startswith(magic)), None)
+    if head.startswith(b"BZh") and head[4:10] == b"1AY&SY":
+        compression = "bzip2"
+    if compression == "zip":
+        member = _only_member(source)
+        if member is None:
+            return source, "workbook"
+        source = Source(path, "zip", member)
+    elif compression:
+        source = Source(path, compression)
+    head = _head(source) if compression else head
+    if not head:
+        raise InputError(f"{source} is empty. Check the export that made it.")
+    if head.startswith(b"PAR1") and (head[4:5] < b" " or path.suffix.lower() == ".parquet"):
+        return source, "parquet"
+    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return source, "workbook"
+    what = next((what for magic, what in _NOT_TABLES.items() if head.startswith(magic)), None)
+    if what or head[257:263] in (b"ustar\x00", b"ustar "):
+        raise InputError(f"{source} is {what or 'a tar archive'}, not a table. {SAVE_AS}")
+    return source, "text"
+
+
+def _head(source: Source) -> bytes:
+    with source.reporting_damage(), source.open() as stream:
+        return stream.read(512)
+
+
+def _only_member(source: Source) -> str | None:
+    """The one file in a zip archive, or None if the archive is a workbook."""
+    try:
+        with source.reporting_damage(), zipfile.ZipFile(source.path) as archive:
+            entries = archive.infolist()
+    except UnicodeDecodeError as error:
+        raise InputError(f"{source} is damaged. Copy or export it again.") from error
+    if _WORKBOOK_PARTS & {entry.filename for entry in entries}:
+        return None
+    files = [entry for entry in entries if not entry.filename.endswith("/") and "__MACOSX" not in entry.filename]
+    if len(files) != 1:
+        held = names((entry.filename for entry in files), 4) or "nothing"
+        raise InputError(f"{source} is a zip archive that holds {held}. Unpack it and name the one table to read.")
+    if files[0].flag_bits & 1:
+        raise InputError(f"{source} is protected by a password. Unpack it first.")
+    return files[0].filename
+
+
+def _not_a_file(path: Path) -> InputError:
+    from ..catalog.named import NAMED_SETS
+
+    shown = printable(str(path))
+    if path.exists():
+        return InputError(f"{shown} is a pipe or device, which cannot be read twice. Save the table to a file.")
+    try:
+        beside = [str(path.with_name(other.name)) for other in path.parent.iterdir()]
+    except (OSError, ValueError):
+        beside = []
+    near = difflib.get_close_matches(str(path), beside, 1, 1 - 0.3 * len(path.name) / len(str(path)))
+    near = near or difflib.get_close_matches(str(path).lower(), NAMED_SETS, 1)
+    hint = f"Did you mean {printable(near[0])}?" if near else f"Give a file, or one of {', '.join(NAMED_SETS)}."
+    return InputError(f"{shown} does not exist. {hint}")
+
+
+def check_size(name: str, size: float, options: ReadOptions) -> None:
+    if size > options.max_file_mb * MB:
+        raise InputError(
+            f"{name} holds at least {size / MB:,.0f} MB, over the limit of {options.max_file_mb:,} MB. Raise the limit "
+            "with --max-file-mb, or train on a folder of Parquet files with --runner dask."
+        )
+
+
+def check_expansion(name: str, packed: int, size: int, options: ReadOptions) -> None:
+    if size > max(64 * MB, _LARGEST_EXPANSION * packed) and not options.overrides("max_file_mb"):
+        raise InputError(
+            f"{name} unpacks to over {_LARGEST_EXPANSION} times its size, which tables rarely do. "
+            "If it is one, allow its unpacked size with --max-file-mb."
+        )
+
+
+def check_width(name: str, columns: int, options: ReadOptions) -> None:
+    if columns > options.max_columns:
+        raise InputError(
+            f"{name} has {columns:,} columns, over the limit of {options.max_columns:,}. "
+            "Raise the limit with --max-columns, or check that it has one row for each example."
+        )

@@ -1,0 +1,1 @@
+"""Metrics, splitters, significance and promotion, as plain functions."""

@@ -1,0 +1,58 @@
+"""Fitting a model on training rows, wherever they are, with each step a Prefect task."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from importlib.metadata import version
+
+from nikcore.methods import METHODS
+
+from ...data.dataset import Dataset, dataset_name, load_dataset
+from ...data.features.preprocess import Preprocessor
+from ...data.features.summaries import Summary, merge_summaries, summarize
+from ...data.parts import Part, RowsInMemory, Selection, TrainingRows
+from ...models.model import Model
+from ...runtime.tasks import TaskStages, run_task
+from ...settings.train import TrainSettings
+from .launch import check_class_weights, parquet_layout
+
+
+@contextmanager
+def open_rows(settings: TrainSettings, loaded: Dataset | None) -> Iterator[TrainingRows]:
+    name = dataset_name(settings.data)
+    if settings.runner != "dask":
+        yield run_task("load", name, lambda: RowsInMemory(loaded or load_dataset(settings.data, settings.options)))
+        return
+    layout = parquet_layout(settings)
+
+    from ...data.dask_parts import RowsOnDask
+    from ...runtime.dask_training import on_dask
+
+    with on_dask(settings):
+        yield run_task("load", name, RowsOnDask, name, layout, settings.options)
+
+
+def fit_model(
+    rows: TrainingRows, settings: TrainSettings, title: str, selection: Selection = None
+) -> tuple[Model, float]:
+    """The model, and the seconds that its network took."""
+    overview = rows.overview
+    classes = list(overview.class_counts)
+    check_class_weights(settings, classes)
+    params = dict(settings.params)
+    if isinstance(weights := params.get("class_weight"), dict):  # the network knows classes by number
+        by_name = {str(name): weight for name, weight in weights.items()}
+        params["class_weight"] = {number: by_name.get(name, 1) for number, name in enumerate(classes)}
+    network = METHODS[settings.method].build(settings.seed, **params)
+
+    summary = run_task("standardize", title, rows.total, partial(_summary, selection), merge_summaries)
+    preprocessor = Preprocessor.from_summary(summary)
+    x, y = rows.arrays(preprocessor, selection)
+    stages = TaskStages(title)
+    stages.grow(network, x, y)
+    info = {"data": overview.name, "rows": len(y), "fingerprint": overview.fingerprint, "nik": version("nik")}
+    return Model(settings.method, classes, overview.schema, preprocessor, network, info), stages.seconds
+
+
+def _summary(selection: Selection, part: Part) -> Summary:
+    return summarize(part.where(selection).features)

@@ -1,0 +1,1 @@
+"""How flows run: the server, history, checkpoints, runners and time limits."""

@@ -1,0 +1,58 @@
+"""MLflow tracking from inside a flow, with the two systems linked to each other."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from prefect.artifacts import create_link_artifact, create_markdown_artifact
+from prefect.context import FlowRunContext
+from prefect.settings import get_current_settings
+
+from ..system.urls import without_credentials
+from ..tracking.store import store_id
+from ..tracking.tracker import Tracker
+from ..workspace import Workspace
+from .history import close_abandoned_flow_runs
+from .journal import Journal, abandoned_runs
+from .session import current_workspace
+
+
+@contextmanager
+def flow_tracker() -> Iterator[Tracker]:
+    """A tracker whose runs link to this flow run, and are closed however the flow ends.
+
+    If the process is killed, the next flow in the workspace closes them.
+    """
+    workspace = current_workspace()
+    close_abandoned_flow_runs(workspace)
+    journal = Journal(workspace)
+    settled = False
+    try:
+        tags = {}
+        if (context := FlowRunContext.get()) and context.flow_run:
+            run_id = str(context.flow_run.id)
+            journal.note("prefect", run_id)
+            url = f"{without_credentials(get_current_settings().ui_url or '')}/runs/flow-run/{run_id}"
+            tags = {"prefect.flow_run_id": run_id, "prefect.url": url}
+        with Tracker(workspace, tags=tags, on_open=partial(journal.note, _mlflow_kind(workspace))) as tracker:
+            close_abandoned_runs(tracker)
+            yield tracker
+        settled = True
+    finally:
+        journal.close(settled=settled)
+
+
+def close_abandoned_runs(tracker: Tracker) -> None:
+    with abandoned_runs(tracker.workspace, _mlflow_kind(tracker.workspace)) as notes:
+        tracker.close_abandoned(notes)
+        notes.clear()
+
+
+def _mlflow_kind(workspace: Workspace) -> str:
+    return f"mlflow-{store_id(workspace)}"
+
+
+def show_in_prefect(markdown: str, mlflow_url: str) -> None:
+    """Put a result on the flow run's page, with a link back to MLflow."""
+    create_markdown_artifact(f"{markdown}\n\n[Open in MLflow]({mlflow_url})\n", description="Results")
+    create_link_artifact(mlflow_url, link_text="Open in MLflow", description="MLflow")

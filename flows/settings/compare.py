@@ -1,0 +1,107 @@
+"""The settings of a comparison and of a sweep. A comparison is a sweep of one data set, with no grids."""
+
+import os
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from ..data.options import ReadOptions
+from .parameters import check_method
+from .yaml_files import SHIPPED, read_yaml
+
+DEFAULTS = read_yaml(SHIPPED / "compare.yaml")
+
+Parameters = dict[str, Any]
+
+
+class DataSource(ReadOptions):
+    """A data set of a sweep, and how to read it."""
+
+    data: str = Field(min_length=1, description="A file, a pattern such as tables/*.csv, or a named set.")
+    name: str | None = Field(default=None, min_length=1, description="What to call it in the results.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _path_alone(cls, value: Any) -> Any:
+        return {"data": os.fspath(value)} if isinstance(value, str | Path) else value
+
+    @property
+    def options(self) -> ReadOptions:
+        return ReadOptions(**self.model_dump(include=set(ReadOptions.model_fields)))
+
+
+class RunSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    version: Literal[1] = 1
+    folds: int = Field(default=DEFAULTS["folds"], ge=2)
+    seed: int = Field(default=DEFAULTS["seed"], ge=0, lt=2**32)
+    experiment: str | None = Field(default=None, min_length=1, description="The MLflow experiment.")
+    time_limit: float | None = Field(default=None, gt=0, description="Seconds of fitting for each cell.")
+    fold_artifacts: bool = Field(default=True, description="Whether each fold stores its files and figures.")
+    workers: int | None = Field(default=None, ge=1, description="Folds at a time. One for each core by default.")
+    runner: Literal["threads", "dask"] = "threads"
+    dask_address: str | None = Field(default=None, description="A Dask scheduler. A local cluster by default.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _address_means_dask(cls, values: Any) -> Any:
+        return {"runner": "dask"} | values if isinstance(values, dict) and values.get("dask_address") else values
+
+    @model_validator(mode="after")
+    def _address_needs_dask(self) -> Self:
+        if self.dask_address and self.runner != "dask":
+            raise ValueError("a Dask address needs the runner dask. Change the runner, or leave the address out")
+        return self
+
+
+class SweepSettings(RunSettings):
+    datasets: list[DataSource] = Field(min_length=1)
+    methods: dict[str, list[Parameters]] = Field(description="Each method's grids. In a grid, a list gives choices.")
+
+    @field_validator("datasets", mode="before")
+    @classmethod
+    def _one_set_is_a_list(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str | Path) else value
+
+    @field_validator("methods", mode="before")
+    @classmethod
+    def _grids(cls, value: Any) -> Any:
+        methods = _by_method(value).items()
+        return {name: [grid or {} for grid in grids] if isinstance(grids, list) else [grids] for name, grids in methods}
+
+
+class CompareSettings(RunSettings, ReadOptions):
+    data: str = Field(min_length=1, description="A file or a named set.")
+    methods: dict[str, Parameters] = Field(
+        default={name: {} for name in DEFAULTS["methods"]}, description="Each method and its parameters."
+    )
+
+    @field_validator("data", mode="before")
+    @classmethod
+    def _path_as_text(cls, value: Any) -> Any:
+        return os.fspath(value) if isinstance(value, Path) else value
+
+    @field_validator("methods", mode="before")
+    @classmethod
+    def _names(cls, value: Any) -> Any:
+        return _by_method(value)
+
+    def as_sweep(self) -> SweepSettings:
+        source = DataSource(**self.model_dump(include={"data", *ReadOptions.model_fields}))
+        grids = {name: [{key: [value] for key, value in params.items()}] for name, params in self.methods.items()}
+        return SweepSettings(datasets=[source], methods=grids, **self.model_dump(include=set(RunSettings.model_fields)))
+
+
+def _by_method(value: Any) -> dict[str, Any]:
+    """Methods may be given as `a,b`, as a list of names, or as a mapping from name to parameters."""
+    if isinstance(value, str):
+        value = [name.strip() for name in value.split(",") if name.strip()]
+    if isinstance(value, list | tuple) and all(isinstance(name, str) for name in value):
+        value = dict.fromkeys(value)
+    if not isinstance(value, dict) or not value:
+        raise ValueError("give a list of names such as [ws, wstar], or a mapping such as {wstar: {width: 300}}")
+    if empty := [name for name, params in value.items() if params == []]:
+        raise ValueError(f"{empty[0]} has no grid. Write {{}} for its defaults")
+    return {check_method(str(name)): {} if params is None else params for name, params in value.items()}

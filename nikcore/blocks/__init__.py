@@ -1,0 +1,1 @@
+"""Rows in blocks, on threads or on Dask."""

@@ -1,0 +1,1 @@
+"""The weight rule of Ws: a kernel mean embedding."""

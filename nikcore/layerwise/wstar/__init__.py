@@ -1,0 +1,1 @@
+"""The weight rule of W*: a spectral iteration."""

@@ -1,0 +1,1 @@
+"""What a model file keeps of a network."""
