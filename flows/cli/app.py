@@ -23,6 +23,7 @@ COMMANDS = {
     "inspect": "Show how a table is read.",
     "train": "Fit a network on all rows and save it as a model file.",
     "predict": "Label new rows with a model file.",
+    "report": "Write a page on how a model does on a table, and why.",
     "sweep": "Run data sets, methods and parameter grids from a YAML file.",
     "schedule": "Serve comparisons, sweeps and training runs on a schedule.",
     "reproduce": "Reproduce the paper's tables, figures and claims.",
