@@ -1,7 +1,5 @@
 """The model file: a zip archive of one JSON document and plain NumPy arrays. Loading it runs no code."""
 
-from __future__ import annotations
-
 import io
 import json
 import tokenize
@@ -22,7 +20,7 @@ from ..data.schema import Schema
 from ..data.text import printable
 from ..errors import InputError
 from ..system.files import atomic_write
-from .model import Model
+from .predictor import Predictor
 
 FORMAT = "nik-model"
 VERSION = 1
@@ -35,7 +33,7 @@ _DAMAGE = (
 _ENCODER_OF = {"number": "number", "boolean": "number", "date": "date", "category": "category", "text": "text"}
 
 
-def save_model(model: Model, path: str | Path) -> None:
+def write_model(model: Predictor, path: str | Path) -> None:
     network, arrays = export_network(model.network)
     document = {
         "format": FORMAT,
@@ -54,8 +52,14 @@ def save_model(model: Model, path: str | Path) -> None:
                 np.lib.format.write_array(entry, array, allow_pickle=False)
 
 
-def load_model(path: str | Path) -> Model:
-    """Read a model file that `nik train` wrote. Raises InputError if it is missing, damaged or too new."""
+def load_model(path: str | Path) -> Any:
+    from .model import load_model
+
+    return load_model(path)
+
+
+def read_model(path: str | Path) -> Predictor:
+    """Raises InputError if the file is missing, damaged or too new."""
     path, shown = Path(path).expanduser(), printable(str(path))
     if not path.is_file():
         problem = "is not a file" if path.exists() else "does not exist"
@@ -82,7 +86,7 @@ def _not_a_model(shown: str) -> InputError:
     return InputError(f"{shown} is not a nik model file. The order is: nik predict MODEL DATA.")
 
 
-def _read(archive: zipfile.ZipFile, file_size: int, shown: str) -> Model:
+def _read(archive: zipfile.ZipFile, file_size: int, shown: str) -> Predictor:
     if sum(entry.file_size for entry in archive.infolist()) > _LARGEST_EXPANSION * file_size:
         raise ValueError("it unpacks to far more than a model of its size")
     document = json.loads(archive.read(_DOCUMENT))
@@ -100,7 +104,7 @@ def _read(archive: zipfile.ZipFile, file_size: int, shown: str) -> Model:
         for name in archive.namelist()
         if name.startswith("arrays/") and name.endswith(".npy")
     }
-    model = Model(
+    model = Predictor(
         document["network"]["method"],
         TypeAdapter(list[str]).validate_python(document["classes"]),
         TypeAdapter(Schema).validate_python(document["schema"]),
@@ -112,7 +116,7 @@ def _read(archive: zipfile.ZipFile, file_size: int, shown: str) -> Model:
     return model
 
 
-def _check_parts(model: Model) -> None:
+def _check_parts(model: Predictor) -> None:
     kinds = {column.name: _ENCODER_OF[column.kind] for column in model.schema.features}
     if not kinds or not {*kinds, model.label} <= set(model.schema.columns):
         raise ValueError("its features are not among its columns")

@@ -21,7 +21,8 @@ import nikcore
 from ..data.cells.numbers import is_number
 from ..data.parts import Part
 from ..data.schema import ColumnType
-from ..models.model import PREDICTION, PROBABILITY, Model
+from ..models.model import Model
+from ..models.predictor import PREDICTION, PROBABILITY
 from ..settings.yaml_files import SHIPPED
 from .tracker import Tracker
 

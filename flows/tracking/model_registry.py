@@ -9,8 +9,7 @@ from mlflow.exceptions import MlflowException
 
 from ..errors import InputError
 from ..models.champion import Score, Verdict
-from ..models.file import load_model
-from ..models.model import Model
+from ..models.model import Model, load_model
 from .model_logging import LoggedModel
 from .tracker import Tracker, safe_key
 
