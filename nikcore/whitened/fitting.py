@@ -9,9 +9,9 @@ from .activation import RadialActivation, median_distance
 from .metric import LayerMetric
 from .plan import LEAST_SKILL, MANY_ROWS, LayerKind
 from .pool import Witnesses
+from .problem import Problem
 from .search import FIRST_RIDGE, FIRST_SIGMA, GAUSSIAN_SIGMAS, LAPLACE_SIGMAS, RIDGES, Candidate, System, choose_sigma
-from .weights import Weights, favour_interactions, margin_gradients
-from .workspace import Workspace
+from .weights import LayerWeights, favour_interactions, margin_gradients
 
 _GAIN_FROM_WIDTH = 0.01
 """If doubling a narrow layer's centres gained less than this, noise limits it, and half the full width will do."""
@@ -23,7 +23,7 @@ _EASY_ODDS = 0.1
 class Fit:
     """A solved layer, and what later layers need of it."""
 
-    weights: Weights
+    weights: LayerWeights
     activation: RadialActivation
     coefficients: np.ndarray
     exact: bool
@@ -32,32 +32,32 @@ class Fit:
     tried: int
     skill: float
     held_out: np.ndarray
-    """The leave-one-out scores of every strand's cases."""
+    """The leave-one-out scores of every fold's cases."""
     gradients: list[np.ndarray]
-    """Of each strand's model without its witnesses, in the coordinates of the view, with unit norm."""
+    """Of each fold's model without its witnesses, in the coordinates of the view, with unit norm."""
     hardness: np.ndarray | None
-    starved: bool
+    needs_centres: bool
     """Whether more centres are likely to help."""
 
 
-def fit_layer(space: Workspace, weights: Weights, source: Fit | None, rng: np.random.Generator) -> Fit:
-    kind, view = weights.move.kind, space.views[weights.stepped]
-    centres = _centres(space, kind, source, rng)
+def fit_layer(problem: Problem, weights: LayerWeights, source: Fit | None, rng: np.random.Generator) -> Fit:
+    kind, view = weights.move.kind, problem.views[weights.stepped]
+    centres = _centres(problem, kind, source, rng)
     sigmas = GAUSSIAN_SIGMAS if weights.gaussian else LAPLACE_SIGMAS
 
     def system(metric: LayerMetric, z: np.ndarray, witnesses: Witnesses, sigma_at: int) -> System:
         sigma = sigmas[sigma_at] * median_distance(z)
         if centres is None:
-            return space.exact_system(z, witnesses, sigma, weights.gaussian)
+            return problem.exact_system(z, witnesses, sigma, weights.gaussian)
         if kind is LayerKind.SUPPORT:
-            return space.support_system(z, witnesses, centres, sigma, weights.gaussian)
+            return problem.support_system(z, witnesses, centres, sigma, weights.gaussian)
         activation = RadialActivation(z[centres], sigma, weights.gaussian)
-        if kind is LayerKind.WIDE and not space.complete:
-            return space.streamed_system(weights.stepped, metric, witnesses, activation)
-        return space.pool_system(z, witnesses, activation)
+        if kind is LayerKind.WIDE and not problem.complete:
+            return problem.streamed_system(weights.stepped, metric, witnesses, activation)
+        return problem.pool_system(z, witnesses, activation)
 
-    embedded = [map_blocks(metric, view) for metric in weights.strand_metrics]
-    strands = list(zip(weights.strand_metrics, embedded, space.strands, strict=True))
+    embedded = [map_blocks(metric, view) for metric in weights.fold_metrics]
+    folds = list(zip(weights.fold_metrics, embedded, problem.folds, strict=True))
     # σ is a multiple of the median distance, so it carries over to a new metric. Only a new kernel needs a search.
     if source is None or kind in (LayerKind.GAUSSIAN, LayerKind.VALUES):
         sigma_at, allowed = FIRST_SIGMA, range(len(sigmas))
@@ -65,70 +65,70 @@ def fit_layer(space: Workspace, weights: Weights, source: Fit | None, rng: np.ra
         sigma_at, allowed = source.sigma_at, range(source.sigma_at, source.sigma_at + 1)
     # A layer without skill ends at a huge λ, where the error is too flat for a walk to leave.
     ridge_at = source.ridge_at if source and source.skill >= LEAST_SKILL else FIRST_RIDGE
-    found = choose_sigma(lambda at: [system(*strand, at) for strand in strands], sigma_at, ridge_at, allowed)
+    found = choose_sigma(lambda at: [system(*fold, at) for fold in folds], sigma_at, ridge_at, allowed)
 
     activation, coefficients = found.activations[0], found.solutions[0].coefficients
-    if weights.metric is not weights.strand_metrics[0]:
-        final = system(weights.metric, weights.metric(view), Witnesses.of(space.pool, np.arange(0)), found.sigma_at)
+    if weights.metric is not weights.fold_metrics[0]:
+        final = system(weights.metric, weights.metric(view), Witnesses.of(problem.pool, np.arange(0)), found.sigma_at)
         activation, coefficients = final.activation, final.solve(RIDGES[found.ridge_at]).coefficients
 
-    blinded = space.recipe.cross_fit and not kind.refits
+    blinded = problem.recipe.cross_fit and not kind.refits
     blind = [solution.blind() if blinded else solution.coefficients for solution in found.solutions]
-    skill = 1 - found.error / max(_error_of_guessing(space), 1e-300)
-    clueless = skill < LEAST_SKILL
+    skill = 1 - found.error / max(_error_of_guessing(problem), 1e-300)
+    no_skill = skill < LEAST_SKILL
     gradients = []
-    for (metric, z, _), own_activation, own_coefficients in zip(strands, found.activations, blind, strict=True):
-        slopes = margin_gradients(z[space.probe], own_activation, own_coefficients, space.labels.shares)
-        if space.recipe.interactions and (source is None or clueless):
-            slopes = favour_interactions(slopes, 0.0 if clueless else 1.0)
+    for (metric, z, _), own_activation, own_coefficients in zip(folds, found.activations, blind, strict=True):
+        slopes = margin_gradients(z[problem.probe], own_activation, own_coefficients, problem.labels.shares)
+        if problem.recipe.interactions and (source is None or no_skill):
+            slopes = favour_interactions(slopes, 0.0 if no_skill else 1.0)
         slopes = metric.pull_back(slopes, view.shape[1])
         gradients.append((slopes / (np.linalg.norm(slopes) or 1)).astype(np.float32))
-    guides_centres = space.recipe.hard_centres and not kind.refits and not space.is_exact(space.narrow_width)
+    guides_centres = problem.recipe.hard_centres and not kind.refits and not problem.is_exact(problem.narrow_width)
     return Fit(
         weights=weights,
         activation=activation,
         coefficients=coefficients,
-        exact=centres is None and space.complete,
+        exact=centres is None and problem.complete,
         sigma_at=found.sigma_at,
         ridge_at=found.ridge_at,
         tried=found.tried,
         skill=skill,
         held_out=np.vstack([solution.held_out for solution in found.solutions]),
         gradients=gradients,
-        hardness=_hardness(space, embedded[0], activation, blind[0]) if guides_centres else None,
-        starved=_starved(space, found),
+        hardness=_hardness(problem, embedded[0], activation, blind[0]) if guides_centres else None,
+        needs_centres=_needs_centres(problem, found),
     )
 
 
-def _centres(space: Workspace, kind: LayerKind, source: Fit | None, rng: np.random.Generator) -> np.ndarray | None:
+def _centres(problem: Problem, kind: LayerKind, source: Fit | None, rng: np.random.Generator) -> np.ndarray | None:
     """Rows of the pool in random order, or None for an exact solve on all of them."""
-    width = space.width if kind.refits else space.narrow_width
-    if space.is_exact(width) and (space.complete or kind is not LayerKind.WIDE):
+    width = problem.width if kind.refits else problem.narrow_width
+    if problem.is_exact(width) and (problem.complete or kind is not LayerKind.WIDE):
         return None
     if kind is LayerKind.SUPPORT:
         width *= 2
-    elif kind is LayerKind.WIDE and source and not source.starved and len(space.rows) <= MANY_ROWS:
-        width = max(width // 2, space.narrow_width)
+    elif kind is LayerKind.WIDE and source and not source.needs_centres and len(problem.rows) <= MANY_ROWS:
+        width = max(width // 2, problem.narrow_width)
     odds = 1.0 if source is None or source.hardness is None else source.hardness
     # The smallest exponential clocks are a draw without replacement in proportion to the odds.
-    return rng.permutation(np.argsort(rng.exponential(size=len(space.pool)) / odds)[:width])
+    return rng.permutation(np.argsort(rng.exponential(size=len(problem.pool)) / odds)[:width])
 
 
-def _hardness(space: Workspace, z: np.ndarray, activation: RadialActivation, coefficients: np.ndarray) -> np.ndarray:
+def _hardness(problem: Problem, z: np.ndarray, activation: RadialActivation, coefficients: np.ndarray) -> np.ndarray:
     """Each row's squared error. A witness is compared with its own prediction, so its label chooses no centre."""
     single = coefficients.astype(np.float32)
-    scores = (map_blocks(lambda block: activation(block) @ single, z) + space.labels.shares).clip(0, 1)
-    labels, witnesses = space.pool.majority, space.strands[0].rows
+    scores = (map_blocks(lambda block: activation(block) @ single, z) + problem.labels.shares).clip(0, 1)
+    labels, witnesses = problem.pool.majority, problem.folds[0].rows
     labels[witnesses] = scores[witnesses].argmax(axis=1)
     scores[np.arange(len(labels)), labels] -= 1
     errors = np.square(scores).sum(axis=1)
     return errors + _EASY_ODDS * errors.mean() + 1e-12
 
 
-def _error_of_guessing(space: Workspace) -> float:
-    return sum(each.squared_error(np.tile(space.labels.shares, (len(each.case_rows), 1))) for each in space.strands)
+def _error_of_guessing(problem: Problem) -> float:
+    return sum(each.squared_error(np.tile(problem.labels.shares, (len(each.case_rows), 1))) for each in problem.folds)
 
 
-def _starved(space: Workspace, found: Candidate) -> bool:
+def _needs_centres(problem: Problem, found: Candidate) -> bool:
     halved = found.solutions[0].halved
-    return halved is None or found.error < (1 - _GAIN_FROM_WIDTH) * space.strands[0].squared_error(halved)
+    return halved is None or found.error < (1 - _GAIN_FROM_WIDTH) * problem.folds[0].squared_error(halved)

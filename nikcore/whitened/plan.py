@@ -83,7 +83,7 @@ History = Sequence[WhitenedReport]
 
 
 @dataclass(frozen=True)
-class Plan:
+class LayerPlan:
     recipe: Recipe
     max_layers: int
     width: int

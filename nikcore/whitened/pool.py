@@ -90,10 +90,10 @@ class Witnesses:
         return float(self.case_weights @ (np.square(case_scores).sum(axis=1) - 2 * own + 1))
 
 
-def deal(pool: Pool, hands: int, rng: np.random.Generator) -> list[np.ndarray]:
+def stratified_folds(pool: Pool, n_folds: int, rng: np.random.Generator) -> list[np.ndarray]:
     """The pool's rows in stratified, disjoint parts."""
     order = np.lexsort((rng.random(len(pool)), pool.majority))
-    return [np.sort(order[hand::hands]) for hand in range(min(hands, len(pool)))]
+    return [np.sort(order[fold::n_folds]) for fold in range(min(n_folds, len(pool)))]
 
 
 def row_keys(x: np.ndarray) -> np.ndarray:

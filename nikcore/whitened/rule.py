@@ -17,18 +17,18 @@ from .blend import blend_weights
 from .calibration import ScoreLink
 from .fitting import Fit, fit_layer
 from .layer import WhitenedLayer
-from .plan import LayerKind, Move, Plan, WhitenedReport
+from .plan import LayerKind, LayerPlan, Move, WhitenedReport
+from .problem import Problem
 from .recipe import Recipe
 from .search import RIDGES
-from .weights import Weights, column_importances, derive_weights, plain_weights
-from .workspace import Workspace
+from .weights import LayerWeights, column_importances, derive_weights, plain_weights
 
 
 @dataclass(frozen=True)
-class State:
+class FitState:
     """The layers tried so far. `fitted` holds each one's scores on the rows that reports are measured on."""
 
-    space: Workspace
+    problem: Problem
     fits: tuple[Fit, ...] = ()
     history: tuple[WhitenedReport, ...] = ()
     fitted: tuple[np.ndarray, ...] = ()
@@ -43,35 +43,35 @@ class WhitenedRule:
     recipe: Recipe
 
     @property
-    def plan(self) -> Plan:
-        return Plan(self.recipe, self.max_layers, self.width, int(self.labels.counts.sum()))
+    def plan(self) -> LayerPlan:
+        return LayerPlan(self.recipe, self.max_layers, self.width, int(self.labels.counts.sum()))
 
-    def start(self, rows: Rows) -> State:
+    def start(self, rows: Rows) -> FitState:
         rng = np.random.default_rng((self.seed, 0))
-        return State(Workspace.gather(rows, self.labels, self.width, self.recipe, rng))
+        return FitState(Problem.gather(rows, self.labels, self.width, self.recipe, rng))
 
-    def solve(self, state: State, step: int) -> Weights:
+    def solve(self, state: FitState, step: int) -> LayerWeights:
         move = self.plan.next(state.history)
         assert move is not None, "the loop stops when the plan ends"
         if move.source is None:
-            return plain_weights(state.space, move)
+            return plain_weights(state.problem, move)
         source = state.fits[move.source]
         with single_threaded_blas():
-            return derive_weights(state.space, move, source.weights, source.gradients)
+            return derive_weights(state.problem, move, source.weights, source.gradients)
 
-    def search(self, state: State, weights: Weights, step: int) -> Step:
+    def search(self, state: FitState, weights: LayerWeights, step: int) -> Step:
         # NumPy and SciPy each bring a BLAS, and on small matrices their two pools of threads wait on each other.
         with nullcontext() if weights.move.kind.refits else single_threaded_blas():
             return self._search(state, weights, step)
 
-    def _search(self, state: State, weights: Weights, step: int) -> Step:
-        space, move = state.space, weights.move
+    def _search(self, state: FitState, weights: LayerWeights, step: int) -> Step:
+        problem, move = state.problem, weights.move
         source = None if move.source is None else state.fits[move.source]
-        fit = fit_layer(space, weights, source, np.random.default_rng((self.seed, step)))
-        z = weights.metric(space.views[weights.stepped][space.reported])
+        fit = fit_layer(problem, weights, source, np.random.default_rng((self.seed, step)))
+        z = weights.metric(problem.views[weights.stepped][problem.reported])
         fits, fitted = (*state.fits, fit), (*state.fitted, fit.activation.combine(z, fit.coefficients))
 
-        labels, shares = space.cases
+        labels, shares = problem.cases
         scores = np.array([each.held_out for each in fits])
         residuals = ((scores - np.eye(self.labels.n_classes)[labels]) * np.sqrt(shares)[:, None]).reshape(step, -1)
         blend, members = np.zeros(step), _members(state.history, move)
@@ -81,7 +81,7 @@ class WhitenedRule:
         held_out = np.tensordot(blend, scores, axes=1)
         predicted = (np.tensordot(blend, fitted, axes=1) + self.labels.shares).argmax(axis=1)
         report = WhitenedReport(
-            **self._measure(space, z, fit.activation, predicted),
+            **self._measure(problem, z, fit.activation, predicted),
             sigma=fit.activation.sigma,
             width=len(fit.activation.centres),
             iterations=fit.tried,
@@ -98,26 +98,26 @@ class WhitenedRule:
         )
         report = replace(report, kept=self.plan.keeps(state.history, report))
         layer = WhitenedLayer(
-            encoding=space.encoding,
+            encoding=problem.encoding,
             stepped=weights.stepped,
             metric=weights.metric,
             activation=fit.activation,
             coefficients=fit.coefficients,
             prior=self.labels.shares,
-            importances=column_importances(space, weights.stepped, fit.gradients),
+            importances=column_importances(problem, weights.stepped, fit.gradients),
             blend=blend,
             link=ScoreLink.fit(held_out, labels, shares),
         )
-        return Step(layer if report.kept else None, report, State(space, fits, (*state.history, report), fitted))
+        return Step(layer if report.kept else None, report, FitState(problem, fits, (*state.history, report), fitted))
 
     def check(self, history: Sequence[Any], report: Any) -> Verdict:
         return Verdict(self.plan.keeps(history, report), self.plan.stop([*history, report]))
 
     def _measure(
-        self, space: Workspace, z: np.ndarray, activation: RadialActivation, predicted: np.ndarray
+        self, problem: Problem, z: np.ndarray, activation: RadialActivation, predicted: np.ndarray
     ) -> dict[str, Any]:
         """The layer metrics on a sample of rows, with the training accuracy of the blend."""
-        n_classes, counts = self.labels.n_classes, space.pool.counts[space.reported]
+        n_classes, counts = self.labels.n_classes, problem.pool.counts[problem.reported]
         y = counts.argmax(axis=1)
         labels = Labels(np.bincount(y, minlength=n_classes), self.labels.weights)
         kernel = replace(activation, centres=z)(z)

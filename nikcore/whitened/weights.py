@@ -7,7 +7,7 @@ import numpy as np
 from .activation import RadialActivation
 from .metric import LayerMetric, column_means
 from .plan import LayerKind, Move
-from .workspace import Workspace
+from .problem import Problem
 
 _COLUMN_POWER = 0.45
 _DIRECTION_POWER = 0.35
@@ -16,30 +16,30 @@ _RIVALS = 2
 
 
 @dataclass(frozen=True)
-class Weights:
+class LayerWeights:
     """A layer before its σ is known."""
 
     move: Move
     stepped: bool
     gaussian: bool
-    strand_metrics: list[LayerMetric]
+    fold_metrics: list[LayerMetric]
     metric: LayerMetric
-    """The network's own: that of the only strand, or that of all the strands' gradients together."""
+    """The network's own: that of the only fold, or that of all the folds' gradients together."""
 
 
-def plain_weights(space: Workspace, move: Move) -> Weights:
-    metric = LayerMetric.weighing(np.ones(space.views[False].shape[1]))
-    return Weights(move, False, False, [metric] * len(space.strands), metric)
+def plain_weights(problem: Problem, move: Move) -> LayerWeights:
+    metric = LayerMetric.weighing(np.ones(problem.views[False].shape[1]))
+    return LayerWeights(move, False, False, [metric] * len(problem.folds), metric)
 
 
-def derive_weights(space: Workspace, move: Move, source: Weights, gradients: list[np.ndarray]) -> Weights:
-    """`gradients` are the source's, for each strand."""
+def derive_weights(problem: Problem, move: Move, source: LayerWeights, gradients: list[np.ndarray]) -> LayerWeights:
+    """`gradients` are the source's, for each fold."""
     if move.kind.refits or move.kind is LayerKind.GAUSSIAN:
         return replace(source, move=move, gaussian=source.gaussian or move.kind is LayerKind.GAUSSIAN)
     if move.kind is LayerKind.VALUES:
-        encoding = space.encoding
+        encoding = problem.encoding
         metric = LayerMetric.weighing(np.ones(len(encoding.flags) + len(encoding.numbers)))
-        return Weights(move, False, True, [metric] * len(space.strands), metric)
+        return LayerWeights(move, False, True, [metric] * len(problem.folds), metric)
     stepped = move.kind is LayerKind.COLUMNS
 
     def learn(slopes: np.ndarray) -> LayerMetric:
@@ -47,12 +47,14 @@ def derive_weights(space: Workspace, move: Move, source: Weights, gradients: lis
             return LayerMetric.turning(slopes, _DIRECTION_POWER)
         squares = np.square(slopes).sum(axis=0, dtype=np.float64) ** (2 * _COLUMN_POWER)
         if stepped != source.stepped:
-            sources, variances = space.encoding.sources(source.stepped), space.variances[source.stepped]
-            squares = column_means(squares, variances, sources, space.rows.n_columns)[space.encoding.sources(stepped)]
+            sources, variances = problem.encoding.sources(source.stepped), problem.variances[source.stepped]
+            squares = column_means(squares, variances, sources, problem.rows.n_columns)[
+                problem.encoding.sources(stepped)
+            ]
         return LayerMetric.weighing(np.sqrt(squares))
 
     metrics = [learn(slopes) for slopes in gradients]
-    return Weights(move, stepped, False, metrics, metrics[0] if len(metrics) == 1 else learn(np.vstack(gradients)))
+    return LayerWeights(move, stepped, False, metrics, metrics[0] if len(metrics) == 1 else learn(np.vstack(gradients)))
 
 
 def margin_gradients(
@@ -85,8 +87,8 @@ def favour_interactions(gradients: np.ndarray, ratio: float) -> np.ndarray:
     return gradients - (1 - ratio * np.sqrt(others / leading)) * np.outer(along, axis)
 
 
-def column_importances(space: Workspace, stepped: bool, gradients: list[np.ndarray]) -> np.ndarray:
+def column_importances(problem: Problem, stepped: bool, gradients: list[np.ndarray]) -> np.ndarray:
     """Each input column's share of the diagonal of the gradient outer product, in units of standard deviations."""
-    energy = np.square(np.vstack(gradients)).sum(axis=0) * space.variances[stepped]
-    shares = np.bincount(space.encoding.sources(stepped), energy, space.rows.n_columns)
+    energy = np.square(np.vstack(gradients)).sum(axis=0) * problem.variances[stepped]
+    shares = np.bincount(problem.encoding.sources(stepped), energy, problem.rows.n_columns)
     return shares / (shares.sum() or 1)

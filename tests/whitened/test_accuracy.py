@@ -7,7 +7,7 @@ from sklearn.datasets import load_digits, make_classification, make_moons
 from sklearn.metrics import balanced_accuracy_score, log_loss
 
 from nikcore import WhitenedNetwork
-from nikcore.whitened import workspace
+from nikcore.whitened import problem
 
 
 def fit(X, y, rows, **params):
@@ -69,7 +69,7 @@ def test_copying_every_row_changes_nothing(width):
 
 
 def test_copies_outside_the_sample_do_not_fool_leave_one_out(monkeypatch):
-    monkeypatch.setattr(workspace, "POOL_ROWS", 300)
+    monkeypatch.setattr(problem, "POOL_ROWS", 300)
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(300, 6)), rng.integers(0, 2, 300)
     net = WhitenedNetwork(width=150, random_state=0).fit(np.tile(X, (10, 1)), np.tile(y, 10))

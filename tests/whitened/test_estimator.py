@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from nikcore import WhitenedNetwork
 from nikcore.layerwise.report import StopReason
 from nikcore.storage.state import export_network, restore_network
-from nikcore.whitened import workspace
+from nikcore.whitened import problem
 from nikcore.whitened.activation import RadialActivation
 from nikcore.whitened.systems import _products, over_pool
 
@@ -95,7 +95,7 @@ def test_the_sums_over_rows_do_not_depend_on_the_threads():
 
 def test_memory_maps_and_dask_arrays_give_the_fit_of_an_array(tmp_path, monkeypatch):
     da = pytest.importorskip("dask.array")
-    monkeypatch.setattr(workspace, "POOL_ROWS", 1000)
+    monkeypatch.setattr(problem, "POOL_ROWS", 1000)
     X, y = make_classification(6000, 8, n_informative=5, flip_y=0.1, random_state=0)
     X[:, 0] += 1e8
     np.save(tmp_path / "x.npy", X)

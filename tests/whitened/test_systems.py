@@ -11,9 +11,9 @@ from nikcore.hsic import Labels
 from nikcore.whitened.activation import RadialActivation
 from nikcore.whitened.metric import LayerMetric
 from nikcore.whitened.pool import Witnesses
+from nikcore.whitened.problem import Problem
 from nikcore.whitened.recipe import Recipe
 from nikcore.whitened.systems import NystromSystem, over_pool
-from nikcore.whitened.workspace import Workspace
 
 from .reference import kernel, ridge_scores
 
@@ -21,9 +21,9 @@ SIGMA, RIDGE = 2.0, 0.1
 CLASS_WEIGHTS = np.array([0.5, 1.0, 3.0])
 
 
-def workspace(x, y, width=3000):
+def make_problem(x, y, width=3000):
     labels = Labels(np.bincount(y), CLASS_WEIGHTS)
-    return Workspace.gather(Rows.from_arrays(x, y, 3), labels, width, Recipe(), np.random.default_rng(0))
+    return Problem.gather(Rows.from_arrays(x, y, 3), labels, width, Recipe(), np.random.default_rng(0))
 
 
 def with_copies():
@@ -34,29 +34,29 @@ def with_copies():
     return np.vstack([x, x[again]]), np.concatenate([y, y[again]])
 
 
-def system_and_reference(kind, space, x, y, gaussian):
+def system_and_reference(kind, problem, x, y, gaussian):
     """A system, and a function that refits it on some of the original rows."""
-    view, witnesses = space.views[False], space.strands[0]
-    z, weights = space.encoding(x, False), space.pool.class_weights[y]
+    view, witnesses = problem.views[False], problem.folds[0]
+    z, weights = problem.encoding(x, False), problem.pool.class_weights[y]
     centres, used = None, np.ones(len(x), bool)
     if kind == "exact":
-        system = space.exact_system(view, witnesses, SIGMA, gaussian)
+        system = problem.exact_system(view, witnesses, SIGMA, gaussian)
     elif kind == "support":
         chosen = np.arange(0, len(view), 2)
-        system = space.support_system(view, witnesses, chosen, SIGMA, gaussian)
-        used = (x[:, None] == space.pool.x[chosen]).all(axis=2).any(axis=1)
+        system = problem.support_system(view, witnesses, chosen, SIGMA, gaussian)
+        used = (x[:, None] == problem.pool.x[chosen]).all(axis=2).any(axis=1)
     else:
         centres = view[::2]
         activation = RadialActivation(centres, SIGMA, gaussian)
         if kind == "nystrom":
-            system = space.pool_system(view, witnesses, activation)
+            system = problem.pool_system(view, witnesses, activation)
         else:
-            system = space.streamed_system(False, LayerMetric.weighing(np.ones(z.shape[1])), witnesses, activation)
+            system = problem.streamed_system(False, LayerMetric.weighing(np.ones(z.shape[1])), witnesses, activation)
             weights = CLASS_WEIGHTS[y] * len(view) / len(x)
 
     def refit(rows, at):
         rows = rows & used
-        return ridge_scores(z[rows], y[rows], weights[rows], space.labels.shares, at, SIGMA, gaussian, RIDGE, centres)
+        return ridge_scores(z[rows], y[rows], weights[rows], problem.labels.shares, at, SIGMA, gaussian, RIDGE, centres)
 
     return system, refit
 
@@ -65,14 +65,14 @@ def system_and_reference(kind, space, x, y, gaussian):
 @pytest.mark.parametrize("kind", ["exact", "support", "nystrom", "streamed"])
 def test_scores_equal_those_of_a_refit_without_the_row_and_its_copies(kind, gaussian):
     x, y = with_copies()
-    space = workspace(x, y)
-    system, refit = system_and_reference(kind, space, x, y, gaussian)
-    solution, view, rows = system.solve(RIDGE), space.views[False], system.witnesses.rows
-    copies = (x[:, None] == space.pool.x[rows]).all(axis=2).T
+    problem = make_problem(x, y)
+    system, refit = system_and_reference(kind, problem, x, y, gaussian)
+    solution, view, rows = system.solve(RIDGE), problem.views[False], system.witnesses.rows
+    copies = (x[:, None] == problem.pool.x[rows]).all(axis=2).T
     assert copies.sum(axis=1).max() > 1
 
     def scores(coefficients):
-        return system.activation.combine(view, coefficients) + space.labels.shares
+        return system.activation.combine(view, coefficients) + problem.labels.shares
 
     assert_allclose(scores(solution.coefficients), refit(np.ones(len(x), bool), view), atol=1e-3)
     assert_allclose(scores(solution.blind()), refit(~copies.any(axis=0), view), atol=1e-3)
@@ -83,13 +83,13 @@ def test_scores_equal_those_of_a_refit_without_the_row_and_its_copies(kind, gaus
 def test_rows_that_recur_by_chance_are_left_out_one_at_a_time():
     rng = np.random.default_rng(0)
     x, y = rng.integers(0, 2, (90, 3)).astype(float), rng.integers(0, 3, 90)
-    space = workspace(x, y)
-    system, refit = system_and_reference("exact", space, x, y, False)
+    problem = make_problem(x, y)
+    system, refit = system_and_reference("exact", problem, x, y, False)
     witnesses, expected = system.witnesses, []
     for row, label in zip(witnesses.rows[witnesses.case_rows], witnesses.case_labels, strict=True):
-        one = np.flatnonzero((x == space.pool.x[row]).all(axis=1) & (y == label))[0]
-        expected.append(refit(np.arange(90) != one, space.views[False][[row]]))
-    assert sum(len(strand.case_rows) for strand in space.strands) == 90
+        one = np.flatnonzero((x == problem.pool.x[row]).all(axis=1) & (y == label))[0]
+        expected.append(refit(np.arange(90) != one, problem.views[False][[row]]))
+    assert sum(len(fold.case_rows) for fold in problem.folds) == 90
     assert_allclose(system.solve(RIDGE).held_out, np.vstack(expected), atol=1e-3)
 
 

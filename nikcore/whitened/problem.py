@@ -11,7 +11,7 @@ from ..hsic import Labels
 from .activation import RadialActivation
 from .encoding import RowEncoding
 from .metric import LayerMetric
-from .pool import Pool, Witnesses, count_occurrences, deal
+from .pool import Pool, Witnesses, count_occurrences, stratified_folds
 from .recipe import Recipe
 from .search import System
 from .systems import ExactSystem, NystromSystem, SupportSystem, over_pool, over_rows
@@ -19,14 +19,14 @@ from .systems import ExactSystem, NystromSystem, SupportSystem, over_pool, over_
 POOL_ROWS = 20_000
 _POOL_CELLS = 2**23
 _FEW_ROWS = 1200
-"""Up to here every row is a witness, in one of three strands. Above, one strand has witnesses enough."""
+"""Up to here every row is a witness, in one of three folds. Above, one fold has witnesses enough."""
 _MOST_WITNESSES = 2000
 _PROBE_ROWS = 1000
 _REPORT_ROWS = 400
 
 
 @dataclass(frozen=True)
-class Workspace:
+class Problem:
     rows: Rows
     labels: Labels
     width: int
@@ -38,8 +38,8 @@ class Workspace:
     views: tuple[np.ndarray, np.ndarray]
     """The pool's smooth and stepped views."""
     variances: tuple[np.ndarray, np.ndarray]
-    strands: list[Witnesses]
-    """A strand is a chain of metrics that never sees the labels of its witnesses."""
+    folds: list[Witnesses]
+    """Each fold has a chain of metrics that never sees the labels of its witnesses."""
     probe: np.ndarray
     """The rows at which gradients are taken."""
     reported: np.ndarray
@@ -52,9 +52,9 @@ class Workspace:
         encoding = RowEncoding.fit(pool.x, recipe)
         smooth, stepped = (map_blocks(partial(encoding, stepped=view), pool.x) for view in (False, True))
         if len(pool) <= min(_FEW_ROWS, 2 * _narrow(width)):
-            hands = deal(pool, 3, rng)
+            folds = stratified_folds(pool, 3, rng)
         else:
-            hands = deal(pool, max(4, -(-len(pool) // _MOST_WITNESSES)), rng)[:1]
+            folds = stratified_folds(pool, max(4, -(-len(pool) // _MOST_WITNESSES)), rng)[:1]
         probe = _stratified(pool, _PROBE_ROWS, rng)
         return cls(
             rows=rows,
@@ -66,7 +66,7 @@ class Workspace:
             encoding=encoding,
             views=(smooth, stepped),
             variances=(smooth.var(axis=0, dtype=np.float64), stepped.var(axis=0).astype(np.float64)),
-            strands=[Witnesses.of(pool, hand) for hand in hands],
+            folds=[Witnesses.of(pool, fold) for fold in folds],
             probe=probe,
             reported=_stratified(pool, _REPORT_ROWS, rng),
         )
@@ -78,9 +78,9 @@ class Workspace:
 
     @property
     def cases(self) -> tuple[np.ndarray, np.ndarray]:
-        """The label of every strand's cases, and their shares of the weight."""
-        weights = np.concatenate([strand.case_weights for strand in self.strands])
-        return np.concatenate([strand.case_labels for strand in self.strands]), weights / weights.sum()
+        """The label of every fold's cases, and their shares of the weight."""
+        weights = np.concatenate([fold.case_weights for fold in self.folds])
+        return np.concatenate([fold.case_labels for fold in self.folds]), weights / weights.sum()
 
     def is_exact(self, width: int) -> bool:
         """Up to twice as many rows as centres, the exact solve is no dearer than Nyström's."""
