@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .api import compare, read_table, train
     from .errors import InputError, WorkError
-    from .models.file import load_model
-    from .models.model import Model
+    from .models.model import Model, load_model
     from .settings.skeletons import load_skeleton
     from .studies.skeleton_figure import draw_skeleton
 
@@ -30,7 +29,7 @@ _HOMES = {
     "WorkError": ".errors",
     "compare": ".api",
     "draw_skeleton": ".studies.skeleton_figure",
-    "load_model": ".models.file",
+    "load_model": ".models.model",
     "load_skeleton": ".settings.skeletons",
     "read_table": ".api",
     "train": ".api",

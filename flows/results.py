@@ -1,9 +1,11 @@
 """What a fold, a cell and a sweep found. A cell is one data set, one method and one choice of parameters."""
 
 import json
+import math
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,19 @@ import numpy as np
 
 from nikcore.layerwise.report import LayerReport
 
+from .errors import WorkError
+from .evaluation.goal import Goal
+from .evaluation.metrics import METRICS, Predictions
+from .evaluation.significance import bootstrap, bootstrap_interval, bootstrap_test, corrected_t_test
+from .evaluation.splitters import Splitter
+
+BASELINE = "baseline"
 ALWAYS_REPORTED = ("train_accuracy", "test_accuracy", "balanced_accuracy", "log_loss", "fit_seconds")
+REPORTED = tuple(
+    dict.fromkeys(
+        [*ALWAYS_REPORTED, *(key for m in METRICS.values() for key in [m.key] + [m.train_key] * m.is_default)]
+    )
+)
 LAYER_METRICS = ("H", "MSE", "CE", "C", "T", "sigma", "width", "iterations", "accuracy", "seconds", "refused")
 FINAL_METRICS = ("H", "MSE", "CE", "C", "T")
 
@@ -31,12 +45,14 @@ class LayerView:
 class FoldResult:
     index: int
     classes: list[str]
+    """Empty if the label is a number."""
     rows: np.ndarray
     """The test rows' numbers in the user's file."""
     truth: np.ndarray
     predicted: np.ndarray
     probabilities: np.ndarray | None
     metrics: dict[str, float]
+    """NaN where the fold's rows do not define one, and absent where the method cannot give it."""
     started: float
     finished: float
     history: list[LayerReport] = field(default_factory=list)
@@ -44,6 +60,14 @@ class FoldResult:
     importances: dict[str, float] = field(default_factory=dict)
     views: list[LayerView] = field(default_factory=list)
     weights: list[dict[str, np.ndarray]] = field(default_factory=list)
+    scores: np.ndarray | None = None
+    """Decision scores, from a method without probabilities."""
+    chosen: dict[str, Any] | None = None
+    """The parameters that inner folds chose, in a tuned cell."""
+
+    @property
+    def predictions(self) -> Predictions:
+        return Predictions(self.truth, self.predicted, self.probabilities, self.scores)
 
     @property
     def layers(self) -> list[LayerReport]:
@@ -63,29 +87,55 @@ class CellResult:
     folds: list[FoldResult]
     """In order. To bound memory, none keeps its weights and only the first its views."""
     error: str | None = None
+    goal: Goal | None = None
+    """None if the data set could not be read, as is `splitter`."""
+    splitter: Splitter | None = None
+    traceback: str | None = None
 
     @property
     def name(self) -> str:
         return cell_name(self.method, self.params)
 
-    def scores(self, metric: str) -> np.ndarray:
-        """The metric in each fold. Empty if the cell failed, or if the method has no such metric."""
-        if self.error or not all(metric in fold.metrics for fold in self.folds):
+    def scores(self, key: str | None = None) -> np.ndarray:
+        """A figure of each fold, by default the deciding metric. Empty if the cell failed, or has no such figure."""
+        key = key or (self.goal.metric.key if self.goal else "")
+        if self.error or not all(key in fold.metrics for fold in self.folds):
             return np.array([])
-        return np.array([fold.metrics[metric] for fold in self.folds])
+        return np.array([fold.metrics[key] for fold in self.folds])
 
-    def mean(self, metric: str) -> float:
-        scores = self.scores(metric)
-        return float(scores.mean()) if len(scores) else float("nan")
+    def mean(self, key: str | None = None) -> float:
+        """Over the folds that have a figure."""
+        scores = _defined(self.scores(key))
+        return float(scores.mean()) if len(scores) else math.nan
 
-    def std(self, metric: str) -> float:
-        scores = self.scores(metric)
-        return float(scores.std(ddof=1)) if len(scores) > 1 else float("nan")
+    def std(self, key: str | None = None) -> float:
+        scores = _defined(self.scores(key))
+        return float(scores.std(ddof=1)) if len(scores) > 1 else math.nan
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """Of the deciding metric at 95%, where one test file stands in for folds."""
+        return bootstrap_interval(self._resampled) if len(self.folds) == 1 and not self.error else None
+
+    def against(self, other: "CellResult") -> tuple[np.ndarray, float]:
+        """This cell's lead in each fold that defines the deciding metric, and the p-value of the paired test."""
+        assert self.goal is not None
+        assert self.splitter is not None
+        gaps = _defined(self.goal.metric.sign * (self.scores() - other.scores()))
+        if len(self.folds) == 1:
+            return gaps, bootstrap_test(float(gaps.sum()), self._resampled - other._resampled)
+        rows = math.inf if self.goal.target.is_number else float(np.mean([len(fold.truth) for fold in self.folds]))
+        return gaps, corrected_t_test(gaps, rows, self.splitter.test_to_train)
+
+    @cached_property
+    def _resampled(self) -> np.ndarray:
+        assert self.goal is not None
+        return bootstrap(self.goal, self.folds[0].predictions)
 
     def to_json(self) -> dict[str, Any]:
         spreads = {
-            metric: {"mean": self.mean(metric), "std": self.std(metric)} if len(self.scores(metric)) else None
-            for metric in (*ALWAYS_REPORTED, "depth", *FINAL_METRICS)
+            key: None if math.isnan(self.mean(key)) else {"mean": self.mean(key), "std": self.std(key)}
+            for key in (*REPORTED, "depth", *FINAL_METRICS)
         }
         return {
             "dataset": self.dataset,
@@ -96,6 +146,9 @@ class CellResult:
             "error": self.error,
             **spreads,
             "fold_test_accuracy": self.scores("test_accuracy").tolist(),
+            "fold_scores": self.scores().tolist(),
+            "interval": self.interval and list(self.interval),
+            "chosen": [fold.chosen for fold in self.folds if fold.chosen is not None] or None,
         }
 
 
@@ -114,10 +167,25 @@ class SweepResult:
     reused_folds: int
     missing_data: dict[str, str]
     """Named sets that are not on this machine, and how to get each."""
+    baselines: list[CellResult] = field(default_factory=list)
+    """For each data set that was read, the method that ignores the features. They are not among `cells`."""
 
     @property
     def failures(self) -> list[CellResult]:
         return [cell for cell in self.cells if cell.error]
+
+
+class CellsFailedError(WorkError):
+    """Ends a flow as failed in Prefect, and still carries the cells that finished."""
+
+    def __init__(self, result: SweepResult) -> None:
+        first, count = result.failures[0], f"{len(result.failures)} of {len(result.cells)}"
+        super().__init__(f"{count} cells failed. {first.dataset} {first.name}: {first.error}")
+        self.result = result
+
+
+def _defined(figures: np.ndarray) -> np.ndarray:
+    return figures[~np.isnan(figures)]
 
 
 def plain_report(values: Mapping[str, Any]) -> LayerReport:

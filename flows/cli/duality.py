@@ -48,7 +48,7 @@ def duality(
     """
     from ..data.dataset import load_dataset
     from ..data.features.preprocess import Preprocessor
-    from ..evaluation.splitters import split_folds
+    from ..evaluation.splitters import splitter_for
     from ..pipelines.compare.plan import make_plan
     from ..settings.skeletons import load_skeleton
     from ..settings.yaml_files import validated
@@ -70,7 +70,7 @@ def duality(
     if others:
         raise InputError(f"{data} matches {1 + len(others)} files. Give one.")
     dataset = load_dataset(source.data, source.options)
-    split_folds(dataset, settings.folds, settings.seed)
+    splitter_for(dataset, settings.folds, settings.seed)
     columns = len(Preprocessor.fit(dataset.features).source_columns)
     for name, spec in settings.skeletons.items():
         if columns % (inputs := len(load_skeleton(spec).inputs)):

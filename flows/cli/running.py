@@ -1,4 +1,4 @@
-"""The flags that `compare` and `sweep` share."""
+"""The flags that commands which fit share."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,13 +6,14 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
+_GOAL = Group("What counts as good", sort_key=-2)
 _RUNNING = Group("Running", sort_key=-1)
 
 WorkspaceFlag = Annotated[Path | None, Parameter(help="The folder for runs (NIK_WORKSPACE, or ./mlruns).")]
 
 
-def _flag(text: str) -> Parameter:
-    return Parameter(group=_RUNNING, help=text, show_default=False)
+def _flag(text: str, group: Group = _RUNNING) -> Parameter:
+    return Parameter(group=group, help=text, show_default=False)
 
 
 @Parameter(name="*")
@@ -34,3 +35,14 @@ class RunFlags:
         elif self.dask_address:
             given["runner"] = "dask"
         return settings | given
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class GoalFlags:
+    metric: Annotated[str | None, _flag("What decides, such as roc_auc or mae (accuracy or rmse).", _GOAL)] = None
+    positive: Annotated[str | None, _flag("The class of interest (the rarer of two).", _GOAL)] = None
+    cost: Annotated[str | None, _flag("The price of getting each class wrong, as in bad=5,good=1.", _GOAL)] = None
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ from .options import ReadOptions
 from .sampling import sample_positions
 from .schema import Schema
 from .table import Block, Table, count_texts, distinct
+from .target import Target
 from .text import MISSING, counted, key, listing, quoted
 
 _PACKINGS = (".gz", ".bz2", ".xz", ".zip")
@@ -48,6 +50,17 @@ class Dataset:
     left_out: dict[str, str]
     spellings: dict[str, dict[str, str]] = field(repr=False)
     """Levels in `features` are in lower case. This has the commonest way that each was typed."""
+    times: np.ndarray | None = field(default=None, repr=False)
+    test_rows: int = 0
+    """How many rows, at the end, come from a test file."""
+
+    @cached_property
+    def target(self) -> Target:
+        return Target("classification", tuple(self.class_counts))
+
+    @cached_property
+    def y(self) -> np.ndarray:
+        return self.target.encode(self.labels)
 
     def as_typed(self) -> pd.DataFrame:
         levels = {name: self.features[name].cat.rename_categories(typed) for name, typed in self.spellings.items()}

@@ -1,26 +1,61 @@
-"""Whether a difference in accuracy is more than the luck of the folds or of the data sets."""
+"""Whether a difference in a metric is more than the luck of the folds, the test rows or the data sets."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import stats
+from scipy import special
+
+from .goal import Goal
+from .metrics import Predictions
+
+RESAMPLES = 400
+MOST_RESAMPLED_ROWS = 20_000
 
 
-def corrected_t_test(differences: np.ndarray, test_rows: float) -> float:
+def corrected_t_test(differences: np.ndarray, test_rows: float, test_to_train: float | None = None) -> float:
     """The two-sided p-value of Nadeau and Bengio's corrected resampled t-test, from one difference for each fold.
 
     Folds share most of their training rows, so the variance of the mean is (1/k + n_test/n_train) s², not s²/k.
-    Accuracy moves in steps of one test row, and s² is held above the variance of that rounding: otherwise folds
-    that happen to differ by the same single row would give p = 0.
+    A share of rows moves in steps of one test row, and s² is held above the variance of that rounding: otherwise
+    folds that happen to differ by the same single row would give p = 0. For other figures, `test_rows` is infinite.
     """
     folds = len(differences)
-    variance = max(float(np.var(differences, ddof=1)), 1 / (6 * test_rows**2))
-    statistic = np.mean(differences) / np.sqrt((1 / folds + 1 / (folds - 1)) * variance)
-    return float(2 * stats.t.sf(abs(statistic), folds - 1))
+    if folds < 2 or not np.any(differences):
+        return 1.0
+    variance = max(float(np.var(differences, ddof=1)), 1 / (6 * test_rows**2), np.finfo(float).tiny)
+    statistic = np.mean(differences) / np.sqrt((1 / folds + (test_to_train or 1 / (folds - 1))) * variance)
+    return float(2 * special.stdtr(folds - 1, -abs(statistic)))
+
+
+def bootstrap(goal: Goal, predictions: Predictions) -> np.ndarray:
+    """The deciding metric on resamples of the test rows. Methods tested on the same rows get the same resamples."""
+    rows, random = len(predictions.truth), np.random.default_rng(0)
+    size = min(rows, MOST_RESAMPLED_ROWS)
+    figures = np.array([goal.measure(predictions.take(random.integers(rows, size=size))) for _ in range(RESAMPLES)])
+    # Smaller resamples vary more, by a known factor.
+    whole = goal.measure(predictions)
+    return np.asarray(whole + (figures - whole) * np.sqrt(size / rows))
+
+
+def bootstrap_interval(resampled: np.ndarray) -> tuple[float, float]:
+    """A 95% interval."""
+    defined = resampled[np.isfinite(resampled)]
+    low, high = np.quantile(defined, [0.025, 0.975]) if len(defined) else (np.nan, np.nan)
+    return float(low), float(high)
+
+
+def bootstrap_test(difference: float, resampled_differences: np.ndarray) -> float:
+    """The two-sided p-value of a difference on one set of test rows, from its paired bootstrap standard error."""
+    defined = resampled_differences[np.isfinite(resampled_differences)]
+    if len(defined) < 2 or not difference:
+        return 1.0
+    return float(2 * special.ndtr(-abs(difference) / max(float(defined.std(ddof=1)), 1e-12 * abs(difference))))
 
 
 def signed_rank_test(differences: np.ndarray) -> float:
     """The two-sided p-value of Wilcoxon's test, from one difference for each data set. Ties are left out."""
+    from scipy import stats  # a second to import, which one data set does without
+
     untied = [difference for difference in np.round(differences, 12) if difference]
     return float(stats.wilcoxon(untied).pvalue) if len(untied) > 1 else 1.0
 

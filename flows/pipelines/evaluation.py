@@ -1,4 +1,4 @@
-"""Scores of a fitted method, and the samples of its layers that figures are drawn from."""
+"""What figures are drawn from: a fitted method's importances, and samples of its layers."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,34 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..results import LayerView, confusion_counts
+from ..results import LayerView
 
 VIEW_ROWS = 200
-SMALLEST_PROBABILITY = 1e-15
-
-
-def class_probabilities(estimator: Any, X: np.ndarray, classes: np.ndarray) -> np.ndarray | None:
-    """A column for every class of the data set, also those that the training fold lacked."""
-    if not hasattr(estimator, "predict_proba"):
-        return None
-    probabilities = np.zeros((len(X), len(classes)))
-    probabilities[:, np.searchsorted(classes, estimator.classes_)] = estimator.predict_proba(X)
-    return probabilities
-
-
-def score_predictions(
-    truth: np.ndarray, predicted: np.ndarray, probabilities: np.ndarray | None, classes: int
-) -> dict[str, float]:
-    counts = confusion_counts(truth, predicted, classes)
-    present = counts.sum(axis=1) > 0
-    scores = {
-        "test_accuracy": float(np.trace(counts) / len(truth)),
-        "balanced_accuracy": float(np.mean(np.diag(counts)[present] / counts.sum(axis=1)[present])),
-    }
-    if probabilities is not None:
-        of_truth = probabilities[np.arange(len(truth)), truth]
-        scores["log_loss"] = float(-np.log(np.clip(of_truth, SMALLEST_PROBABILITY, 1)).mean())
-    return scores
 
 
 def column_importances(estimator: Any, source_columns: Sequence[str]) -> dict[str, float]:

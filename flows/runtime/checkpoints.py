@@ -14,7 +14,6 @@ import numpy as np
 
 import nikcore
 
-from .. import data
 from ..results import FoldResult, LayerView, plain_report
 from ..system.files import atomic_write
 from ..tracking.provenance import versions
@@ -29,9 +28,10 @@ _VIEW_ARRAYS = ("labels", "kernel", "preactivation")
 def code_version() -> str:
     """A hash of the code that decides a fold's numbers, so that an edit or an upgrade is never served old work."""
     digest = hashlib.sha256()
-    folders = [Path(nikcore.__file__).parent, Path(data.__file__).parent]
+    flows = Path(__file__).parents[1]
+    folders = [Path(nikcore.__file__).parent, flows / "data", flows / "evaluation"]
     sources = [path for folder in folders for path in sorted(folder.rglob("*")) if path.suffix in (".py", ".c")]
-    for path in [*sources, *(Path(__file__).parents[1] / "pipelines" / name for name in ("fold.py", "evaluation.py"))]:
+    for path in [*sources, *sorted((flows / "pipelines").glob("*.py")), flows / "pipelines/compare/fold.py"]:
         digest.update(path.read_bytes())
     digest.update(repr([versions()[name] for name in ("numpy", "scipy", "scikit-learn")]).encode())
     return digest.hexdigest()[:16]
@@ -72,14 +72,14 @@ def write_checkpoint(result: FoldResult, path: Path) -> None:
     header = {name: getattr(result, name) for name in _PLAIN_FIELDS} | {
         "version": CHECKPOINT_VERSION,
         "history": [asdict(report) for report in result.history],
+        "chosen": result.chosen,
         "views": len(result.views),
         "weights": [list(arrays) for arrays in result.weights],
     }
     text = json.dumps(header, default=lambda scalar: scalar.item())
     arrays: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8)}
     arrays |= {"rows": result.rows, "truth": result.truth, "predicted": result.predicted}
-    if result.probabilities is not None:
-        arrays["probabilities"] = result.probabilities
+    arrays |= {name: array for name in ("probabilities", "scores") if (array := getattr(result, name)) is not None}
     for layer, view in enumerate(result.views):
         arrays |= {f"view.{layer}.{name}": getattr(view, name) for name in _VIEW_ARRAYS}
     for layer, weights in enumerate(result.weights):
@@ -99,6 +99,8 @@ def read_checkpoint(path: Path) -> FoldResult:
             truth=arrays["truth"],
             predicted=arrays["predicted"],
             probabilities=arrays.get("probabilities"),
+            scores=arrays.get("scores"),
+            chosen=header.get("chosen"),
             history=[plain_report(report) for report in header["history"]],
             views=[
                 LayerView(**{name: arrays[f"view.{layer}.{name}"] for name in _VIEW_ARRAYS})

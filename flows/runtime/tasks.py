@@ -1,94 +1,87 @@
-"""Run plain functions as named Prefect tasks, cheaply, and grow a network with its stages as tasks."""
+"""Prefect tasks that are cheap enough to run for every layer, and the clock that leaves their cost out."""
 
+import logging
 import math
 import threading
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import replace
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
-from prefect import Task
+from prefect import Task, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
-
-from nikcore.layerwise.loop import Stages
-from nikcore.layerwise.report import LayerReport
+from prefect.utilities.annotations import quote
 
 from ..errors import WorkError
 from .time_limit import TimeLimitError
 
 Result = TypeVar("Result")
+Arguments = ParamSpec("Arguments")
 
 stop_request: ContextVar[threading.Event | None] = ContextVar("nik_stop_request", default=None)
 """Threads cannot be killed, so they look at this between tasks."""
 
 
-def _call(title: str, work: Callable[[], None]) -> None:
-    work()
+def stage(name: str) -> Callable[[Callable[Arguments, Result]], Task[Arguments, Result]]:
+    """Prefect's `task`, with runs that are named after their argument `title`, and with no cache.
+
+    The cache triples a task's cost and can return stale results. Finished work is resumed from checkpoints instead.
+    """
+    return cast(Any, task(name=name, task_run_name=f"{name} {{title}}", cache_policy=NO_CACHE, persist_result=False))
+
+
+def opaque(value: Result) -> Result:
+    """Keep Prefect from walking through a large argument in search of futures."""
+    return cast(Result, quote(value))
+
+
+def log_line(text: str) -> None:
+    """Write to the run's log in Prefect, whose own lines for each task stay off."""
+    logger = cast(Any, get_run_logger()).getChild("nik")
+    logger.setLevel(logging.INFO)
+    logger.info(text)
 
 
 @cache
-def _named_task(name: str) -> Task[..., None]:
-    named = Task(_call, name=name, task_run_name="{title}", cache_policy=NO_CACHE, persist_result=False)
-    named.task_key = f"nik-{name}"
-    return named
+def _step(name: str) -> Task[[str, Callable[[], Any]], Any]:
+    def step(title: str, work: Callable[[], Any]) -> Any:
+        return work()
+
+    step.__qualname__ = name  # Prefect tells tasks apart by this
+    return stage(name)(step)
 
 
 def run_task(name: str, title: str, function: Callable[..., Result], *args: Any) -> Result:
-    """Call `function(*args)` as a task called `name`, whose run is shown as `name title`.
-
-    Arguments and result bypass Prefect, which would walk through them and hold them until the enclosing task ends.
-    """
-    if (stop := stop_request.get()) and stop.is_set():
-        raise WorkError("Stopped before it finished.")
-    box: list[Result] = []
-    _named_task(name)(f"{name} {title}".strip(), lambda: box.append(function(*args)))
-    return box.pop()
+    """Call `function(*args)` as a task, for a step that only one flow has."""
+    return cast(Result, _step(name)(title, lambda: function(*args)))
 
 
-class TaskStages:
-    """The layer-wise loop's stages as tasks, with a clock that leaves out the time spent in Prefect."""
+class FitClock:
+    """The time of a fit without that spent in Prefect. Between two tasks it ends a fit that is late or unwanted."""
 
-    def __init__(self, title: str = "", time_limit: float = math.inf) -> None:
-        self.title = title
-        self.time_limit = time_limit
+    def __init__(self, limit: float = math.inf) -> None:
+        self._limit = limit
         self._started = time.perf_counter()
-        self._overhead = self._overhead_before_last = 0.0
-        self._layer = 1
+        self._overhead = 0.0
 
     @property
     def seconds(self) -> float:
         return time.perf_counter() - self._started - self._overhead
 
-    def grow(self, network: Any, X: Any, y: Any) -> list[LayerReport]:
-        """Fit a closed-form network. Returns the report of every layer tried."""
-        plain = Stages()
-        stages = Stages(
-            solve=self._as_task("solve-weights", plain.solve),
-            search=self._as_task("search-sigma", plain.search),
-            check=self._as_task("check-convergence", plain.check),
-        )
-        reports, counted = [], self._overhead
-        for report in network.grow(X, y, stages):
-            # The loop timed this layer from outside its tasks, up to the start of the check.
-            reports.append(replace(report, seconds=report.seconds - (self._overhead_before_last - counted)))
-            counted = self._overhead
-            self._layer = report.layer + report.kept
-        return reports
+    def outside(self, stage: Callable[..., Result], *args: Any) -> Result:
+        """Call a task with the clock stopped, but for what it does through `inside`."""
+        if (stop := stop_request.get()) and stop.is_set():
+            raise WorkError("Stopped before it finished.")
+        if self.seconds > self._limit:
+            raise TimeLimitError
+        return self._counted(1, stage, *args)
 
-    def _as_task(self, name: str, stage: Callable[..., Result]) -> Callable[..., Result]:
-        def timed(*args: Any) -> tuple[Result, float]:
-            start = time.perf_counter()
-            return stage(*args), time.perf_counter() - start
+    def inside(self, work: Callable[..., Result], *args: Any) -> Result:
+        return self._counted(-1, work, *args)
 
-        def call(*args: Any) -> Result:
-            if self.seconds > self.time_limit:
-                raise TimeLimitError
-            start = time.perf_counter()
-            result, inside = run_task(name, f"{self.title} layer {self._layer}".strip(), timed, *args)
-            self._overhead_before_last = self._overhead
-            self._overhead += time.perf_counter() - start - inside
-            return result
-
-        return call
+    def _counted(self, sign: int, function: Callable[..., Result], *args: Any) -> Result:
+        start = time.perf_counter()
+        result = function(*args)
+        self._overhead += sign * (time.perf_counter() - start)
+        return result

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from ..data.options import ReadOptions
+from .goal import GoalSettings
 from .parameters import check_method
 from .yaml_files import SHIPPED, read_yaml
 
@@ -15,7 +16,7 @@ DEFAULTS = read_yaml(SHIPPED / "compare.yaml")
 Parameters = dict[str, Any]
 
 
-class DataSource(ReadOptions):
+class DataSource(ReadOptions, GoalSettings):
     """A data set of a sweep, and how to read it."""
 
     data: str = Field(min_length=1, description="A file, a pattern such as tables/*.csv, or a named set.")
@@ -31,16 +32,14 @@ class DataSource(ReadOptions):
         return ReadOptions(**self.model_dump(include=set(ReadOptions.model_fields)))
 
 
-class RunSettings(BaseModel):
+class RunnerSettings(BaseModel):
+    """What every flow that fits takes."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
-    version: Literal[1] = 1
-    folds: int = Field(default=DEFAULTS["folds"], ge=2)
     seed: int = Field(default=DEFAULTS["seed"], ge=0, lt=2**32)
     experiment: str | None = Field(default=None, min_length=1, description="The MLflow experiment.")
-    time_limit: float | None = Field(default=None, gt=0, description="Seconds of fitting for each cell.")
-    fold_artifacts: bool = Field(default=True, description="Whether each fold stores its files and figures.")
-    workers: int | None = Field(default=None, ge=1, description="Folds at a time. One for each core by default.")
+    workers: int | None = Field(default=None, ge=1, description="Threads or local workers. One for each core.")
     runner: Literal["threads", "dask"] = "threads"
     dask_address: str | None = Field(default=None, description="A Dask scheduler. A local cluster by default.")
 
@@ -54,6 +53,13 @@ class RunSettings(BaseModel):
         if self.dask_address and self.runner != "dask":
             raise ValueError("a Dask address needs the runner dask. Change the runner, or leave the address out")
         return self
+
+
+class RunSettings(RunnerSettings):
+    version: Literal[1] = 1
+    folds: int = Field(default=DEFAULTS["folds"], ge=2)
+    time_limit: float | None = Field(default=None, gt=0, description="Seconds of fitting for each cell.")
+    fold_artifacts: bool = Field(default=True, description="Whether each fold stores its files and figures.")
 
 
 class SweepSettings(RunSettings):

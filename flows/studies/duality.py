@@ -3,7 +3,7 @@
 from nikcore import Skeleton
 
 from ..data.features.preprocess import Preprocessor
-from ..pipelines.compare.flow import sweep_in_flow
+from ..pipelines.compare.flow import cross_validate
 from ..reports.tables import Table
 from ..runtime.tasks import run_task
 from ..tracking.provenance import versions
@@ -18,13 +18,7 @@ def conduct(settings: DualitySettings, bench: Bench) -> Findings:
     (dataset,) = bench.loaded.values()
     specs = list(settings.skeletons.values())
     methods = {"arccos": {"skeleton": specs}, "random-network": {"skeleton": specs, "width": settings.widths}}
-    sweep = sweep_in_flow(
-        settings.sweep([settings.source], methods),
-        bench.tracker,
-        fresh=bench.fresh,
-        progress=bench.progress,
-        loaded=bench.loaded,
-    )
+    sweep = cross_validate(settings.sweep([settings.source], methods), bench.tracker, bench.fresh)
 
     X = Preprocessor.fit(dataset.features).transform(dataset.features)
 
@@ -50,7 +44,7 @@ def conduct(settings: DualitySettings, bench: Bench) -> Findings:
         f"Data: {dataset.name}, {len(X):,} rows and {X.shape[1]} columns. Errors are over {settings.draws} draws of "
         f"the weights, and accuracies over {settings.folds} folds, with seed {settings.seed}. nik {versions()['nik']}."
     )
-    document = run_task("report", "", duality_document, curves, by_depth, facts)
+    document = run_task("report", "duality", duality_document, curves, by_depth, facts)
     _log(bench, curves, by_depth)
     data = {
         "slopes": {curve.name: curve.slope for curve in curves},

@@ -1,14 +1,16 @@
 """The reproduction: sweeps of the paper's methods on its data sets, then its claims, tables and figures."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..data.catalog.named import MissingDataError
 from ..data.dataset import Dataset, load_dataset
 from ..errors import InputError
-from ..evaluation.splitters import split_folds
-from ..pipelines.compare.flow import sweep_in_flow
+from ..evaluation.splitters import splitter_for
+from ..pipelines.compare.flow import cross_validate
 from ..reports.tables import Table
 from ..results import SweepResult
+from ..runtime.launch import calling, current_call
 from ..runtime.tasks import run_task
 from ..tracking.provenance import versions
 from .claims import Judgement, Verdict, judge
@@ -37,7 +39,7 @@ def conduct(settings: ReproduceSettings, bench: Bench) -> Findings:
         f"Data sets: {', '.join(datasets)}. Every method is tested on the same {settings.folds} folds (the paper has "
         f"10), with seed {settings.seed}. nik {versions()['nik']}."
     )
-    document = run_task("report", "", paper_document, evidence, compared, judgements, facts)
+    document = run_task("report", "reproduce", paper_document, evidence, compared, judgements, facts)
     bench.tracker.log(bench.run_id, metrics=_metrics(compared, judgements), tags={"skipped": ", ".join(skipped)})
     data = {
         "results": [cell.to_json() for cell in evidence.cells],
@@ -54,7 +56,7 @@ def _load(settings: ReproduceSettings, bench: Bench) -> tuple[dict[str, Dataset]
             dataset = load_dataset(name)
         except MissingDataError as error:
             return str(error)
-        split_folds(dataset, settings.folds, settings.seed)
+        splitter_for(dataset, settings.folds, settings.seed)
         return dataset
 
     datasets, skipped = {}, {}
@@ -75,16 +77,9 @@ def _sweep(settings: ReproduceSettings, datasets: dict[str, Dataset], bench: Ben
     """One sweep for the sets of both tables, and one for those of Table 2 alone, which has no MLPs."""
     in_both = [name for name in datasets if printed_table("table1", name)]
     groups = [names for names in ([name for name in datasets if name not in in_both], in_both) if names]
-    return [
-        sweep_in_flow(
-            settings.sweep(names, methods_for(names[0])),
-            bench.tracker,
-            fresh=bench.fresh,
-            progress=bench.progress,
-            loaded=datasets,
-        )
-        for names in groups
-    ]
+    with calling(replace(current_call(), loaded=datasets)):
+        sweeps = (settings.sweep(names, methods_for(names[0])) for names in groups)
+        return [cross_validate(sweep, bench.tracker, bench.fresh) for sweep in sweeps]
 
 
 def _metrics(compared: dict[str, list[Comparison]], judgements: Sequence[Judgement]) -> dict[str, float]:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import WorkError
+from ..runtime.launch import Call, launch
 from ..runtime.progress import Progress
-from ..runtime.session import open_session
 from ..system.files import atomic_write
 from .settings import StudySettings
 
@@ -74,8 +74,7 @@ def run_study(
     progress = progress or Progress()
     # Only the parameters pass through Prefect, which would store the rest or walk through it.
     results: list[StudyResult] = []
-    with open_session(workspace) as session:
-        progress.status("Starting Prefect and MLflow")
+    with launch(workspace, Call(progress, loaded or {})) as session:
         from prefect import flow
 
         from ..reports.tables import markdown
@@ -83,7 +82,7 @@ def run_study(
 
         conduct: Callable[[Any, Bench], Findings] = import_module(f".{name}", __package__).conduct
 
-        @flow(name=name, persist_result=False)
+        @flow(name=name, flow_run_name=settings.experiment or name, persist_result=False)
         def study_flow(parameters: dict[str, Any]) -> None:
             with flow_tracker() as tracker:
                 experiment_id = tracker.experiment(settings.experiment or name)

@@ -8,10 +8,12 @@ import yaml
 from mlflow.entities import Run
 
 from ..data.dataset import Dataset
+from ..evaluation.goal import Goal
 from ..reports.canvas import COLOURS
 from ..reports.layers import layer_means, layer_series
 from ..results import FINAL_METRICS, CellResult, FoldResult, cell_name
 from ..settings.compare import DataSource, SweepSettings
+from ..settings.methods import Variant
 from .fold_files import cell_files, description, fold_files
 from .provenance import versions
 from .tracker import Tracker
@@ -25,11 +27,11 @@ class CellRecord:
     source: DataSource
     dataset: Dataset | None
     """None if it could not be read."""
+    goal: Goal | None
     method: str
     name: str
     params: dict[str, Any]
-    shaper: tuple[str, dict[str, Any]] | None
-    """The method, and its parameters, whose layer widths this one takes."""
+    widths_from: Variant | None
     settings: SweepSettings
     code_version: str
 
@@ -107,8 +109,8 @@ class CellRecord:
 
     def _all_params(self) -> dict[str, Any]:
         run = {"dataset": self.source.name, "method": self.method}
-        if self.shaper:
-            run["widths"] = f"as {cell_name(*self.shaper)}"
+        if model := self.widths_from:
+            run["widths"] = f"as {cell_name(model.method, model.params)}"
         return self.params | run | {"folds": self.settings.folds, "seed": self.settings.seed}
 
     def _settings_text(self) -> str:
@@ -116,11 +118,13 @@ class CellRecord:
         params = dict(self.params)
         if params.get("random_state") == self.settings.seed:
             del params["random_state"]
-        shaper = {self.shaper[0]: self.shaper[1]} if self.shaper and self.shaper[1] else {}
+        model = (
+            {self.widths_from.method: self.widths_from.params} if self.widths_from and self.widths_from.params else {}
+        )
         settings = {
             "version": self.settings.version,
             **self.source.model_dump(exclude={"name"}, exclude_defaults=True),
-            "methods": {self.method: params} | shaper,
+            "methods": {self.method: params} | model,
             "folds": self.settings.folds,
             "seed": self.settings.seed,
         }

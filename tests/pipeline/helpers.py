@@ -16,6 +16,10 @@ import psutil
 import yaml
 from mlflow import MlflowClient
 
+from nikflows.data.target import Target
+from nikflows.evaluation.goal import Goal
+from nikflows.evaluation.metrics import METRICS
+from nikflows.evaluation.splitters import Shuffled
 from nikflows.results import CellResult, FoldResult
 from tests.conftest import NIK
 
@@ -56,7 +60,8 @@ def made_up_cell(dataset, method, accuracies, params=None, error=None, test_rows
         FoldResult(index, ["a"], rows, rows, rows, None, metrics | {"fit_seconds": 1.0}, 0.0, 1.0)
         for index, metrics in enumerate(scores)
     ]
-    return CellResult(dataset, method, params or {}, uuid.uuid4().hex, folds, error)
+    goal, splitter = Goal(Target("classification", ("a",)), METRICS["accuracy"]), Shuffled(len(folds), 0)
+    return CellResult(dataset, method, params or {}, uuid.uuid4().hex, folds, error, goal, splitter)
 
 
 def mlflow_client(workspace):

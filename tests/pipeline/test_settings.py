@@ -127,13 +127,13 @@ def test_dry_run_lists_the_work_with_paths_taken_from_the_file(nik, tmp_path):
 )
 def test_an_mlp_follows_the_only_wstar_or_else_the_default_one(wstar, expected):
     plan = make_plan(SweepSettings(datasets=["wine"], methods={"mlp-ce": {}} | wstar))
-    assert plan.variants[0].shaper.params == expected
+    assert plan.variants[0].widths_from.params == expected
 
 
 def test_a_list_in_a_comparison_is_one_value():
     settings = CompareSettings(data="wine", methods={"mlp-ce": {"widths": [8, 4]}})
     (variant,) = make_plan(settings.as_sweep()).variants
-    assert (variant.params, variant.shaper) == ({"widths": [8, 4]}, None)
+    assert (variant.params, variant.widths_from) == ({"widths": [8, 4]}, None)
 
 
 @pytest.mark.parametrize("path", sorted(SHIPPED.glob("sweeps/*.yaml")), ids=lambda path: path.stem)

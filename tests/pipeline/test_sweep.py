@@ -6,7 +6,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from nikflows.pipelines.compare import engine
+from nikflows.runtime import cells
 from tests.pipeline.helpers import (
     ask_prefect,
     mlflow_client,
@@ -107,7 +107,7 @@ def test_only_unchanged_work_is_used_again(nik, quick, tmp_path, monkeypatch):
     frame.loc[7, "x"] += 0.0001
     frame.to_csv(tmp_path / "blobs.csv", index=False)
     others.append(reused())
-    monkeypatch.setattr(engine, "code_version", lambda: "edited")
+    monkeypatch.setattr(cells, "code_version", lambda: "edited")
     others.append(reused())
     assert [count for count, _ in others] == [0] * 5
     assert len({first, *(run_id for _, run_id in others)}) == 6

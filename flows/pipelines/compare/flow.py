@@ -1,26 +1,25 @@
-"""The flows of a sweep and of a comparison."""
+"""The flows of a sweep and of a comparison, which is a sweep of one data set with no grids."""
 
-from collections.abc import Mapping
-from pathlib import Path
+from dataclasses import dataclass, field
 
 from prefect import flow
 
+from ...data.catalog.named import MissingDataError
 from ...data.dataset import Dataset
-from ...reports.page import failure_reasons, summary_files
-from ...reports.summary import Summary
-from ...reports.tables import markdown, markdown_text, summary_tables
-from ...results import SweepResult
-from ...runtime.checkpoints import digest_of
-from ...runtime.progress import Progress
-from ...runtime.recording import flow_tracker, show_in_prefect
-from ...runtime.tasks import run_task
+from ...evaluation.goal import Goal
+from ...evaluation.splitters import Fold, Splitter, splitter_for
+from ...results import BASELINE, CellResult, CellsFailedError, FoldResult, SweepResult
+from ...runtime.cells import Cell
+from ...runtime.launch import current_call
+from ...runtime.recording import flow_tracker
+from ...runtime.scheduler import Scheduler
+from ...runtime.tasks import opaque
 from ...settings.compare import CompareSettings, SweepSettings
-from ...system.files import atomic_write
-from ...tracking.provenance import versions
-from ...tracking.tracker import Tracker, safe_key
-from . import launch
-from .engine import Engine
+from ...tracking.tracker import Tracker
+from ..stages import load, split_folds
+from .fold import run_fold
 from .plan import make_plan
+from .publish import publish, show_result_in_prefect
 
 
 @flow(name="compare", persist_result=False)
@@ -36,70 +35,60 @@ def sweep_flow(settings: SweepSettings, fresh: bool = False) -> SweepResult:
 
 
 def _run(settings: SweepSettings, fresh: bool) -> SweepResult:
-    caller = launch.current_caller()
     with flow_tracker() as tracker:
-        result = sweep_in_flow(settings, tracker, fresh=fresh, progress=caller.progress, loaded=caller.loaded)
-    summary = Summary(result.cells)
-    failures = [f"- Failed: {markdown_text(reason)}" for reason in failure_reasons(summary)]
-    show_in_prefect("\n\n".join([*map(markdown, summary_tables(summary)), *failures]), result.mlflow_url)
+        result = cross_validate(settings, tracker, fresh)
+    show_result_in_prefect(result)
     if result.failures:
-        raise launch.CellsFailedError(result)
+        raise CellsFailedError(result)
     return result
 
 
-def sweep_in_flow(
-    settings: SweepSettings,
-    tracker: Tracker,
-    *,
-    fresh: bool = False,
-    progress: Progress | None = None,
-    loaded: Mapping[str, Dataset] | None = None,
-) -> SweepResult:
+def cross_validate(settings: SweepSettings, tracker: Tracker, fresh: bool) -> SweepResult:
     """Run a sweep as tasks of the calling flow. Cells that fail are in the result, and raise nothing."""
-    progress = progress or Progress()
-    plan = make_plan(settings, check_files=False)
-    experiment = settings.experiment or (str(plan.sources[0].name) if len(plan.sources) == 1 else "sweep")
-    experiment_id = tracker.experiment(experiment)
-    engine = Engine(settings, plan, tracker, experiment_id, fresh, progress, loaded or {})
-    cells = engine.run()
-
+    plan, progress, found = make_plan(settings, check_files=False), current_call().progress, _Findings()
+    experiment_id = tracker.experiment(plan.experiment)
+    scheduler = Scheduler(settings, tracker, experiment_id, fresh, progress, plan.fits, len(plan.sources) > 1)
+    with scheduler.running():
+        for source in plan.sources:
+            name = str(source.name)
+            progress.status(f"Reading {name}")
+            try:
+                dataset = load(name, source.data, source.options)
+                goal = source.goal_for(dataset.target, dataset.class_counts)
+                splitter = splitter_for(dataset, settings.folds, settings.seed)
+                folds = split_folds(name, opaque(dataset), splitter)
+            except Exception as error:
+                found.missing_data |= {name: str(error)} if isinstance(error, MissingDataError) else {}
+                for variant in plan.variants:
+                    scheduler.fail(source, variant, error)
+                continue
+            found.add(dataset, goal, splitter, folds)
+            for variant in sorted(plan.variants, key=lambda variant: variant.widths_from is not None):
+                scheduler.submit(run_fold, source, Cell(dataset, goal, splitter, variant), folds)
     progress.status("Writing the summary")
-    summary = Summary(cells)
-    facts = (
-        f"Data sets: {len(plan.sources)}. Cells: {plan.cells}. Every method is tested on the same {settings.folds} "
-        f"folds, with seed {settings.seed}. nik {versions()['nik']}."
-    )
-    files = run_task("summarize", experiment, summary_files, summary, experiment, facts, engine.warnings)
-    folder = tracker.workspace.reports / safe_key(experiment)
-    with tracker.workspace.writing():
-        _write_all(files, folder)
-    return SweepResult(
-        cells=cells,
-        warnings=engine.warnings,
-        experiment=experiment,
-        experiment_id=experiment_id,
-        run_id=_log_summary(tracker, experiment_id, summary, files),
-        mlflow_url=tracker.comparison_url(experiment_id),
-        served=tracker.store.is_served,
-        report_folder=folder,
-        reused_folds=engine.reused_folds,
-        missing_data=engine.missing_data,
-    )
+    cells = scheduler.results(plan.variants)
+    return publish(tracker, plan.experiment, experiment_id, cells, reused_folds=scheduler.reused_folds, **vars(found))
 
 
-def _write_all(files: Mapping[str, str], folder: Path) -> None:
-    for name, text in files.items():
-        with atomic_write(folder / name) as temporary:
-            temporary.write_text(text, encoding="utf-8")
+@dataclass
+class _Findings:
+    """What the data sets show before any method is fitted."""
+
+    baselines: list[CellResult] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    missing_data: dict[str, str] = field(default_factory=dict)
+
+    def add(self, dataset: Dataset, goal: Goal, splitter: Splitter, folds: list[Fold]) -> None:
+        for warning in [*dataset.warnings, *splitter.warnings(dataset), *goal.warnings(dataset.class_counts)]:
+            self.warnings.append(f"{dataset.name}: {warning}")
+            current_call().progress.warn(self.warnings[-1])
+        self.baselines.append(baseline_cell(dataset, goal, splitter, folds))
 
 
-def _log_summary(tracker: Tracker, experiment_id: str, summary: Summary, files: Mapping[str, str]) -> str:
-    key = digest_of([cell.run_id for cell in summary.cells])
-    with tracker.workspace.lock(f"cells/{key}"):
-        if earlier := tracker.find_runs(experiment_id, "nik.key", key):
-            run_id = tracker.resume_run(earlier[0])
-        else:
-            run_id = tracker.start_run(experiment_id, "summary", {"level": "summary", "nik.key": key})
-        tracker.log_files(run_id, files)
-        tracker.end_run(run_id)
-    return run_id
+def baseline_cell(dataset: Dataset, goal: Goal, splitter: Splitter, folds: list[Fold]) -> CellResult:
+    results = []
+    for fold in folds:
+        answers = goal.baseline(dataset.y[fold.train], dataset.y[fold.test])
+        where = (fold.index, list(goal.target.classes), dataset.row_numbers[fold.test])
+        results.append(FoldResult(*where, **vars(answers), metrics=goal.score(answers), started=0.0, finished=0.0))
+    return CellResult(dataset.name, BASELINE, {}, "", results, goal=goal, splitter=splitter)

@@ -14,6 +14,7 @@ from nikcore.methods import METHODS
 from ...data.catalog.named import NAMED_SETS
 from ...errors import InputError
 from ...settings.compare import CompareSettings, DataSource, SweepSettings
+from ...settings.methods import Variant
 from ...settings.parameters import check_parameters, resolve_parameters
 from ...settings.yaml_files import suggestion
 
@@ -23,24 +24,19 @@ MOST_VARIANTS = 10_000
 
 
 @dataclass(frozen=True)
-class Variant:
-    """A method with one choice of parameters. On a data set it makes a cell."""
-
-    method: str
-    params: dict[str, Any]
-    shaper: "Variant | None" = None
-    """Whose layer widths, found on the same fold, this one takes."""
-
-
-@dataclass(frozen=True)
 class Plan:
     sources: list[DataSource]
     variants: list[Variant]
     folds: int
+    experiment: str
 
     @property
     def cells(self) -> int:
         return len(self.sources) * len(self.variants)
+
+    @property
+    def fits(self) -> int:
+        return self.cells * self.folds
 
 
 def anchored(settings: Settings, base: Path) -> Settings:
@@ -69,7 +65,9 @@ def make_plan(settings: SweepSettings, *, check_files: bool = True) -> Plan:
     if check_files:
         for source in sources:
             check_data(source.data)
-    return Plan(_named(sources), _variants(settings), settings.folds)
+    sources = _named(sources)
+    experiment = settings.experiment or (str(sources[0].name) if len(sources) == 1 else "sweep")
+    return Plan(sources, _variants(settings), settings.folds, experiment)
 
 
 def check_data(data: str) -> None:
@@ -122,11 +120,11 @@ def _variants(settings: SweepSettings) -> list[Variant]:
     choices = {method: _grid_points(method, grids) for method, grids in settings.methods.items()}
     variants = []
     for method, points in choices.items():
-        shaper = None
+        widths_from = None
         if shaped_by := METHODS[method].shaped_by:
             rivals = choices.get(shaped_by, [])
-            shaper = Variant(shaped_by, rivals[0] if len(rivals) == 1 else {})
-        variants += [Variant(method, params, None if params.get("widths") else shaper) for params in points]
+            widths_from = Variant(shaped_by, rivals[0] if len(rivals) == 1 else {})
+        variants += [Variant(method, params, None if params.get("widths") else widths_from) for params in points]
     return variants
 
 

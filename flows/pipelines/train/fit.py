@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from importlib.metadata import version
 
 from nikcore.methods import METHODS
 
 from ...data.dataset import Dataset, dataset_name, load_dataset
-from ...data.features.preprocess import Preprocessor
-from ...data.features.summaries import Summary, merge_summaries, summarize
-from ...data.parts import Part, RowsInMemory, Selection, TrainingRows
+from ...data.parts import RowsInMemory, Selection, TrainingRows
 from ...models.model import Model
-from ...runtime.tasks import TaskStages, run_task
+from ...runtime.tasks import run_task
 from ...settings.train import TrainSettings
+from ..stages import grow_network, standardize
 from .launch import check_class_weights, parquet_layout
 
 
@@ -45,14 +43,7 @@ def fit_model(
         params["class_weight"] = {number: by_name.get(name, 1) for number, name in enumerate(classes)}
     network = METHODS[settings.method].build(settings.seed, **params)
 
-    summary = run_task("standardize", title, rows.total, partial(_summary, selection), merge_summaries)
-    preprocessor = Preprocessor.from_summary(summary)
-    x, y = rows.arrays(preprocessor, selection)
-    stages = TaskStages(title)
-    stages.grow(network, x, y)
-    info = {"data": overview.name, "rows": len(y), "fingerprint": overview.fingerprint, "nik": version("nik")}
-    return Model(settings.method, classes, overview.schema, preprocessor, network, info), stages.seconds
-
-
-def _summary(selection: Selection, part: Part) -> Summary:
-    return summarize(part.where(selection).features)
+    train = standardize(title, rows, selection)
+    fitted = grow_network(title, network, train.x, train.y)
+    info = {"data": overview.name, "rows": len(train.y), "fingerprint": overview.fingerprint, "nik": version("nik")}
+    return Model(settings.method, classes, overview.schema, train.preprocessor, network, info), fitted.seconds

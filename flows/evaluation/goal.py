@@ -1,0 +1,120 @@
+"""What the user is after on one table: the deciding metric, the class of interest, and the price of each error."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..data.target import Target
+from ..data.text import key, names, quoted
+from ..errors import InputError
+from .metrics import METRICS, Metric, Predictions, default_metric, metrics_of
+
+LOPSIDED = 0.8
+"""Where one class has this share of the rows, always answering it looks accurate."""
+
+
+@dataclass(frozen=True)
+class Goal:
+    target: Target
+    metric: Metric
+    positive: int | None = None
+    costs: tuple[float, ...] | None = None
+
+    @classmethod
+    def of(
+        cls,
+        target: Target,
+        class_counts: Mapping[str, int],
+        metric: str | None = None,
+        positive: str | None = None,
+        cost: Mapping[str, float] | None = None,
+    ) -> Goal:
+        """From the user's words. Of two classes the rarer is positive by default. Raises InputError."""
+        if target.is_number and (positive is not None or cost):
+            flag = "--cost" if cost else "--positive"
+            raise InputError(f"{flag} is for classes, and the label is a number. Remove it, or give --task.")
+        chosen = METRICS[metric] if metric else METRICS["cost"] if cost else default_metric(target.task)
+        if chosen.task != target.task:
+            others = ", ".join(other.name for other in metrics_of(target.task))
+            raise InputError(
+                f"The metric {chosen.name} is for {chosen.task}, and this table is read for {target.task}. "
+                f"Choose from {others}, or give --task {chosen.task}."
+            )
+        if chosen.needs == "costs" and not cost:
+            raise InputError(f"The metric {chosen.name} needs prices, as in --cost {target.classes[0]}=5.")
+        position = None if positive is None else _position(target, positive, "--positive")
+        if position is None and len(target.classes) == 2:
+            position = min(target.natural_order[::-1], key=lambda at: class_counts.get(target.classes[at], 0))
+        return cls(target, chosen, position, _costs(target, cost) if cost else None)
+
+    @property
+    def metrics(self) -> list[Metric]:
+        """Those that a method with probabilities gets."""
+        return [metric for metric in metrics_of(self.target.task) if metric.needs != "costs" or self.costs]
+
+    @property
+    def positive_class(self) -> str | None:
+        return None if self.positive is None else self.target.classes[self.positive]
+
+    @property
+    def cost(self) -> dict[str, float] | None:
+        return dict(zip(self.target.classes, self.costs, strict=True)) if self.costs else None
+
+    def decide(self, probabilities: np.ndarray) -> np.ndarray:
+        """The class with the least expected cost: answering k spares its own price, with probability p_k."""
+        return np.asarray((probabilities * (self.costs or 1)).argmax(axis=1))
+
+    def measure(self, predictions: Predictions) -> float:
+        return self.metric.function(predictions, self)
+
+    def score(self, predictions: Predictions) -> dict[str, float]:
+        """Every metric that these predictions allow, by its key."""
+        allowed = (m for m in self.metrics if m.needs == "costs" or getattr(predictions, m.needs) is not None)
+        return {metric.key: metric.function(predictions, self) for metric in allowed}
+
+    def baseline(self, train: np.ndarray, truth: np.ndarray) -> Predictions:
+        """The answers of a method that ignores the features: the mean of `train`, or its best constant class."""
+        if self.target.is_number:
+            return Predictions(truth, np.full(len(truth), train.mean()))
+        shares = np.bincount(train, minlength=len(self.target.classes))[None] / len(train)
+        answer = int(self.decide(shares)[0])
+        if self.positive is not None and self.metric.needs == "predicted" and not self.costs:
+            # F1 is zero for the commonest class, which would flatter every method.
+            always = {k: self.measure(Predictions(train, np.full(len(train), k))) for k in (answer, self.positive)}
+            answer = max(always, key=lambda k: self.metric.sign * always[k])
+        return Predictions(truth, np.full(len(truth), answer, np.int32), shares.repeat(len(truth), axis=0))
+
+    def warnings(self, class_counts: Mapping[str, int]) -> list[str]:
+        if self.metric is not default_metric("classification"):
+            return []
+        commonest = max(class_counts, key=class_counts.__getitem__)
+        if (share := class_counts[commonest] / sum(class_counts.values())) < LOPSIDED:
+            return []
+        better = "balanced_accuracy" if self.positive is None else "average_precision"
+        return [
+            f"Always answering {quoted(commonest)} is right on {share:.1%} of the rows, so accuracy can mislead. "
+            f"Use --metric {better}, or give the price of each error with --cost."
+        ]
+
+
+def _position(target: Target, name: str, flag: str) -> int:
+    keys = [key(each) for each in target.classes]
+    if key(name) in keys:
+        return keys.index(key(name))
+    near = difflib.get_close_matches(key(name), keys, 1)
+    hint = f"Did you mean {quoted(target.classes[keys.index(near[0])])}? " if near else ""
+    raise InputError(f"There is no class {quoted(name)} for {flag}. {hint}The classes are {names(target.classes, 20)}.")
+
+
+def _costs(target: Target, cost: Mapping[str, float]) -> tuple[float, ...]:
+    prices = {_position(target, name, "--cost"): float(price) for name, price in cost.items()}
+    if len(prices) < len(cost):
+        raise InputError("--cost names one class twice. Give each class one price.")
+    costs = tuple(prices.get(position, 1.0) for position in range(len(target.classes)))
+    if not any(costs):
+        raise InputError("--cost makes every error free. Give at least one class a price above zero.")
+    return costs

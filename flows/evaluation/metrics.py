@@ -1,0 +1,161 @@
+"""The table of metrics. A new one is one row here: flags, tables, JSON, MLflow, tests and promotion all read it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+from ..data.target import Task
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """A method's answers for some rows. `truth` and `predicted` are positions in the classes, or numbers."""
+
+    truth: np.ndarray
+    predicted: np.ndarray
+    probabilities: np.ndarray | None = None
+    """Rows × classes."""
+    scores: np.ndarray | None = None
+    """Rows × classes, from a method that ranks the classes but gives no probabilities."""
+
+    @property
+    def ranking(self) -> np.ndarray | None:
+        return self.scores if self.probabilities is None else self.probabilities
+
+    def take(self, rows: np.ndarray) -> Predictions:
+        return Predictions(*(None if part is None else part[rows] for part in vars(self).values()))  # type: ignore[arg-type]
+
+
+class Stakes(Protocol):
+    """What a metric may know beside the predictions."""
+
+    @property
+    def positive(self) -> int | None:
+        """The class of interest. Without one, a metric is the mean over the classes."""
+
+    @property
+    def costs(self) -> tuple[float, ...] | None:
+        """The price of getting a row of each class wrong."""
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    title: str
+    function: Callable[[Predictions, Stakes], float]
+    """NaN where the rows do not define it."""
+    higher_is_better: bool
+    task: Task = "classification"
+    needs: Literal["predicted", "ranking", "probabilities", "costs"] = "predicted"
+    uses_positive: bool = False
+    is_default: bool = False
+    """Decides unless the user chooses another, and is measured on the training rows too."""
+    stored_as: str | None = None
+
+    @property
+    def key(self) -> str:
+        """Its name in results: the JSON key, the CSV column, and `cv/KEY` in MLflow."""
+        return self.stored_as or self.name
+
+    @property
+    def train_key(self) -> str:
+        return f"train_{self.name}"
+
+    @property
+    def sign(self) -> int:
+        """Multiplied by this, a larger figure is better."""
+        return 1 if self.higher_is_better else -1
+
+
+def sklearn_metrics() -> Any:
+    """Imported late, since a command that only shows results does not need it."""
+    import sklearn.metrics
+
+    return sklearn.metrics
+
+
+def _accuracy(p: Predictions, stakes: Stakes) -> float:
+    return float(np.mean(p.truth == p.predicted))
+
+
+def _balanced_accuracy(p: Predictions, stakes: Stakes) -> float:
+    sizes = np.bincount(p.truth)
+    return float(np.mean(np.bincount(p.truth, p.truth == p.predicted)[sizes > 0] / sizes[sizes > 0]))
+
+
+def _one_against_rest(function: str) -> Callable[[Predictions, Stakes], float]:
+    def measure(p: Predictions, stakes: Stakes) -> float:
+        present, ranking = np.unique(p.truth).tolist(), np.asarray(p.ranking)
+        classes = present if stakes.positive is None else [stakes.positive]
+        if len(present) < 2 or classes[0] not in present:
+            return math.nan
+        return float(np.mean([getattr(sklearn_metrics(), function)(p.truth == k, ranking[:, k]) for k in classes]))
+
+    return measure
+
+
+def _f1(p: Predictions, stakes: Stakes) -> float:
+    if stakes.positive is not None and stakes.positive not in p.truth:
+        return math.nan
+    labels = None if stakes.positive is None else [stakes.positive]
+    return float(sklearn_metrics().f1_score(p.truth, p.predicted, labels=labels, average="macro", zero_division=0))
+
+
+def _log_loss(p: Predictions, stakes: Stakes) -> float:
+    of_truth, floor = np.asarray(p.probabilities)[np.arange(len(p.truth)), p.truth], np.finfo(float).eps
+    return float(-np.log(np.clip(of_truth, floor, 1 - floor)).mean())
+
+
+def _brier(p: Predictions, stakes: Stakes) -> float:
+    probabilities = np.asarray(p.probabilities)
+    squares = np.square(probabilities - (p.truth[:, None] == np.arange(probabilities.shape[1]))).mean(axis=0)
+    return float(squares.sum() if stakes.positive is None else squares[stakes.positive])
+
+
+def _cost(p: Predictions, stakes: Stakes) -> float:
+    return float(np.mean(np.asarray(stakes.costs)[p.truth] * (p.truth != p.predicted)))
+
+
+def _rmse(p: Predictions, stakes: Stakes) -> float:
+    return float(np.sqrt(np.mean(np.square(p.truth - p.predicted))))
+
+
+def _mae(p: Predictions, stakes: Stakes) -> float:
+    return float(np.mean(np.abs(p.truth - p.predicted)))
+
+
+def _r2(p: Predictions, stakes: Stakes) -> float:
+    return 1 - _rmse(p, stakes) ** 2 / float(np.var(p.truth)) if np.ptp(p.truth) else math.nan
+
+
+_roc_auc, _average_precision = map(_one_against_rest, ("roc_auc_score", "average_precision_score"))
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric("accuracy", "accuracy", _accuracy, True, is_default=True, stored_as="test_accuracy"),
+        Metric("balanced_accuracy", "balanced accuracy", _balanced_accuracy, True),
+        Metric("roc_auc", "ROC AUC", _roc_auc, True, needs="ranking", uses_positive=True),
+        Metric("average_precision", "average precision", _average_precision, True, needs="ranking", uses_positive=True),
+        Metric("f1", "F1", _f1, True, uses_positive=True),
+        Metric("log_loss", "log loss", _log_loss, False, needs="probabilities"),
+        Metric("brier", "Brier score", _brier, False, needs="probabilities", uses_positive=True),
+        Metric("cost", "cost", _cost, False, needs="costs"),
+        Metric("rmse", "RMSE", _rmse, False, task="regression", is_default=True),
+        Metric("mae", "MAE", _mae, False, task="regression"),
+        Metric("r2", "R²", _r2, True, task="regression"),
+    )
+}
+
+
+def metrics_of(task: Task) -> list[Metric]:
+    return [metric for metric in METRICS.values() if metric.task == task]
+
+
+def default_metric(task: Task) -> Metric:
+    return next(metric for metric in metrics_of(task) if metric.is_default)

@@ -1,0 +1,111 @@
+"""The pipeline, in order: load, split folds, standardize, solve weights, search σ, check convergence, evaluate.
+
+Each stage is a Prefect task, whose run is named after its `title`. The three in the middle repeat for each layer.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from nikcore.layerwise.loop import Rule, Stages, Step, Verdict
+from nikcore.layerwise.report import LayerReport
+
+from ..data.dataset import Dataset, load_dataset
+from ..data.features.preprocess import Preprocessor
+from ..data.features.summaries import Summary, merge_summaries, summarize
+from ..data.options import ReadOptions
+from ..data.parts import Part, Selection, TrainingRows
+from ..evaluation.goal import Goal
+from ..evaluation.metrics import Predictions, default_metric
+from ..evaluation.splitters import Fold, Splitter
+from ..runtime.launch import current_call
+from ..runtime.tasks import FitClock, log_line, opaque, stage
+from .estimators import Fitted
+
+
+@stage("load")
+def load(title: str, data: str, options: ReadOptions) -> Dataset:
+    """Read a table and type its columns. One that the caller holds already is not read again."""
+    return replace(current_call().loaded.get(data) or load_dataset(data, options), name=title)
+
+
+@stage("split-folds")
+def split_folds(title: str, dataset: Dataset, splitter: Splitter) -> list[Fold]:
+    return splitter.split(dataset)
+
+
+@dataclass(frozen=True)
+class Standardized:
+    preprocessor: Preprocessor
+    x: Any
+    y: Any
+
+
+@stage("standardize")
+def standardize(title: str, rows: TrainingRows, selection: Selection = None) -> Standardized:
+    """Learn each column's encoding from the selected rows alone, and apply it to them."""
+    preprocessor = Preprocessor.from_summary(rows.total(partial(_summarize, selection), merge_summaries))
+    return Standardized(preprocessor, *rows.arrays(preprocessor, selection))
+
+
+@stage("solve-weights")
+def solve_weights(title: str, clock: FitClock, rule: Rule, state: Any, step: int) -> Any:
+    return clock.inside(rule.solve, state, step)
+
+
+@stage("search-sigma")
+def search_sigma(title: str, clock: FitClock, rule: Rule, state: Any, weights: Any, step: int) -> Step:
+    return clock.inside(rule.search, state, weights, step)
+
+
+@stage("check-convergence")
+def check_convergence(
+    title: str, clock: FitClock, rule: Rule, history: Sequence[LayerReport], report: LayerReport
+) -> Verdict:
+    verdict = clock.inside(rule.check, history, report)
+    outcome = ("kept" if verdict.keep else "not kept") + (f", stopped: {verdict.stop}" if verdict.stop else "")
+    log_line(f"{title}: σ = {report.sigma:.4g}, H = {report.H:.4f}, {outcome}")
+    return verdict
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    predictions: Predictions
+    metrics: dict[str, float]
+
+
+@stage("evaluate")
+def evaluate(title: str, fitted: Fitted, train: Standardized, dataset: Dataset, fold: Fold, goal: Goal) -> Evaluation:
+    """Score the test rows under every metric, and the training rows under the task's default one."""
+    x = train.preprocessor.transform(dataset.features.iloc[fold.test])
+    started = time.perf_counter()
+    predictions = fitted.predictions(x, dataset.y[fold.test], goal)
+    times = {"fit_seconds": fitted.seconds, "predict_seconds": time.perf_counter() - started}
+    usual = default_metric(goal.target.task)
+    on_train = usual.function(Predictions(train.y, fitted.decisions(train.x, goal)), goal)
+    return Evaluation(predictions, goal.score(predictions) | {usual.train_key: on_train} | times)
+
+
+def grow_network(title: str, network: Any, x: Any, y: Any, clock: FitClock | None = None) -> Fitted:
+    """Fit a network on the loop that its own `fit` runs, with each layer's stages as tasks."""
+    clock = clock or FitClock()
+    history: list[LayerReport] = []
+
+    def as_task(task: Any) -> Any:
+        def call(*args: Any) -> Any:
+            layer = 1 + sum(report.kept for report in history)
+            return clock.outside(task, f"{title} layer {layer}", clock, *map(opaque, args))
+
+        return call
+
+    for report in network.grow(x, y, Stages(*map(as_task, (solve_weights, search_sigma, check_convergence)))):
+        history.append(replace(report, seconds=clock.seconds - sum(earlier.seconds for earlier in history)))
+    return Fitted(network, clock.seconds, history)
+
+
+def _summarize(selection: Selection, part: Part) -> Summary:
+    return summarize(part.where(selection).features)

@@ -1,0 +1,198 @@
+"""Hands folds to a runner, and checkpoints and records each one as it comes back.
+
+Only this thread writes, so workers need neither the workspace nor MLflow. Recording can be repeated, so the process
+may be killed at any point.
+"""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from filelock import BaseFileLock, Timeout
+from prefect import Task
+
+from ..errors import WorkError
+from ..evaluation.splitters import Fold
+from ..results import CellResult, cell_name
+from ..settings.compare import DataSource, SweepSettings
+from ..settings.methods import Variant
+from ..tracking.cells import CellRecord
+from ..tracking.tracker import Tracker
+from .cells import Cell, OpenCell, cell_key
+from .checkpoints import Checkpoints, code_version, digest_of
+from .progress import Progress, warnings_as_notes
+from .runners import Runner, open_runner
+from .time_limit import TimeLimitError
+
+POLL_SECONDS = 0.01
+
+
+class FoldJob:
+    """All that a worker needs. It is no dataclass, because Prefect would search the fields of one for futures."""
+
+    def __init__(self, cell: Cell, fold: Fold, widths: tuple[int, ...] | None, time_limit: float, threads: int) -> None:
+        self.cell, self.fold, self.widths, self.time_limit, self.threads = cell, fold, widths, time_limit, threads
+
+
+@dataclass
+class Scheduler:
+    settings: SweepSettings
+    tracker: Tracker
+    experiment_id: str
+    fresh: bool
+    progress: Progress
+    total_folds: int
+    several_sources: bool
+
+    reused_folds: int = field(default=0, init=False)
+    _cells: list[OpenCell] = field(default_factory=list, init=False)
+    _running: dict[Any, OpenCell] = field(default_factory=dict, init=False)
+    _cleanup: ExitStack = field(default_factory=ExitStack, init=False)
+    _runner: Runner | None = field(default=None, init=False)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Submit cells inside this block. It ends when all are done."""
+        self.progress.start(self.total_folds)
+        with warnings_as_notes(self.progress), self._cleanup:
+            try:
+                yield
+                while self._running:
+                    self._collect()
+            except BaseException:
+                self._keep_finished_folds()
+                raise
+
+    def submit(self, task: Task[..., Any], source: DataSource, cell: Cell, folds: list[Fold]) -> None:
+        """Start `task(title, job)` for each fold that has no checkpoint."""
+        opened = self._open(source, cell.variant, cell)
+        for fold in folds:
+            if result := opened.checkpoints.load(fold.index):
+                self.reused_folds += 1
+                opened.add(result)
+                self.progress.advance()
+        for fold in (fold for fold in folds if fold.index not in opened.folds):
+            self.progress.status(opened.title)
+            runner, widths = self._start_runner(), self._widths(opened, fold)
+            # A queue keeps workers busy while this thread records, but a queued fold's time left would be stale.
+            while len(self._running) >= runner.slots() * (1 if self.settings.time_limit else 2):
+                self._collect()
+            spent = sum(result.metrics["fit_seconds"] for result in opened.folds.values())
+            if (time_left := (self.settings.time_limit or math.inf) - spent) <= 0:
+                self._fail(opened, TimeLimitError())
+            if opened.error:
+                break
+            job = FoldJob(cell, fold, widths, time_left, runner.threads)
+            self._running[runner.tasks.submit(task, {"title": f"{opened.title} fold {fold.index + 1}", "job": job})] = (
+                opened
+            )
+            opened.running += 1
+        opened.all_submitted = True
+        self._close_if_done(opened)
+
+    def fail(self, source: DataSource, variant: Variant, error: Exception) -> None:
+        """Record a cell that cannot even start."""
+        opened = self._open(source, variant, None)
+        opened.fail(error)
+        opened.all_submitted = True
+        self._close_if_done(opened)
+
+    def results(self, variants: list[Variant]) -> list[CellResult]:
+        """By data set, and then in the order of `variants`."""
+        names = list(dict.fromkeys(cell.dataset for cell in self._cells))
+        cells = sorted(self._cells, key=lambda cell: (names.index(cell.dataset), variants.index(cell.variant)))
+        return [cell.result() for cell in cells]
+
+    def _open(self, source: DataSource, variant: Variant, cell: Cell | None) -> OpenCell:
+        workspace, name, key = self.tracker.workspace, str(source.name), cell_key(source, variant, cell)
+        # Another command may be at the same cell. Waiting for it spares the work, and a second MLflow run.
+        lock = workspace.lock(f"cells/{key}")
+        while not self._try_lock(lock):
+            self.progress.status(f"Waiting for another command to finish {name} {variant.method}")
+            self._collect()
+        self._cleanup.callback(lock.release)
+        checkpoints = Checkpoints(workspace, key)
+        if self.fresh:
+            checkpoints.clear()
+        defaults = variant.row.build(self.settings.seed).get_params(deep=False)
+        record = CellRecord(
+            self.tracker,
+            self.experiment_id,
+            key=digest_of(key, name, self.settings.fold_artifacts),
+            source=source,
+            dataset=cell.dataset if cell else None,
+            goal=cell.goal if cell else None,
+            method=variant.method,
+            name=cell_name(variant.method, variant.params),
+            params=defaults | variant.params,
+            widths_from=variant.widths_from,
+            settings=self.settings,
+            code_version=code_version(),
+        )
+        record.open(fresh=self.fresh, name_the_data=self.several_sources)
+        self._cells.append(OpenCell(name, variant, cell, record, checkpoints, lock))
+        return self._cells[-1]
+
+    def _try_lock(self, lock: BaseFileLock) -> bool:
+        with self.tracker.workspace.writing(), suppress(Timeout):
+            return bool(lock.acquire(timeout=0))
+        return False
+
+    def _start_runner(self) -> Runner:
+        """Started at the first fold that needs it, so that a finished sweep is read back without a cluster."""
+        if self._runner is None:
+            self._runner = self._cleanup.enter_context(open_runner(self.settings, self.total_folds))
+        return self._runner
+
+    def _widths(self, cell: OpenCell, fold: Fold) -> tuple[int, ...] | None:
+        """The widths that this cell copies, if their method is part of the sweep. If not, the worker finds them."""
+        for other in reversed(self._cells):
+            if (other.dataset, other.variant) == (cell.dataset, cell.variant.widths_from):
+                while other.running and fold.index not in other.folds:
+                    self._collect()
+                if fold.index in other.folds:
+                    return tuple(report.width for report in other.folds[fold.index].layers)
+        return None
+
+    def _collect(self) -> None:
+        """Take in the folds that have come back, or wait a moment."""
+        if self._runner:
+            self._runner.slots()  # raises if the cluster has gone
+        done = [future for future in self._running if future.wrapped_future.done()]
+        if not done:
+            time.sleep(POLL_SECONDS)
+        for future in done:
+            cell = self._running[future]
+            try:
+                result = future.result()
+            except Exception as error:
+                self._fail(cell, error)
+            else:
+                cell.checkpoints.save(result)
+                cell.add(result)
+                self.progress.advance()
+            del self._running[future]
+            cell.running -= 1
+            self._close_if_done(cell)
+
+    def _fail(self, cell: OpenCell, error: Exception) -> None:
+        if isinstance(error, TimeLimitError):
+            error = WorkError(f"It passed the time limit of {self.settings.time_limit:g} s. Raise time_limit to go on.")
+        cell.fail(error)
+
+    def _keep_finished_folds(self) -> None:
+        for future, cell in self._running.items():
+            with suppress(Exception):
+                if future.wrapped_future.done():
+                    cell.checkpoints.save(future.result())
+
+    def _close_if_done(self, cell: OpenCell) -> None:
+        if cell.all_submitted and not cell.running:
+            result = cell.result()
+            cell.record.close(result)
+            cell.lock.release()
+            self.progress.advance((result.splitter or self.settings).folds - len(cell.folds))
+            self.progress.cell_done(result)
