@@ -21,11 +21,8 @@ from .evaluation.splitters import Splitter
 
 BASELINE = "baseline"
 ALWAYS_REPORTED = ("train_accuracy", "test_accuracy", "balanced_accuracy", "log_loss", "fit_seconds")
-REPORTED = tuple(
-    dict.fromkeys(
-        [*ALWAYS_REPORTED, *(key for m in METRICS.values() for key in [m.key] + [m.train_key] * m.is_default)]
-    )
-)
+_METRIC_KEYS = [key for metric in METRICS.values() for key in [metric.key] + [metric.train_key] * metric.is_default]
+REPORTED = tuple(dict.fromkeys([*ALWAYS_REPORTED, *_METRIC_KEYS]))
 LAYER_METRICS = ("H", "MSE", "CE", "C", "T", "sigma", "width", "iterations", "accuracy", "seconds", "refused")
 FINAL_METRICS = ("H", "MSE", "CE", "C", "T")
 

@@ -94,7 +94,7 @@ class Shuffled(Splitter):
         found = fold_warnings(dataset, self.folds)
         if dates := [column.name for column in dataset.schema.features if column.kind == "date"]:
             found.append(
-                f"The folds are shuffled, but the table has dates in {names(dates, 3)}. If the model is for later rows, "
+                f"The folds are shuffled, but there are dates in {names(dates, 3)}. If the model is for later rows, "
                 f"these scores may be too high: give --time {quoted(dates[0])} to train on the past alone."
             )
         return found
@@ -151,9 +151,7 @@ class ByTime(Splitter):
     def check(self, dataset: Dataset) -> None:
         if (instants := len(np.unique(np.asarray(dataset.times)))) <= self.folds:
             way_out = f"Use --folds {instants - 1} or fewer." if instants > 2 else "Choose another --time column."
-            raise InputError(
-                f"{dataset.name} has {instants} different times, too few for {self.folds} folds. {way_out}"
-            )
+            raise InputError(f"{dataset.name} has {instants} distinct times, too few for {self.folds} folds. {way_out}")
         periods = self._periods(dataset)
         # Without groups, the first fold has the least to learn from.
         for fold in (self._fold(dataset, periods, k) for k in range(1 if dataset.groups is None else self.folds)):
