@@ -72,7 +72,9 @@ class FoldResult:
 
     @property
     def confusion(self) -> np.ndarray:
-        return confusion_counts(self.truth, self.predicted, len(self.classes))
+        """Rows are true classes, and columns predicted ones."""
+        size = len(self.classes)
+        return np.bincount(self.truth.astype(np.int64) * size + self.predicted, minlength=size**2).reshape(size, size)
 
 
 @dataclass(frozen=True)
@@ -201,8 +203,3 @@ def short_value(value: Any) -> str:
     if isinstance(value, dict) and isinstance(value.get("name"), str):
         return f"{value['name'][:24]}#{checksum[:4]}"
     return text if len(text) <= 32 else f"{text[:20]}…{checksum}"
-
-
-def confusion_counts(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
-    """Rows are true classes, and columns predicted ones."""
-    return np.bincount(truth.astype(np.int64) * classes + predicted, minlength=classes**2).reshape(classes, classes)

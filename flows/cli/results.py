@@ -6,12 +6,12 @@ import sys
 from pathlib import Path
 
 from rich import box
-from rich.table import Table as RichTable
+from rich.table import Table
 from rich.text import Text
 
 from ..reports.page import failure_reasons
 from ..reports.summary import Summary, as_json
-from ..reports.tables import Table, summary_tables
+from ..reports.tables import TextTable, summary_tables
 from ..results import SweepResult
 from ..workspace import Workspace
 from .terminal import console, note, print_json, printable
@@ -36,10 +36,10 @@ def show_result(result: SweepResult, workspace: Path | None, *, json: bool) -> i
     return 1 if result.failures else 0
 
 
-def print_table(table: Table) -> None:
+def print_table(table: TextTable) -> None:
     out = console()
     table = table.narrowed(out.width)
-    grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for position, column in enumerate(table.columns):
         is_text = position < table.text_columns
         grid.add_column(column, justify="left" if is_text else "right", no_wrap=not is_text, overflow="fold")

@@ -1,15 +1,13 @@
 """The summary as one self-contained HTML page, with its CSV tables."""
 
 import base64
-import io
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from ..system.files import write_rows
-from .plots import accuracy_figure, parameter_figure
+from .plots import parameter_figure, score_figure
 from .summary import OPTIMISM, Summary
-from .tables import across_table, cells_table, standings_table
+from .tables import across_table, cells_table, csv_text, standings_table
 
 
 def templates_beside(module_file: str) -> Environment:
@@ -29,12 +27,8 @@ _TEMPLATES = templates_beside(__file__)
 
 
 def summary_files(summary: Summary, title: str, facts: str, warnings: list[str]) -> dict[str, str]:
-    files = {"summary.html": _page(summary, title, facts, warnings)}
-    for name, table in summary.tables().items():
-        text = io.StringIO()
-        write_rows(table, text)
-        files[name] = text.getvalue()
-    return files
+    tables = {name: csv_text(table) for name, table in summary.tables().items()}
+    return {"summary.html": _page(summary, title, facts, warnings), **tables}
 
 
 def failure_reasons(summary: Summary) -> list[str]:
@@ -49,7 +43,7 @@ def failure_reasons(summary: Summary) -> list[str]:
 def _page(summary: Summary, title: str, facts: str, warnings: list[str]) -> str:
     several = len(summary.datasets) > 1
     parameters = [
-        (method, name, parameter_figure([cell for cell in summary.finished if cell.method == method], name))
+        (method, name, parameter_figure([c for c in summary.finished if c.method == method], name, summary.metric))
         for method, name in summary.swept_parameters()
     ]
     return _TEMPLATES.get_template("summary.html.jinja").render(
@@ -59,7 +53,7 @@ def _page(summary: Summary, title: str, facts: str, warnings: list[str]) -> str:
         optimism=OPTIMISM if summary.has_grid else None,
         failures=failure_reasons(summary),
         overall=[table for table in (standings_table(summary), across_table(summary)) if several and table.rows],
-        accuracy=accuracy_figure(summary.best, summary.methods) if summary.best else None,
+        accuracy=score_figure(summary.best, summary.methods, summary.metric) if summary.best else None,
         parameters=parameters,
         cells=cells_table(summary),
         warnings=warnings,

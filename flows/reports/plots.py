@@ -14,6 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 from nikcore.layerwise.report import LayerReport
 
+from ..evaluation.metrics import Metric
 from ..results import CellResult, short_value
 from .canvas import COLOURS, one_line
 
@@ -80,16 +81,16 @@ def importance_figure(shares: Mapping[str, float]) -> bytes:
 
 
 @plain_text()
-def accuracy_figure(best: Mapping[str, Mapping[str, CellResult]], methods: Sequence[str]) -> bytes:
+def score_figure(best: Mapping[str, Mapping[str, CellResult]], methods: Sequence[str], metric: Metric) -> bytes:
     """A row for each data set, with a point for each method's best cell."""
     figure = Figure(figsize=(8, 1.4 + len(best) * (0.14 + 0.1 * len(methods))), layout="constrained")
     axes = figure.subplots()
     for place, method in enumerate(methods):
         rows = [(row, cells[method]) for row, cells in enumerate(best.values()) if method in cells]
         axes.errorbar(
-            [cell.mean("test_accuracy") for _, cell in rows],
+            [cell.mean() for _, cell in rows],
             [row + 0.7 * ((place + 0.5) / len(methods) - 0.5) for row, _ in rows],
-            xerr=[cell.std("test_accuracy") for _, cell in rows],
+            xerr=[cell.std() for _, cell in rows],
             fmt=MARKERS[place % len(MARKERS)],
             color=COLOURS[place % len(COLOURS)],
             markersize=5,
@@ -99,15 +100,14 @@ def accuracy_figure(best: Mapping[str, Mapping[str, CellResult]], methods: Seque
     for row in range(0, len(best), 2):
         axes.axhspan(row - 0.5, row + 0.5, color="0.95", zorder=0)
     axes.set_yticks(range(len(best)), [one_line(name, 28) for name in best])
-    axes.set(xlabel="test accuracy: mean and standard deviation over folds", ylim=(len(best) - 0.5, -0.5))
-    axes.set_xlim(right=min(axes.get_xlim()[1], 1.005))
+    axes.set(xlabel=f"{metric.title}: mean and standard deviation over folds", ylim=(len(best) - 0.5, -0.5))
     figure.legend(loc="outside upper center", ncols=min(len(methods), 6), frameon=False)
     return png(figure, dpi=140)
 
 
 @plain_text()
-def parameter_figure(cells: Sequence[CellResult], parameter: str) -> bytes:
-    """Accuracy and time against one parameter, with a line for each data set. Other parameters are averaged over."""
+def parameter_figure(cells: Sequence[CellResult], parameter: str, metric: Metric) -> bytes:
+    """Score and time against one parameter, with a line for each data set. Other parameters are averaged over."""
 
     def label(cell: CellResult) -> str:
         return short_value(cell.params[parameter]) if parameter in cell.params else "default"
@@ -117,12 +117,12 @@ def parameter_figure(cells: Sequence[CellResult], parameter: str) -> bytes:
     labels = sorted(values, key=lambda text: values[text] or 0) if numeric else list(values)
     datasets = list(dict.fromkeys(cell.dataset for cell in cells))
     figure = Figure(figsize=(9, max(3.4, 0.19 * len(datasets))), layout="constrained")
-    panels = {"test_accuracy": "test accuracy", "fit_seconds": "seconds to fit one fold"}
-    for axes, (metric, heading) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+    panels = {metric.key: metric.title, "fit_seconds": "seconds to fit one fold"}
+    for axes, (key, heading) in zip(figure.subplots(1, 2), panels.items(), strict=True):
         lines = []
         for place, dataset in enumerate(datasets):
             groups = [[cell for cell in cells if (cell.dataset, label(cell)) == (dataset, text)] for text in labels]
-            means = [np.mean([cell.mean(metric) for cell in group]) if group else np.nan for group in groups]
+            means = [np.mean([cell.mean(key) for cell in group]) if group else np.nan for group in groups]
             style = MARKERS[place % len(MARKERS)] + ("-" if numeric else ":")
             lines += axes.plot(means, style, color=COLOURS[place % len(COLOURS)], markersize=5)
         axes.set_xticks(range(len(labels)), labels, rotation=30 if sum(map(len, labels)) > 36 else 0)

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
-from ..evaluation.significance import corrected_t_test, holm, signed_rank_test
+from ..evaluation.metrics import default_metric
+from ..evaluation.significance import holm, signed_rank_test
 from ..results import ALWAYS_REPORTED, CellResult, SweepResult
 
 ALPHA = 0.05
@@ -58,22 +58,23 @@ class Summary:
         self.finished = [cell for cell in cells if not cell.error]
         self.datasets = list(dict.fromkeys(cell.dataset for cell in cells))
         self.methods = list(dict.fromkeys(cell.method for cell in self.finished))
+        self.metric = next((cell.goal.metric for cell in cells if cell.goal), default_metric("classification"))
         self.has_grid = len({(cell.dataset, cell.method) for cell in cells}) < len(cells)
 
     @cached_property
     def best(self) -> dict[str, dict[str, CellResult]]:
-        """Each method's most accurate cell, by data set."""
+        """Each method's best cell, by data set."""
         best: dict[str, dict[str, CellResult]] = {}
         for cell in self.finished:
             rivals = best.setdefault(cell.dataset, {})
-            if cell.method not in rivals or _accuracy(cell) > _accuracy(rivals[cell.method]):
+            if cell.method not in rivals or _merit(cell) > _merit(rivals[cell.method]):
                 rivals[cell.method] = cell
         return best
 
     @cached_property
     def ranks(self) -> dict[str, dict[str, float]]:
         return {
-            dataset: dict(zip(cells, rankdata([-_accuracy(cell) for cell in cells.values()]).tolist(), strict=True))
+            dataset: dict(zip(cells, _ranks([-_merit(cell) for cell in cells.values()]).tolist(), strict=True))
             for dataset, cells in self.best.items()
         }
 
@@ -84,23 +85,19 @@ class Summary:
         for method in self.methods if shared else []:
             means = {
                 metric: float(np.mean([self.best[dataset][method].mean(metric) for dataset in shared]))
-                for metric in ("test_accuracy", "balanced_accuracy", "log_loss", "fit_seconds")
+                for metric in ALWAYS_REPORTED[1:]
             }
             rank = float(np.mean([self.ranks[dataset][method] for dataset in shared]))
             standings.append(Standing(method, len(shared), rank, **means))
-        return sorted(standings, key=lambda standing: (standing.mean_rank, -standing.test_accuracy))
+        return sorted(standings, key=lambda standing: standing.mean_rank)
 
     @cached_property
     def within(self) -> list[Difference]:
         """Every pair of methods on each data set, adjusted for the number of pairs."""
         found = []
         for dataset, cells in self.best.items():
-            pairs = []
-            for first, second in combinations(cells.values(), 2):
-                gaps = first.scores("test_accuracy") - second.scores("test_accuracy")
-                p_value = corrected_t_test(gaps, float(np.mean([len(fold.truth) for fold in first.folds])))
-                pairs.append(_difference(dataset, first.method, second.method, gaps, p_value))
-            found += _adjusted(pairs)
+            pairs = combinations(cells.values(), 2)
+            found += _adjusted([_difference(dataset, a.method, b.method, *a.against(b)) for a, b in pairs])
         return found
 
     @cached_property
@@ -108,7 +105,7 @@ class Summary:
         pairs = []
         for first, second in combinations(self.methods, 2):
             shared = [cells for cells in self.best.values() if first in cells and second in cells]
-            gaps = np.array([_accuracy(cells[first]) - _accuracy(cells[second]) for cells in shared])
+            gaps = np.array([_merit(cells[first]) - _merit(cells[second]) for cells in shared])
             if len(gaps) > 1:
                 pairs.append(_difference(None, first, second, gaps, signed_rank_test(gaps)))
         return _adjusted(pairs)
@@ -117,10 +114,10 @@ class Summary:
         return self.best.get(cell.dataset, {}).get(cell.method) is cell
 
     def leader(self, dataset: str) -> CellResult | None:
-        return max(self.best.get(dataset, {}).values(), key=_accuracy, default=None)
+        return max(self.best.get(dataset, {}).values(), key=_merit, default=None)
 
     def against_leader(self, cell: CellResult) -> Difference | None:
-        """How a method's best cell differs from the most accurate method on its data set."""
+        """How a method's best cell differs from the best method on its data set."""
         leader = self.leader(cell.dataset)
         if leader is None or not self.is_best(cell):
             return None
@@ -171,15 +168,19 @@ def as_json(result: SweepResult) -> dict[str, Any]:
     }
 
 
-def _accuracy(cell: CellResult) -> float:
+def _merit(cell: CellResult) -> float:
     # Equal counts of right rows must tie, whatever order their folds were summed in.
-    return round(cell.mean("test_accuracy"), 12)
+    return round(cell.mean() * (cell.goal.metric.sign if cell.goal else 1), 12)
+
+
+def _ranks(values: Any) -> np.ndarray:
+    return pd.Series(values).rank().to_numpy()
 
 
 def _difference(dataset: str | None, first: str, second: str, gaps: np.ndarray, p_value: float) -> Difference:
     gaps = np.round(gaps, 12)
     # Across data sets the test is about ranks, so the better method is the one that they favour.
-    lead = gaps.mean() if dataset is not None else np.sign(gaps) @ rankdata(abs(gaps)) or gaps.mean()
+    lead = gaps.mean() if dataset is not None else np.sign(gaps) @ _ranks(abs(gaps)) or gaps.mean()
     if lead < 0:
         first, second, gaps = second, first, -gaps
     wins, losses, ties = (int(count.sum()) for count in (gaps > 0, gaps < 0, gaps == 0))

@@ -1,17 +1,21 @@
 """A summary as tables of plain text, which the terminal, the page and Prefect each dress in their own way."""
 
+import io
 import math
 import re
 from dataclasses import dataclass, replace
 
+import pandas as pd
+
 from ..results import CellResult
+from ..system.files import write_rows
 from .summary import ALPHA, OPTIMISM, Summary
 
 FEWEST_SETS_FOR_WILCOXON = 6
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     title: str
     columns: list[str]
     rows: list[list[str]]
@@ -22,7 +26,7 @@ class Table:
     spare_columns: tuple[str, ...] = ()
     """Those that a narrow terminal can do without, in the order in which they go."""
 
-    def narrowed(self, width: int) -> "Table":
+    def narrowed(self, width: int) -> "TextTable":
         columns = list(zip(self.columns, *self.rows, strict=True)) if self.spare_columns else []
         if sum(max(map(len, column)) + 2 for column in columns) - 2 <= width:
             return self
@@ -32,14 +36,17 @@ class Table:
         return replace(self, columns=names, rows=rows, spare_columns=self.spare_columns[1:]).narrowed(width)
 
 
-def summary_tables(summary: Summary) -> list[Table]:
+Table = TextTable
+
+
+def summary_tables(summary: Summary) -> list[TextTable]:
     tables = [cells_table(summary)]
     if len(summary.datasets) > 1:
         tables += [standings_table(summary), across_table(summary)]
     return [table for table in tables if table.rows]
 
 
-def cells_table(summary: Summary) -> Table:
+def cells_table(summary: Summary) -> TextTable:
     several = len(summary.datasets) > 1
     columns = ["Method", "Test", "Train", "Balanced", "Log loss", "Layers", "Fit s", "p"]
     rows, strong = [], set()
@@ -47,7 +54,6 @@ def cells_table(summary: Summary) -> Table:
         if cell is summary.leader(cell.dataset):
             strong.add(position)
         rows.append([cell.dataset] * several + [cell.name, *_scores(cell), _verdict(summary, cell)])
-    folds = max(len(cell.folds) for cell in summary.cells)
     note = "Test, Train and Balanced are accuracies: the mean over folds, ± its standard deviation."
     if summary.within:
         note += (
@@ -56,12 +62,13 @@ def cells_table(summary: Summary) -> Table:
         )
     if summary.has_grid:
         note += f" {OPTIMISM}"
-    title = ("Each data set" if several else summary.datasets[0]) + (f", {folds} folds" if summary.finished else "")
+    splits = dict.fromkeys(cell.splitter.description for cell in summary.cells if cell.splitter)
+    title = ("Each data set" if several else summary.datasets[0]) + "".join(f", {text}" for text in splits)
     spare = ("Layers", "Train", "Log loss", "Balanced")
-    return Table(title, ["Data set"] * several + columns, rows, 1 + several, note, frozenset(strong), spare)
+    return TextTable(title, ["Data set"] * several + columns, rows, 1 + several, note, frozenset(strong), spare)
 
 
-def standings_table(summary: Summary) -> Table:
+def standings_table(summary: Summary) -> TextTable:
     rows = [
         [
             standing.method,
@@ -74,11 +81,11 @@ def standings_table(summary: Summary) -> Table:
     shared = summary.standings[0].datasets if rows else 0
     which = f"all {shared} data sets" if shared == len(summary.datasets) else f"the {shared} that every method finished"
     columns = ["Method", "Mean rank", "Test accuracy", "Balanced", "Log loss", "Fit s"]
-    note = f"Means over {which}. Rank 1 is the most accurate. Fit s is the time to fit one fold."
-    return Table("Methods over the data sets", columns, rows, 1, note, frozenset({0}))
+    note = f"Means over {which}. Rank 1 is the best. Fit s is the time to fit one fold."
+    return TextTable("Methods over the data sets", columns, rows, 1, note, frozenset({0}))
 
 
-def across_table(summary: Summary) -> Table:
+def across_table(summary: Summary) -> TextTable:
     rows = [
         [
             f"{test.better} over {test.worse}",
@@ -89,14 +96,21 @@ def across_table(summary: Summary) -> Table:
         ]
         for test in summary.across
     ]
-    note = f"Wilcoxon's signed-rank test on mean test accuracy, with Holm's correction. Real means p < {ALPHA}."
+    note = (
+        f"Wilcoxon's signed-rank test on {summary.metric.title}, with Holm's correction. Real means p < {ALPHA}."
+    )
     if len(summary.best) < FEWEST_SETS_FOR_WILCOXON:
         note += f" With fewer than {FEWEST_SETS_FOR_WILCOXON} data sets it cannot find any difference real."
     columns = ["Pair", "Mean gain", "Won / tied / lost", "p", "Difference"]
-    return Table("Differences across the data sets", columns, rows, 1, note)
+    return TextTable("Differences across the data sets", columns, rows, 1, note)
 
 
-def markdown(table: Table) -> str:
+def csv_text(frame: pd.DataFrame) -> str:
+    write_rows(frame, text := io.StringIO())
+    return text.getvalue()
+
+
+def markdown(table: TextTable) -> str:
     rule = ["---"] * table.text_columns + ["---:"] * (len(table.columns) - table.text_columns)
     lines = [list(map(markdown_text, table.columns)), rule, *(list(map(markdown_text, row)) for row in table.rows)]
     body = "\n".join(f"| {' | '.join(line)} |" for line in lines)
@@ -111,7 +125,7 @@ def _scores(cell: CellResult) -> list[str]:
     if cell.error:
         return ["failed", "", "", "", "", ""]
     return [
-        f"{cell.mean('test_accuracy'):.3f} ±{cell.std('test_accuracy'):.3f}",
+        f"{cell.mean():.3f} ±{cell.std():.3f}",
         *(_number(cell.mean(metric)) for metric in ("train_accuracy", "balanced_accuracy", "log_loss")),
         _number(cell.mean("depth"), digits=1),
         _seconds(cell.mean("fit_seconds")),

@@ -118,13 +118,11 @@ class CellRecord:
         params = dict(self.params)
         if params.get("random_state") == self.settings.seed:
             del params["random_state"]
-        model = (
-            {self.widths_from.method: self.widths_from.params} if self.widths_from and self.widths_from.params else {}
-        )
+        model = self.widths_from
         settings = {
             "version": self.settings.version,
             **self.source.model_dump(exclude={"name"}, exclude_defaults=True),
-            "methods": {self.method: params} | model,
+            "methods": {self.method: params} | ({model.method: model.params} if model and model.params else {}),
             "folds": self.settings.folds,
             "seed": self.settings.seed,
         }

@@ -1,7 +1,7 @@
 """The artifacts of a fold and of a cell, by path and content."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -11,8 +11,8 @@ import pandas as pd
 from ..data.dataset import Dataset
 from ..reports.layers import confusion_figure, layer_figures
 from ..reports.plots import importance_figure, layer_curves
+from ..reports.tables import csv_text
 from ..results import CellResult, FoldResult
-from ..system.files import write_rows
 
 
 def description(dataset: Dataset) -> dict[str, Any]:
@@ -31,10 +31,10 @@ def fold_files(fold: FoldResult) -> dict[str, bytes | str]:
     predictions = {"row": fold.rows, "label": classes[fold.truth], "prediction": classes[fold.predicted]}
     if fold.probabilities is not None:
         predictions |= {f"p({name})": column for name, column in zip(classes, fold.probabilities.T, strict=True)}
-    files = {"predictions.csv": _csv(pd.DataFrame(predictions)), **_confusion_files([fold])}
+    files = {"predictions.csv": csv_text(pd.DataFrame(predictions)), **_confusion_files([fold])}
     files |= layer_figures(fold.views, fold.classes)
     if fold.history:
-        files["layers.csv"] = _csv(pd.DataFrame(map(asdict, fold.history)))
+        files["layers.csv"] = csv_text(pd.DataFrame(map(asdict, fold.history)))
     for layer, arrays in enumerate(fold.weights, start=1):
         archive = io.BytesIO()
         np.savez(archive, allow_pickle=False, **arrays)
@@ -44,26 +44,19 @@ def fold_files(fold: FoldResult) -> dict[str, bytes | str]:
 
 def cell_files(cell: CellResult, curves: bool) -> dict[str, bytes | str]:
     folds = pd.DataFrame([{"fold": fold.index + 1, **fold.metrics} for fold in cell.folds])
-    files = {"folds.csv": _csv(folds), **_confusion_files(cell.folds)}
+    files = {"folds.csv": csv_text(folds), **_confusion_files(cell.folds)}
     if curves and cell.folds[0].layers:
         files["layer_curves.png"] = layer_curves([fold.layers for fold in cell.folds], f"{cell.name} on {cell.dataset}")
     # A column that is constant in a training fold has no importance there.
     shares = pd.DataFrame([fold.importances for fold in cell.folds]).fillna(0).mean().sort_values(ascending=False)
     if len(shares):
-        files["feature_importances.csv"] = _csv(pd.DataFrame({"column": shares.index, "importance": shares.array}))
+        files["feature_importances.csv"] = csv_text(pd.DataFrame({"column": shares.index, "importance": shares.array}))
         files["feature_importances.png"] = importance_figure(shares.to_dict())
     return files
 
 
-def _confusion_files(folds: Iterable[FoldResult]) -> dict[str, bytes | str]:
-    folds = list(folds)
+def _confusion_files(folds: Sequence[FoldResult]) -> dict[str, bytes | str]:
     classes, counts = folds[0].classes, np.sum([fold.confusion for fold in folds], axis=0)
     table = pd.DataFrame(counts, columns=classes)
     table.insert(0, "true class", classes, allow_duplicates=True)
-    return {"confusion.csv": _csv(table), "confusion.png": confusion_figure(counts, classes)}
-
-
-def _csv(frame: pd.DataFrame) -> str:
-    text = io.StringIO()
-    write_rows(frame, text)
-    return text.getvalue()
+    return {"confusion.csv": csv_text(table), "confusion.png": confusion_figure(counts, classes)}
