@@ -59,8 +59,16 @@ def train(
         Print one JSON object.
     """
     from ..pipelines.train.launch import run_train
+    from ..runtime.progress import Progress
     from ..settings.train import TrainSettings
     from ..settings.yaml_files import validated
+
+    class Notes(Progress):
+        def status(self, text: str) -> None:
+            note(text)
+
+        def warn(self, text: str) -> None:
+            note(f"Warning: {text}")
 
     flags: dict[str, Any] = {"data": data, "out": out, "method": method, "params": _parameters(param or [])}
     flags |= {"seed": seed, "register": register, "experiment": experiment}
@@ -68,7 +76,7 @@ def train(
     settings = validated(TrainSettings, {k: v for k, v in flags.items() if v is not None} | reading.given())
     if out is None and register is None:
         raise InputError("Say where the model goes: --out FILE, --register NAME, or both.")
-    result = run_train(settings, workspace=workspace, status=note, warn=lambda text: note(f"Warning: {text}"))
+    result = run_train(settings, workspace=workspace, progress=Notes())
     if json:
         print_json(_as_json(result, out))
     else:

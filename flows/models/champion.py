@@ -64,20 +64,20 @@ def hold_out_rule(trial: Model, group: str | None) -> list[object]:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Promotion:
     promote: bool
     reason: str
 
 
-def judge(new: Score, champion_now: Score | None, champion_then: Score, commonest_class: Score) -> Verdict:
+def judge(new: Score, champion_now: Score | None, champion_then: Score, commonest_class: Score) -> Promotion:
     """`champion_now` is on the same rows as `new`, or None if the columns changed; `champion_then` is its record."""
     rival, where = (
         (champion_then, "when it was trained") if champion_now is None else (champion_now, "on the same rows")
     )
     scores = f"held-out accuracy {new.accuracy:.4f} against the champion's {rival.accuracy:.4f} {where}"
     if new.correct * rival.rows < rival.correct * new.rows:
-        return Verdict(False, scores)
+        return Promotion(False, scores)
     # On scrambled labels both score at chance, and the new model would win half the time.
     if champion_then.clearly_above(new) and not (new.clearly_above(rival) and new.clearly_above(commonest_class)):
-        return Verdict(False, f"{scores}, but far below the champion's {champion_then.accuracy:.4f} on its own data")
-    return Verdict(True, scores)
+        return Promotion(False, f"{scores}, but far below the champion's {champion_then.accuracy:.4f} on its own data")
+    return Promotion(True, scores)

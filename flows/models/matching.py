@@ -16,8 +16,8 @@ from ..data.options import ReadOptions
 from ..data.table import Block, Known, Table, name_key
 from ..data.text import counted, key, listing, quoted
 from ..errors import InputError
-from .model import Model
 from .novelty import novel_cells
+from .predictor import Predictor
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Match:
     label: int | None
 
 
-def known_to(model: Model) -> Known:
+def known_to(model: Predictor) -> Known:
     levels = (level for e in model.preprocessor.encoders if isinstance(e, CategoryEncoder) for level in e.levels)
     values = {*map(key, levels), *map(key, model.classes)}
     if any(column.kind == "boolean" for column in model.needed_types):
@@ -37,7 +37,7 @@ def known_to(model: Model) -> Known:
     return Known(frozenset(map(name_key, model.features)), frozenset(values), model.schema.has_header)
 
 
-def match_columns(model: Model, table: Table, first: Block, options: ReadOptions) -> Match:
+def match_columns(model: Predictor, table: Table, first: Block, options: ReadOptions) -> Match:
     places = _by_name(model, table) if table.has_header else {}
     if not table.has_header or not (model.schema.has_header or any(name in places for name in model.features)):
         places = _by_position(model, table, first, options)
@@ -59,7 +59,7 @@ def _names_rows(name: str, place: int, table: Table, first: Block) -> bool:
     return named_like_an_id(name) or (place == 0 and len(cells.unique()) == len(cells) > 1)
 
 
-def _by_name(model: Model, table: Table) -> dict[str, int]:
+def _by_name(model: Predictor, table: Table) -> dict[str, int]:
     exact = {name: place for place, name in enumerate(table.columns)}
     places = {name: exact[name] for name in model.schema.columns if name in exact}
     alike: dict[str, list[int]] = {}
@@ -72,7 +72,7 @@ def _by_name(model: Model, table: Table) -> dict[str, int]:
     return places
 
 
-def _by_position(model: Model, table: Table, first: Block, options: ReadOptions) -> dict[str, int]:
+def _by_position(model: Predictor, table: Table, first: Block, options: ReadOptions) -> dict[str, int]:
     """Training's order, with or without the label and the columns that training left out."""
     everything, features = model.schema.columns, [column.name for column in model.schema.features]
     used = {*features, model.label}
@@ -101,7 +101,7 @@ def _by_position(model: Model, table: Table, first: Block, options: ReadOptions)
     return {name: place for place, name in enumerate(fitting[how])}
 
 
-def _oddness(model: Model, table: Table, first: Block, layout: list[str], options: ReadOptions) -> float:
+def _oddness(model: Predictor, table: Table, first: Block, layout: list[str], options: ReadOptions) -> float:
     """How many cells would be unlike any in training if the columns were laid out so."""
     reader = ColumnReader(
         replace(table, notes=[]), model.needed_types, options, [layout.index(n) for n in model.features]

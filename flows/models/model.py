@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..data.options import ReadOptions
 from .file import read_model, write_model
+from .prediction import Predictions
 from .predictor import PREDICTION, Predictor
 
 
@@ -35,8 +36,6 @@ class Model(Predictor):
 
         `options` are that command's flags, such as `decimal=","`. A data frame's index is kept.
         """
-        from .prediction import Predictions
-
         predictions = Predictions(self, data, ReadOptions.of(options))
         table = pd.concat(list(predictions) or [self.output(np.zeros((0, len(self.classes))))], ignore_index=True)
         for warning in predictions.warnings():

@@ -20,14 +20,14 @@ from ..data.options import ReadOptions
 from ..data.table import Block, Table, as_text, distinct
 from ..data.text import counted, key, listing, quoted
 from .matching import known_to, match_columns
-from .model import Model
 from .novelty import novel_cells
+from .predictor import Predictor
 
 
 class Predictions:
     """Iterate once for frames of output rows. The counts and `warnings()` are complete after that."""
 
-    def __init__(self, model: Model, data: pd.DataFrame | str | Path, options: ReadOptions) -> None:
+    def __init__(self, model: Predictor, data: pd.DataFrame | str | Path, options: ReadOptions) -> None:
         self._model, self._data, self._options = model, data, options
         self._table = _open(model, data, options)
         self._reader: ColumnReader | None = None
@@ -95,7 +95,7 @@ class Predictions:
         self.correct += int((truth == predicted).sum())
 
 
-def _open(model: Model, data: pd.DataFrame | str | Path, options: ReadOptions) -> Table:
+def _open(model: Predictor, data: pd.DataFrame | str | Path, options: ReadOptions) -> Table:
     if is_named(data):
         return open_named(str(data), options)
     if not isinstance(data, pd.DataFrame | str | Path):

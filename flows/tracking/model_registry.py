@@ -8,7 +8,7 @@ from typing import Any
 from mlflow.exceptions import MlflowException
 
 from ..errors import InputError
-from ..models.champion import Score, Verdict
+from ..models.champion import Promotion, Score
 from ..models.model import Model, load_model
 from .model_logging import LoggedModel
 from .tracker import Tracker, safe_key
@@ -33,7 +33,7 @@ class Registry:
     def set_champion(self, version: int) -> None:
         self._call(self._client.set_registered_model_alias, self.name, CHAMPION, str(version))
 
-    def add_version(self, logged: LoggedModel, score: Score | None, verdict: Verdict) -> int:
+    def add_version(self, logged: LoggedModel, score: Score | None, verdict: Promotion) -> int:
         tags = {"promoted": str(verdict.promote).lower(), "verdict": verdict.reason}
         if score is not None:
             tags |= {"held_out_accuracy": repr(score.accuracy), "held_out_rows": str(score.rows)}

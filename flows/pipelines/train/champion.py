@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ...data.parts import Part, TrainingRows
-from ...models.champion import Score, Verdict, held_out_score, hold_out_rule, is_fitted_on, is_held_out, judge
+from ...models.champion import Promotion, Score, held_out_score, hold_out_rule, is_fitted_on, is_held_out, judge
 from ...models.model import Model
 from ...runtime.tasks import run_task
 from ...settings.train import TrainSettings
@@ -53,7 +53,7 @@ def register(registry: Registry, logged: LoggedModel, trial: Trial | None, rows:
     with registry.lock():
         champion = registry.champion()
         verdict = (
-            Verdict(True, "there was no champion") if champion is None else _verdict(registry, champion, trial, rows)
+            Promotion(True, "there was no champion") if champion is None else _verdict(registry, champion, trial, rows)
         )
         version = registry.add_version(logged, trial.score if trial else None, verdict)
         if champion is None or verdict.promote:
@@ -61,12 +61,12 @@ def register(registry: Registry, logged: LoggedModel, trial: Trial | None, rows:
     return Registration(registry.name, version, champion, verdict.reason)
 
 
-def _verdict(registry: Registry, champion: int, trial: Trial | None, rows: TrainingRows) -> Verdict:
+def _verdict(registry: Registry, champion: int, trial: Trial | None, rows: TrainingRows) -> Promotion:
     if trial is None:
-        return Verdict(False, "the table has too few different rows to judge it on")
+        return Promotion(False, "the table has too few different rows to judge it on")
     recorded, rival = registry.recorded_score(champion), registry.trial_model(champion)
     if recorded is None:
-        return Verdict(False, "the champion has no held-out score to compare with, so move the alias yourself")
+        return Promotion(False, "the champion has no held-out score to compare with, so move the alias yourself")
     now = None
     if rival is not None and rival.info.get("hold_out") == trial.model.info["hold_out"]:
         score = partial(held_out_score, rival, list(rows.overview.class_counts))

@@ -6,20 +6,20 @@ from importlib.metadata import version
 
 from nikcore.methods import METHODS
 
-from ...data.dataset import Dataset, dataset_name, load_dataset
+from ...data.dataset import dataset_name
 from ...data.parts import RowsInMemory, Selection, TrainingRows
 from ...models.model import Model
 from ...runtime.tasks import run_task
 from ...settings.train import TrainSettings
-from ..stages import grow_network, standardize
-from .launch import check_class_weights, parquet_layout
+from ..stages import grow_network, load, standardize
+from .checks import check_class_weights, parquet_layout
 
 
 @contextmanager
-def open_rows(settings: TrainSettings, loaded: Dataset | None) -> Iterator[TrainingRows]:
+def open_rows(settings: TrainSettings) -> Iterator[TrainingRows]:
     name = dataset_name(settings.data)
     if settings.runner != "dask":
-        yield run_task("load", name, lambda: RowsInMemory(loaded or load_dataset(settings.data, settings.options)))
+        yield RowsInMemory(load(name, settings.data, settings.options))
         return
     layout = parquet_layout(settings)
 

@@ -11,6 +11,7 @@ from ...errors import WorkError
 from ...models.model import Model
 from ...reports.layers import layer_figures, layer_series
 from ...reports.plots import importance_figure
+from ...runtime.launch import current_call
 from ...runtime.recording import flow_tracker, show_in_prefect
 from ...runtime.tasks import run_task
 from ...settings.train import TrainSettings
@@ -20,8 +21,8 @@ from ...tracking.provenance import versions
 from ...tracking.tracker import Tracker
 from ..evaluation import column_importances, layer_views
 from .champion import Registration, register, run_trial
+from .checks import check_settings
 from .fit import fit_model, open_rows
-from .launch import Caller, caller, check_settings
 
 
 @dataclass(frozen=True)
@@ -39,28 +40,28 @@ class TrainResult:
 @flow(name="train", persist_result=False)
 def train_flow(settings: TrainSettings) -> TrainResult:
     """Fit a closed-form network on all rows of a table, and keep it as a model."""
-    called = caller.get() or Caller()
-    check_settings(settings, has_file=called.dataset is None)
-    with flow_tracker() as tracker, open_rows(settings, called.dataset) as rows:
+    progress = current_call().progress
+    check_settings(settings, has_file=settings.data not in current_call().loaded)
+    with flow_tracker() as tracker, open_rows(settings) as rows:
         overview = rows.overview
         for warning in overview.warnings:
-            called.warn(warning)
+            progress.warn(warning)
         experiment = tracker.experiment(settings.experiment or overview.name)
         run = _start_run(tracker, experiment, settings, overview)
 
-        called.status(f"Fitting {settings.method} on {overview.rows:,} rows")
+        progress.status(f"Fitting {settings.method} on {overview.rows:,} rows")
         model, seconds = fit_model(rows, settings, f"{overview.name} {settings.method}")
         if settings.out is not None:  # before MLflow is asked for anything more, so that its failure loses no model
             run_task("save", overview.name, _save, model, settings.out)
         last = model.network.layers_[-1]
         metrics = {"train_accuracy": last.accuracy, "depth": len(model.network.layers_), "fit_seconds": seconds}
 
-        called.status("Recording in MLflow")
+        progress.status("Recording in MLflow")
         run_task("record", overview.name, _record_layers, tracker, run, model, overview)
         logged = run_task("log-model", overview.name, log_model, tracker, experiment, run, model, overview.sample)
         registration = None
         if settings.register is not None:
-            called.status("Fitting a trial model, to judge it on held-out rows")
+            progress.status("Fitting a trial model, to judge it on held-out rows")
             registry = Registry(tracker, settings.register)
             if trial := run_trial(rows, settings):
                 metrics["held_out_accuracy"] = trial.score.accuracy
