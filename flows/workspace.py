@@ -72,6 +72,10 @@ class Workspace:
         """Locks, journals and server logs: what running commands know of each other."""
         return self.root / "live"
 
+    @property
+    def server_leases(self) -> Path:
+        return self.live / "server-leases.lock"
+
     def lock(self, name: str) -> BaseFileLock:
         return FileLock(self.live / f"{name}.lock", thread_local=False)
 
@@ -100,8 +104,8 @@ class Workspace:
         with self.writing(), self.lock("manifest"):
             self._write_manifest(self.read_manifest() | changes)
 
-    def begin_database(self, database: Path) -> Path:
-        """Returns a marker to delete once the database is open. Call it with the lock of that database.
+    def begin_database(self, database: Path) -> None:
+        """Call this before a database is opened, with its lock, and `finish_database` once it is open.
 
         A new database goes through many migrations. One that was killed among them holds nothing and may never open,
         so it is made again.
@@ -112,7 +116,9 @@ class Workspace:
                 Path(f"{database}{ending}").unlink(missing_ok=True)
         elif not database.exists():
             marker.touch()
-        return marker
+
+    def finish_database(self, database: Path) -> None:
+        database.with_suffix(".unfinished").unlink(missing_ok=True)
 
     @contextmanager
     def writing(self) -> Iterator[None]:

@@ -1,7 +1,6 @@
 """Keep Prefect's history whole: wait until it is stored, and close what dead processes left running."""
 
 import time
-from concurrent.futures import ThreadPoolExecutor
 from uuid import UUID
 
 from prefect import get_client, task
@@ -10,12 +9,11 @@ from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.filters import TaskRunFilter, TaskRunFilterId
 from prefect.client.schemas.objects import StateType
 from prefect.context import FlowRunContext
-from prefect.events.worker import EventsWorker
 from prefect.exceptions import ObjectNotFound
-from prefect.logging.handlers import APILogWorker
 from prefect.states import Crashed
 
 from ..workspace import Workspace
+from .events import send_events
 from .journal import abandoned_runs
 
 UNFINISHED = [StateType.PENDING, StateType.RUNNING, StateType.SCHEDULED, StateType.CANCELLING]
@@ -24,13 +22,6 @@ UNFINISHED = [StateType.PENDING, StateType.RUNNING, StateType.SCHEDULED, StateTy
 @task(name="end-of-history", cache_policy=NO_CACHE, persist_result=False)
 def _marker() -> None:
     """The server stores task events in order, so once this one is stored, all before it are."""
-
-
-def send_events(timeout: float = 60.0) -> None:
-    # Called beside an event loop, as in a notebook or on a Dask worker, `drain_all` would not wait.
-    with ThreadPoolExecutor() as pool:
-        for worker in (EventsWorker, APILogWorker):
-            pool.submit(worker.drain_all, timeout=timeout, at_exit=False)
 
 
 def wait_until_stored(timeout: float) -> bool:

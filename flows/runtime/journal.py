@@ -4,8 +4,13 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from ..tracking.address import store_id
 from ..workspace import Workspace
+
+if TYPE_CHECKING:
+    from ..tracking.tracker import Tracker
 
 
 class Journal:
@@ -48,6 +53,17 @@ def abandoned_runs(workspace: Workspace, kind: str) -> Iterator[set[str]]:
                 _remove(path)
             elif left != lines:
                 path.write_text("".join(f"{line}\n" for line in left))
+
+
+def close_abandoned_runs(tracker: "Tracker") -> None:
+    """Mark as KILLED the MLflow runs that dead flows left running."""
+    with abandoned_runs(tracker.workspace, mlflow_kind(tracker.workspace)) as notes:
+        tracker.close_abandoned(notes)
+        notes.clear()
+
+
+def mlflow_kind(workspace: Workspace) -> str:
+    return f"mlflow-{store_id(workspace)}"
 
 
 def _remove(path: Path) -> None:

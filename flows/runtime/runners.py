@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,14 +23,18 @@ class Runner:
     """How many threads each of them may use."""
 
 
-def open_runner(settings: RunSettings, most_folds: int) -> AbstractContextManager[Runner]:
+@contextmanager
+def open_runner(settings: RunSettings, most_folds: int) -> Iterator[Runner]:
     cores = cpu_count()
     workers = min(settings.workers or cores, most_folds)
     if settings.runner == "dask":
         from .dask_runner import dask_runner
 
-        return dask_runner(settings.dask_address, workers)
-    return _thread_runner(workers, max(1, cores // workers))
+        with dask_runner(settings.dask_address, workers) as (tasks, slots):
+            yield Runner(tasks, slots, threads=1)
+    else:
+        with _thread_runner(workers, max(1, cores // workers)) as runner:
+            yield runner
 
 
 @contextmanager

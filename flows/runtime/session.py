@@ -18,7 +18,8 @@ from ..errors import WorkError
 from ..system.environment import quieten_prefect, set_library_defaults
 from ..system.urls import without_credentials
 from ..workspace import Workspace
-from .server import LOOPBACK, LocalServer, configured_api_url
+from .server import LocalServer
+from .server.addresses import LOOPBACK, configured_api_url
 
 Result = TypeVar("Result")
 
@@ -62,7 +63,7 @@ class Session:
         """Reach MLflow and Prefect, and close in both the runs that killed commands left open."""
         if not self._connected:
             from ..tracking.tracker import Tracker
-            from .recording import close_abandoned_runs
+            from .journal import close_abandoned_runs
 
             close_abandoned_runs(Tracker(self.workspace))
             self._connect()
@@ -93,7 +94,8 @@ class Session:
 
     def keep_history(self, timeout: float) -> None:
         if self._ran_flows:
-            from .history import close_abandoned_flow_runs, send_events, wait_until_stored
+            from .events import send_events
+            from .history import close_abandoned_flow_runs, wait_until_stored
 
             # The work is done or has failed with a reason of its own, which a lost server must not hide.
             with suppress(Exception):

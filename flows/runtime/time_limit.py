@@ -2,15 +2,20 @@
 
 import os
 import pickle
+import signal
 import subprocess
 import sys
-import threading
 import time
+import traceback
 from typing import Any
 
+import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from ..errors import WorkError
+from ..system.tether import when_orphaned
+
+_LONGEST_TIMER = 1e8
 
 
 class TimeLimitError(WorkError):
@@ -24,49 +29,38 @@ def timed_fit(estimator: Any, X: Any, y: Any) -> tuple[Any, float]:
 
 def fit_within(seconds: float, threads: int, estimator: Any, X: Any, y: Any) -> tuple[Any, float]:
     """The fitted estimator and the time that it took. The clock starts when the process has its input."""
-    command = [sys.executable, "-P", "-m", __name__]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True) as child:
-        assert child.stdin is not None
-        assert child.stdout is not None
-        pickle.dump((seconds, threads, estimator, X, y), child.stdin)
-        child.stdin.flush()
-        answer = child.stdout.read()
-        code = child.wait()
-    if code == _OUT_OF_TIME:
+    child = subprocess.run(
+        [sys.executable, "-P", "-m", __name__, str(os.getpid())],
+        input=cloudpickle.dumps((seconds, threads, estimator, X, y)),
+        stdout=subprocess.PIPE,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},  # for the user's own classes
+        start_new_session=True,
+    )
+    if child.returncode == -signal.SIGALRM:
         raise TimeLimitError
-    if code:
-        raise WorkError(f"The fit's process ended with code {code}. It may have run out of memory.")
-    outcome = pickle.loads(answer)
-    if isinstance(outcome, Exception):
+    if child.returncode:
+        raise WorkError(f"The fit's process ended with code {child.returncode}. It may have run out of memory.")
+    if isinstance(outcome := pickle.loads(child.stdout), Exception):
         raise outcome
     return outcome
 
 
-_OUT_OF_TIME = 75
-
-
-def _end_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(1)
-
-
-def _serve() -> None:
-    answer = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a verbose estimator must not write into the answer
-    seconds, threads, *arguments = pickle.load(sys.stdin.buffer)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    alarm = threading.Timer(min(seconds, threading.TIMEOUT_MAX), os._exit, [_OUT_OF_TIME])
-    alarm.start()
-    outcome: Any
-    try:
-        with threadpool_limits(threads):
-            outcome = timed_fit(*arguments)
-    except Exception as error:
-        outcome = error
-    alarm.cancel()
-    with answer:
-        pickle.dump(outcome, answer)
+def _serve(parent: int) -> None:
+    when_orphaned(parent, lambda: os._exit(1))
+    with os.fdopen(os.dup(sys.stdout.fileno()), "wb") as answer:
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a verbose estimator must not write into the answer
+        outcome: Any
+        try:
+            seconds, threads, *arguments = pickle.load(sys.stdin.buffer)
+            with threadpool_limits(threads):
+                signal.setitimer(signal.ITIMER_REAL, min(seconds, _LONGEST_TIMER))  # its signal ends the process
+                outcome = timed_fit(*arguments)
+        except Exception as error:
+            error.add_note(f"In the fit's own process:\n{traceback.format_exc()}")
+            outcome = error
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        cloudpickle.dump(outcome, answer)
 
 
 if __name__ == "__main__":
-    _serve()
+    _serve(int(sys.argv[1]))

@@ -1,44 +1,35 @@
 """Where MLflow keeps its data: the user's tracking server, or a SQLite database in the workspace."""
 
-import hashlib
 import logging
 import os
 import re
 import sqlite3
-import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
-from mlflow.tracking._tracking_service import utils as service_utils
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from requests import RequestException
-from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
 from ..errors import WorkError
 from ..system.signals import uninterrupted
 from ..system.urls import without_credentials
 from ..workspace import Workspace
+from .address import local_uri, tracking_uri
+from .address import store_id as store_id
+from .relocation import mend_after_move
 
 Result = TypeVar("Result")
 
 STORE_ERRORS = (MlflowException, OSError, RequestException, SQLAlchemyError, sqlite3.Error)
-LOCK_RETRIES = 5
 
 # MLflow prints a traceback for each database error, which `explained` puts in one sentence.
 logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
-
-# Every column in which MLflow stores an absolute artifact path.
-PATH_COLUMNS = {
-    "experiments": ["artifact_location"],
-    "runs": ["artifact_uri"],
-    "logged_models": ["artifact_location"],
-    "model_versions": ["source", "storage_location"],
-}
 
 
 @dataclass(frozen=True)
@@ -59,44 +50,35 @@ class Store:
         return f"http://127.0.0.1:{self.workspace.read_manifest()['mlflow_port']}"
 
     def call(self, function: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
-        """Make a call to MLflow, again if the database was locked, and explain any other failure."""
-        with explained(self.uri, self.workspace):
-            for attempt in range(LOCK_RETRIES + 1):
-                try:
-                    # Stopped inside a query, SQLite would keep its lock, and no run could be closed.
-                    with nullcontext() if self.is_served else uninterrupted():
-                        return function(*args, **kwargs)
-                except STORE_ERRORS as error:
-                    if "database is locked" not in str(error) or attempt == LOCK_RETRIES:
-                        raise
-                time.sleep(0.2 * 2**attempt)
-        raise AssertionError("unreachable")
+        """Make a call to MLflow, and explain its failure. MLflow itself waits for a locked database or a server."""
+        # Stopped inside a query, SQLite would keep its lock, and no run could be closed.
+        with explained(self.uri, self.workspace), nullcontext() if self.is_served else uninterrupted():
+            return function(*args, **kwargs)
 
+    def search(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> list[Any]:
+        """Every page of one of the client's `search_` calls."""
+        found = list(page := self.call(function, *args, **kwargs))
+        while page.token:
+            found += (page := self.call(function, *args, **kwargs, page_token=page.token))
+        return found
 
-def local_uri(workspace: Workspace) -> str:
-    return URL.create("sqlite", database=str(workspace.mlflow_db)).render_as_string()
-
-
-def store_id(workspace: Workspace) -> str:
-    """Tells stores apart without holding their passwords, and stays the same when the workspace moves."""
-    uri = os.environ.get("MLFLOW_TRACKING_URI") or local_uri(workspace)
-    if uri == local_uri(workspace):
-        return "local"
-    return hashlib.sha256(without_credentials(uri).encode()).hexdigest()[:12]
+    def log_artifacts(self, run_id: str, folder: Path) -> None:
+        """The client's own call remembers a run's folder for the life of the process, even if the workspace moves."""
+        location = self.call(self.client.get_run, run_id).info.artifact_uri
+        self.call(get_artifact_repository(location, tracking_uri=self.uri).log_artifacts, str(folder))
 
 
 def open_store(workspace: Workspace) -> Store:
-    uri = os.environ.get("MLFLOW_TRACKING_URI") or local_uri(workspace)
+    uri = tracking_uri(workspace)
     # Two processes that create the database at once crash in its migrations.
     with explained(uri, workspace), workspace.lock("mlflow"):
-        marker = None
-        if uri == local_uri(workspace):
-            marker = workspace.begin_database(workspace.mlflow_db)
-            _mend_after_move(workspace)
+        if is_local := uri == local_uri(workspace):
+            workspace.begin_database(workspace.mlflow_db)
+            mend_after_move(workspace)
         client = MlflowClient(tracking_uri=uri, registry_uri=os.environ.get("MLFLOW_REGISTRY_URI") or uri)
         client.search_experiments(max_results=1)
-        if marker:
-            marker.unlink(missing_ok=True)
+        if is_local:
+            workspace.finish_database(workspace.mlflow_db)
     return Store(workspace, uri, client)
 
 
@@ -123,23 +105,3 @@ def _innermost_reason(error: BaseException) -> str:
         seen.add(id(cause))
         error = cause
     return re.sub(r"^\[Errno \d+\] ", "", str(error).strip().partition("\n")[0]).rstrip(".")[:300]
-
-
-def _mend_after_move(workspace: Workspace) -> None:
-    """MLflow stores artifact paths whole, so a moved or copied workspace would silently list no artifacts."""
-    before = workspace.read_manifest()["location"]
-    if before == str(workspace.root):
-        return
-    if workspace.mlflow_db.exists():
-        old, new = f"{(Path(before) / workspace.artifacts.name).as_uri()}/", f"{workspace.artifacts.as_uri()}/"
-        with closing(sqlite3.connect(workspace.mlflow_db, timeout=60)) as database, database:
-            for table, columns in PATH_COLUMNS.items():
-                for column in columns:
-                    database.execute(
-                        f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
-                        f"WHERE substr({column}, 1, length(:old)) = :old",
-                        {"old": old, "new": new},
-                    )
-    # A long-lived process, such as a notebook, would go on using the paths that MLflow has cached.
-    getattr(service_utils, "_artifact_repos_cache", {}).clear()
-    workspace.remember(location=str(workspace.root))

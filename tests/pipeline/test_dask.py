@@ -86,7 +86,7 @@ def test_a_local_cluster_ends_with_its_command(workspace, tmp_path, sweep_file):
 
 
 def test_a_missing_scheduler_is_explained(nik, workspace, sweep_file, monkeypatch):
-    monkeypatch.setattr("nikflows.runtime.dask_runner.CONNECT_TIMEOUT", 0.5)
+    monkeypatch.setattr("nikflows.runtime.cluster.CONNECT_TIMEOUT", 0.5)
     address = f"tcp://127.0.0.1:{free_port()}"
     finished = nik("sweep", sweep_file, "--dask-address", address)
     assert finished.returncode == 1

@@ -10,6 +10,7 @@ from contextlib import closing
 import httpx
 import pytest
 from mlflow import MlflowClient
+from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 
 from nikflows.runtime.server import answers
 from nikflows.tracking.store import open_store
@@ -103,7 +104,8 @@ class Death(BaseException):
 @pytest.mark.parametrize("step", ["create_run", "log_batch", "log_artifacts", "set_terminated"])
 def test_dying_after_any_write_to_mlflow_doubles_nothing(nik, workspace, tmp_path, step):
     words = ("compare", write_blobs(tmp_path / "a.csv"), "--methods", "ws", "--folds", 2, "--json")
-    original, calls = getattr(MlflowClient, step), []
+    owner = LocalArtifactRepository if step == "log_artifacts" else MlflowClient
+    original, calls = getattr(owner, step), []
 
     def last_breath(*args, **kwargs):
         calls.append(original(*args, **kwargs))
@@ -112,7 +114,7 @@ def test_dying_after_any_write_to_mlflow_doubles_nothing(nik, workspace, tmp_pat
         return calls[-1]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(MlflowClient, step, last_breath)
+        patch.setattr(owner, step, last_breath)
         with pytest.raises(Death):
             nik(*words)
     results_of(nik(*words))

@@ -9,7 +9,7 @@ from contextlib import closing
 import httpx
 import pytest
 
-from nikflows.runtime.server_retry import RetryWhenBusy
+from nikflows.runtime.server.busy_database import RetryWhenBusy
 
 
 def test_a_run_started_while_the_database_is_busy_is_created_once(prefect_server, prefect_workspace):

@@ -5,12 +5,16 @@ import json
 import shutil
 import sqlite3
 import sys
+import threading
+from contextlib import closing
 from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
 import pytest
 from mlflow import MlflowClient
+from mlflow.artifacts import list_artifacts
+from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 
 from nikflows.errors import InputError
 from nikflows.runtime import checkpoints
@@ -68,12 +72,12 @@ def test_only_a_database_that_was_never_finished_is_made_again(tmp_path):
     workspace = Workspace.open(tmp_path)
     workspace.begin_database(workspace.mlflow_db)
     workspace.mlflow_db.write_text("killed among its migrations")
-    marker = workspace.begin_database(workspace.mlflow_db)
+    workspace.begin_database(workspace.mlflow_db)
     assert not workspace.mlflow_db.exists()
     workspace.mlflow_db.write_text("whole")
-    marker.unlink()
+    workspace.finish_database(workspace.mlflow_db)
     workspace.begin_database(workspace.mlflow_db)
-    assert (workspace.mlflow_db.read_text(), marker.exists()) == ("whole", False)
+    assert workspace.mlflow_db.read_text() == "whole"
 
 
 def test_a_moved_workspace_still_shows_its_artifacts(nik, workspace, tmp_path):
@@ -82,7 +86,9 @@ def test_a_moved_workspace_still_shows_its_artifacts(nik, workspace, tmp_path):
     (after,) = results_of(nik(*QUICK, "--workspace", moved))
     client = Tracker(Workspace.open(moved)).client
     assert after["run_id"] == before["run_id"]
-    assert "folds.csv" in [artifact.path for artifact in client.list_artifacts(after["run_id"])]
+    assert "folds.csv" in [
+        artifact.path for artifact in list_artifacts(client.get_run(after["run_id"]).info.artifact_uri)
+    ]
     (new,) = results_of(nik(*QUICK, "--workspace", moved, "--fresh"))
     assert client.list_artifacts(new["run_id"])
     assert not workspace.exists()
@@ -104,7 +110,7 @@ def fail_from_call(monkeypatch, owner, name, number, error, times=float("inf")):
     ("owner", "name", "call", "error"),
     [
         (np, "savez", 2, OSError(errno.ENOSPC, "No space left on device")),
-        (MlflowClient, "log_artifacts", 2, OSError(errno.EROFS, "Read-only file system")),
+        (LocalArtifactRepository, "log_artifacts", 2, OSError(errno.EROFS, "Read-only file system")),
         (MlflowClient, "log_batch", 3, sqlite3.OperationalError("database or disk is full")),
     ],
 )
@@ -126,10 +132,16 @@ def test_a_workspace_that_cannot_be_made_is_explained(nik, tmp_path):
     assert "Cannot write to the workspace" in finished.stderr
 
 
-def test_a_locked_database_is_tried_again(nik, workspace, monkeypatch):
-    fail_from_call(monkeypatch, MlflowClient, "log_batch", 2, sqlite3.OperationalError("database is locked"), times=2)
-    results_of(nik(*QUICK))
-    assert len(runs(workspace, "fold")) == 3
+def test_a_locked_database_is_waited_for(workspace):
+    tracker = Tracker(Workspace.open(workspace))
+    run_id = tracker.start_run(tracker.experiment("locked"), "run")
+    with closing(sqlite3.connect(workspace / "mlflow.db", check_same_thread=False)) as writer:
+        writer.execute("BEGIN IMMEDIATE")
+        release = threading.Timer(0.5, writer.rollback)
+        release.start()
+        tracker.log(run_id, {"score": 1.0})
+        release.join()
+    assert tracker.client.get_run(run_id).data.metrics == {"score": 1.0}
 
 
 @pytest.mark.parametrize(("variable", "path"), [("MLFLOW_TRACKING_URI", ""), ("PREFECT_API_URL", "/api")])
