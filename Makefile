@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED_FROM := pyproject.toml constraints.txt nikcore/_sincos.c
 
-.PHONY: demo test lint install
+.PHONY: demo test test-browser lint install
 
 demo: .venv/.installed
 	$(BIN)/nik compare wine
@@ -10,6 +10,10 @@ demo: .venv/.installed
 # Each core runs tests of its own, so the libraries get one thread. Tests of threads ask for more.
 test: .venv/.installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+
+# Needs chromium on the PATH.
+test-browser: .venv/.installed-dev
+	OMP_NUM_THREADS=1 $(BIN)/pytest tests/browser
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
