@@ -12,24 +12,29 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
-from nikcore.methods import METHODS
 from nikcore.storage.state import export_network, restore_network
 
 from ..data.features.preprocess import Preprocessor
+from ..data.profile import Profile
 from ..data.schema import Schema
+from ..data.target import Target
 from ..data.text import printable
 from ..errors import InputError
+from ..evaluation.goal import Goal
+from ..settings.goal import GoalSettings
 from ..system.files import atomic_write
 from .predictor import Predictor
 
 FORMAT = "nik-model"
-VERSION = 1
+VERSION = 2
+"""Format 1 has no `task`, `goal` or `profile`. Its readers would ignore a decision rule, so they refuse this one."""
 _DOCUMENT = "model.json"
 _LARGEST_EXPANSION = 100
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, OSError, RuntimeError, MemoryError, SyntaxError),
     *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
 )
+_FORMAT_1 = {"task": "classification", "goal": {}, "profile": None}
 _ENCODER_OF = {"number": "number", "boolean": "number", "date": "date", "category": "category", "text": "text"}
 
 
@@ -39,9 +44,12 @@ def write_model(model: Predictor, path: str | Path) -> None:
         "format": FORMAT,
         "version": VERSION,
         "info": model.info,
+        "task": model.target.task,
         "classes": model.classes,
+        "goal": {"metric": model.goal.metric.name, "positive": model.goal.positive_class, "cost": model.goal.cost},
         "schema": asdict(model.schema),
         "preprocessor": model.preprocessor.to_json(),
+        "profile": model.profile and model.profile.to_json(),
         "network": network,
     }
     # ZipInfo's fixed date makes the file depend on the model alone.
@@ -94,11 +102,12 @@ def _read(archive: zipfile.ZipFile, file_size: int, shown: str) -> Predictor:
         raise _not_a_model(shown)
     if type(document["version"]) is not int or document["version"] < 1:
         raise ValueError("it has no valid format version")
-    if document["version"] > VERSION or document["network"]["method"] not in METHODS:
+    if document["version"] > VERSION:
         raise InputError(
             f"The model {shown} comes from a newer version of nik (format {document['version']}; this one reads up to "
             f"{VERSION}). Upgrade nik to use it."
         )
+    document = _FORMAT_1 | document if document["version"] == 1 else document
     arrays = {
         Path(name).stem: np.lib.format.read_array(io.BytesIO(archive.read(name)), allow_pickle=False)
         for name in archive.namelist()
@@ -106,14 +115,23 @@ def _read(archive: zipfile.ZipFile, file_size: int, shown: str) -> Predictor:
     }
     model = Predictor(
         document["network"]["method"],
-        TypeAdapter(list[str]).validate_python(document["classes"]),
+        _goal(document),
         TypeAdapter(Schema).validate_python(document["schema"]),
         Preprocessor.from_json(document["preprocessor"]),
         restore_network(document["network"], arrays),
         TypeAdapter(dict[str, Any]).validate_python(document["info"]),
+        Profile.from_json(document["profile"]) if document["profile"] else None,
     )
     _check_parts(model)
     return model
+
+
+def _goal(document: dict[str, Any]) -> Goal:
+    target = TypeAdapter(Target).validate_python({"task": document["task"], "classes": document["classes"]})
+    try:
+        return GoalSettings(**document["goal"]).goal_for(target, {})
+    except InputError as error:
+        raise ValueError("its decision rule does not match its classes") from error
 
 
 def _check_parts(model: Predictor) -> None:
@@ -124,6 +142,10 @@ def _check_parts(model: Predictor) -> None:
         raise ValueError("its preprocessing does not match its columns")
     if len(model.preprocessor.source_columns) != model.network.n_features_in_:
         raise ValueError("its preprocessing does not match its network")
-    known = np.asarray(model.network.classes_)
+    if model.profile and not set(model.profile.columns) >= set(model.features):
+        raise ValueError("its profile does not match its columns")
+    if model.target.is_number == hasattr(model.network, "classes_") or model.target.is_number == bool(model.classes):
+        raise ValueError("its task does not match its network")
+    known = np.asarray(getattr(model.network, "classes_", np.arange(0)))
     if known.dtype.kind not in "iu" or not set(known.tolist()) <= set(range(len(set(model.classes)))):
         raise ValueError("its class names do not match its network")

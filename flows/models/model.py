@@ -1,50 +1,143 @@
-"""The public model: it predicts for tables as users have them, and is saved as one file."""
+"""The public model: it predicts for tables as users have them, works in scikit-learn's tools, and is one file."""
 
 import warnings
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
 
 from ..data.options import ReadOptions
+from ..data.text import key, quoted
+from ..errors import InputError
 from .file import read_model, write_model
 from .prediction import Predictions
-from .predictor import PREDICTION, Predictor
+from .predictor import PREDICTION, PROBABILITY, Predictor
 
 
+@dataclass(frozen=True, eq=False)
 class Model(Predictor):
     """Made by `nikflows.train` or `nikflows.load_model`.
 
     Attributes:
         method: the network's name, such as "whitened".
-        classes: the class names, in the order of the probabilities.
+        classes: the class names, sorted as text. Empty if the label is a number.
         network: the fitted scikit-learn estimator. Its inputs are encoded, and its classes are positions in `classes`.
         info: where the model came from: the data's name, size and fingerprint, and the version of nik.
+        run_id: the MLflow run that trained it. None if it was loaded from a file.
+        version: its version in the registry, or None.
+        is_champion: whether that version had the alias `champion` when this model was trained or loaded.
     """
 
-    def predict(self, data: pd.DataFrame | str | Path, **options: Any) -> np.ndarray:
-        """The class name of each row."""
-        return self.predict_table(data, **options)[PREDICTION].to_numpy(dtype=object)
+    run_id: str | None = None
+    version: int | None = None
+    is_champion: bool = False
+    name: str | None = None
+    """Its name in the registry."""
+    original_labels: bool = field(default=False, repr=False)
 
-    def predict_proba(self, data: pd.DataFrame | str | Path, **options: Any) -> np.ndarray:
-        """The probability of each class (columns, as in `classes`) for each row."""
-        return self.predict_table(data, **options).iloc[:, -len(self.classes) :].to_numpy()
+    @property
+    def address(self) -> str | None:
+        """One that goes on meaning this model when an alias moves."""
+        return f"models:/{self.name}/{self.version}" if self.version else self.run_id and f"runs:/{self.run_id}/model"
 
-    def predict_table(self, data: pd.DataFrame | str | Path, **options: Any) -> pd.DataFrame:
+    @property
+    def source(self) -> str | None:
+        if self.version:
+            return f"version {self.version} of {self.name}" + ", the champion" * self.is_champion
+        return self.run_id and f"the model of run {self.run_id}"
+
+    def predict(self, data: Any, **options: Any) -> np.ndarray:
+        """The class of each row, as text unless `with_original_labels` was asked for, or its number."""
+        predicted = self.predict_table(data, **options)[PREDICTION]
+        return predicted.to_numpy(dtype=float if self.target.is_number else self.classes_.dtype)
+
+    def predict_proba(self, data: Any, **options: Any) -> np.ndarray:
+        """The probability of each class (columns, as in `classes_`) for each row."""
+        if self.target.is_number:
+            raise InputError(
+                f"{quoted(self.label)} is a number, which has no class probabilities. "
+                "For intervals, use predict_table(data, coverage=0.9)."
+            )
+        return self.predict_table(data, **options)[self._probability_columns].to_numpy()
+
+    def predict_table(
+        self, data: Any, *, coverage: float | None = None, explain: int | None = None, **options: Any
+    ) -> pd.DataFrame:
         """What `nik predict` writes: any id columns, `prediction`, and `probability_CLASS` for each class.
 
-        `options` are that command's flags, such as `decimal=","`. A data frame's index is kept.
+        The keywords are that command's flags, such as `coverage=0.9` or `decimal=","`. A data frame's index is kept.
         """
-        predictions = Predictions(self, data, ReadOptions.of(options))
-        table = pd.concat(list(predictions) or [self.output(np.zeros((0, len(self.classes))))], ignore_index=True)
-        for warning in predictions.warnings():
+        extras = {name: value for name, value in (("coverage", coverage), ("explain", explain)) if value is not None}
+        blocks = Predictions(self, data, ReadOptions.of(options), **extras)
+        table = pd.concat(list(blocks) or [self.output(pd.DataFrame(), coverage)], ignore_index=True)
+        for warning in blocks.warnings():
             warnings.warn(warning, stacklevel=2)
+        if self.original_labels and self.classes:
+            table[PREDICTION] = self._labels[pd.Index(self.classes).get_indexer(table[PREDICTION])]
+            first = table.columns.get_loc(PREDICTION) + 1
+            table = table[
+                [*table.columns[:first], *self._probability_columns, *table.columns[first + len(self.classes) :]]
+            ]
         return table.set_axis(data.index) if isinstance(data, pd.DataFrame) else table
+
+    def with_original_labels(self) -> Self:
+        """The same model, with labels as pandas reads them: 1, 2, 10 or True in place of "1", "10", "2" or "True"."""
+        return replace(self, original_labels=True)
 
     def save(self, path: str | Path) -> None:
         """Write the model file, atomically."""
         write_model(self, path)
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The values that `predict` gives, sorted, which is the order of `predict_proba`."""
+        return np.sort(self._labels)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy, or R² for a number, as in scikit-learn. Labels in `y` may be text or of their original type."""
+        if self.target.is_number:
+            return float(r2_score(y, self.predict(X), sample_weight=sample_weight))
+        known = {key(str(label)): at for labels in (self._originals, self.classes) for at, label in enumerate(labels)}
+        truth, predicted = (
+            [known.get(key(str(label)), -1) for label in np.ravel(side)] for side in (y, self.predict(X))
+        )
+        return float(accuracy_score(truth, predicted, sample_weight=sample_weight))
+
+    def fit(self, X: Any, y: Any = None) -> NoReturn:
+        """scikit-learn's tools for fitted models look for this method, and do not call it."""
+        raise InputError("This model is trained already. Use nikflows.train, or fit a network from nikcore.")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_tags__(self) -> Tags:
+        inputs = InputTags(allow_nan=True, categorical=True, string=True)
+        if self.target.is_number:
+            return Tags("regressor", TargetTags(required=True), regressor_tags=RegressorTags(), input_tags=inputs)
+        return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags(), input_tags=inputs)
+
+    @property
+    def _probability_columns(self) -> list[str]:
+        return [PROBABILITY + self.target.classes[at] for at in np.argsort(self._labels)]
+
+    @property
+    def _labels(self) -> np.ndarray:
+        """The value that stands for each of `classes`."""
+        return self._originals if self.original_labels else np.array(self.classes, dtype=object)
+
+    @property
+    def _originals(self) -> np.ndarray:
+        texts = np.array(self.classes, dtype=object)
+        if getattr(self.schema, "text_label", False):
+            return texts
+        if set(map(key, texts)) == {"false", "true"}:
+            return np.array([key(text) == "true" for text in texts])
+        numbers = pd.to_numeric(texts, errors="coerce")
+        return numbers if not pd.isna(numbers).any() and len(set(numbers)) == len(texts) else texts
 
 
 def load_model(path: str | Path) -> Model:

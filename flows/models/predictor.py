@@ -1,6 +1,8 @@
 """The fitted parts of a model, and what they give for columns that are already typed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,12 @@ import pandas as pd
 
 from ..data.features.encoders import NumberEncoder
 from ..data.features.preprocess import Preprocessor
+from ..data.profile import Profile
 from ..data.schema import ColumnType, Schema
+from ..data.target import Target
+from ..errors import InputError
+from ..evaluation.goal import Goal
+from ..evaluation.metrics import Predictions
 
 PREDICTION = "prediction"
 PROBABILITY = "probability_"
@@ -18,11 +25,22 @@ _MATRIX_CELLS = 4_000_000
 @dataclass(frozen=True, eq=False)
 class Predictor:
     method: str
-    classes: list[str]
+    goal: Goal = field(repr=False)
+    """Its costs are the decision rule."""
     schema: Schema = field(repr=False)
     preprocessor: Preprocessor = field(repr=False)
     network: Any = field(repr=False)
     info: dict[str, Any] = field(default_factory=dict)
+    profile: Profile | None = field(default=None, repr=False)
+    """None in files of format 1."""
+
+    @property
+    def target(self) -> Target:
+        return self.goal.target
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self.target.classes)
 
     @property
     def label(self) -> str:
@@ -39,16 +57,60 @@ class Predictor:
         used = {e.column for e in self.preprocessor.encoders if not (isinstance(e, NumberEncoder) and e.is_constant)}
         return [column for column in self.schema.features if column.name in used] or self.schema.features
 
-    def probabilities(self, typed: pd.DataFrame) -> np.ndarray:
-        """For columns that are already typed. A few rows at a time, since the encoded matrix can be much wider."""
-        step = 1024 * max(1, _MATRIX_CELLS // (1024 * len(self.preprocessor.source_columns)))
-        result = np.zeros((len(typed), len(self.classes)))
-        for start in range(0, len(typed), step):
-            matrix = self.preprocessor.transform(typed.iloc[start : start + step])
-            result[start : start + step, self.network.classes_] = self.network.predict_proba(matrix)
-        return result
+    def scores(self, typed: pd.DataFrame) -> np.ndarray:
+        """Probabilities (rows × classes), or numbers (rows × 1)."""
+        if self.target.is_number:
+            return self._ask(self.network.predict, typed, 1)
+        return self._ask(self.network.predict_proba, typed, len(self.classes))
 
-    def output(self, probabilities: np.ndarray) -> pd.DataFrame:
-        table = pd.DataFrame(probabilities, columns=[PROBABILITY + name for name in self.classes])
-        table.insert(0, PREDICTION, pd.array(self.classes, dtype="str").take(probabilities.argmax(axis=1)))
+    probabilities = scores
+
+    def decide(self, scores: np.ndarray) -> np.ndarray:
+        """The number, or the position of the class with the least expected cost."""
+        return scores[:, 0] if self.target.is_number else self.goal.decide(scores)
+
+    def answers(self, typed: pd.DataFrame, truth: np.ndarray) -> Predictions:
+        """As the metrics take them."""
+        scores = self.scores(typed)
+        return Predictions(truth, self.decide(scores), None if self.target.is_number else scores)
+
+    def output(self, typed: pd.DataFrame, coverage: float | None = None) -> pd.DataFrame:
+        """`prediction`, then `probability_CLASS` for each class, then `plausible`, or `lower` and `upper`."""
+        if coverage is not None:
+            self.check_coverage(coverage)
+        scores = typed if isinstance(typed, np.ndarray) else self.scores(typed)
+        if self.target.is_number:
+            table = pd.DataFrame(scores, columns=[PREDICTION])
+            if coverage is not None:
+                table[["lower", "upper"]] = self._ask(partial(self._interval, coverage), typed, 2)
+            return table
+        table = pd.DataFrame(scores, columns=[PROBABILITY + name for name in self.classes])
+        table.insert(0, PREDICTION, pd.array(self.classes, dtype="str").take(self.decide(scores)))
+        if coverage is not None:
+            chosen = self._ask(partial(self.network.predict_set, coverage=coverage), typed, len(self.classes))
+            table["plausible"] = self._name_sets(chosen > 0)
         return table
+
+    @staticmethod
+    def check_coverage(coverage: Any) -> None:
+        if not isinstance(coverage, int | float | np.floating) or not 0 < coverage < 1:
+            raise InputError(f"The coverage must lie between 0 and 1, as in 0.9 for 90%, and {coverage!r} does not.")
+
+    def _interval(self, coverage: float, x: Any) -> np.ndarray:
+        return np.column_stack(self.network.predict_interval(x, coverage=coverage))
+
+    def _name_sets(self, chosen: np.ndarray) -> Any:
+        order = self.target.natural_order
+        sets, which = np.unique(chosen[:, order], axis=0, return_inverse=True)
+        classes = np.array(self.classes, dtype=object)[order]
+        return pd.array(["|".join(classes[members]) for members in sets], dtype="str").take(which)
+
+    def _ask(self, function: Callable[[Any], np.ndarray], typed: pd.DataFrame, width: int) -> np.ndarray:
+        """A few rows at a time, since the encoded matrix can be much wider. A class that the fit lacked gets zeros."""
+        step = 1024 * max(1, _MATRIX_CELLS // (1024 * len(self.preprocessor.source_columns)))
+        columns = slice(None) if self.target.is_number else self.network.classes_
+        result = np.zeros((len(typed), width))
+        for start in range(0, len(typed), step):
+            x = self.preprocessor.transform(typed.iloc[start : start + step])
+            result[start : start + step, columns] = function(x).reshape(len(x), -1)
+        return result

@@ -7,20 +7,17 @@ import warnings
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from mlflow.entities import LoggedModelOutput
 from mlflow.models import Model as MlflowModel
 from mlflow.models import ModelSignature
 from mlflow.pyfunc import save_model
-from mlflow.types.schema import AnyType, ColSpec, Schema
+from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 
 import nikcore
 
-from ..data.cells.numbers import is_number
 from ..data.parts import Part
-from ..data.schema import ColumnType
 from ..models.model import Model
 from ..models.predictor import PREDICTION, PROBABILITY
 from ..settings.yaml_files import SHIPPED
@@ -73,7 +70,7 @@ def _save(model: Model, features: pd.DataFrame, description: MlflowModel, folder
                 python_model=str(Path(__file__).with_name("model_code.py")),
                 artifacts={"model": str(folder / "model.nik")},
                 code_paths=[str(folder / "nikcore"), str(folder / "nikflows")],
-                signature=_signature(model, features),
+                signature=_signature(model),
                 input_example=_example(model, features),
                 pip_requirements=[f"{name}=={version(name)}" for name in _NEEDED_TO_PREDICT],
                 mlflow_model=description,
@@ -82,24 +79,15 @@ def _save(model: Model, features: pd.DataFrame, description: MlflowModel, folder
         sys.path = search_path  # MLflow tries the model out, and leaves the copied source first on the path
 
 
-def _signature(model: Model, features: pd.DataFrame) -> ModelSignature:
-    inputs = [
-        ColSpec(_input_type(column, features[column.name].dropna()), column.name) for column in model.needed_types
-    ]
-    outputs = [ColSpec("string", PREDICTION), *(ColSpec("double", PROBABILITY + name) for name in model.classes)]
-    return ModelSignature(Schema([*inputs]), Schema([*outputs]))
+def _signature(model: Model) -> ModelSignature:
+    """Inputs are `any`, since MLflow converts a request to stricter types before nik can read it.
 
-
-def _input_type(column: ColumnType, present: pd.Series) -> Any:
-    """MLflow converts a request to these types first, so a strict type is declared only where that is harmless.
-
-    It would turn the text "false" into True, and refuse whole numbers as doubles and numeric codes as strings.
+    It would refuse whole numbers or "" as doubles, and categories or an empty column as strings.
     """
-    if column.kind == "number" and not column.unit and not column.blanks and column.convention != ",":
-        return "double" if (present % 1 != 0).any() else AnyType()
-    if column.kind == "text" or (column.kind == "category" and not any(map(is_number, present.unique()))):
-        return "string"
-    return AnyType()
+    inputs = [ColSpec(AnyType(), name) for name in model.features]
+    outputs = [ColSpec("double" if model.target.is_number else "string", PREDICTION)]
+    outputs += [ColSpec("double", PROBABILITY + name) for name in model.classes]
+    return ModelSignature(Schema([*inputs]), Schema([*outputs]), ParamSchema([ParamSpec("coverage", "double", None)]))
 
 
 def _example(model: Model, features: pd.DataFrame) -> pd.DataFrame:

@@ -1,21 +1,23 @@
-import numpy as np
 import pytest
 
 from nikcore.methods import METHODS
 from nikflows.data.dataset import load_dataset
 from nikflows.data.features.preprocess import Preprocessor
 from nikflows.data.options import ReadOptions
+from nikflows.data.profile import Profile
+from nikflows.evaluation.goal import Goal
 from nikflows.models.model import Model
 from tests.data.samples import customers
 
 
-def fitted(data, method="whitened", **options):
+def fitted(data, method="whitened", *, metric=None, cost=None, **options):
     """A model made from the parts directly, with no flow."""
     dataset = load_dataset(data, ReadOptions(**options))
     preprocessor = Preprocessor.fit(dataset.features)
-    classes, codes = np.unique(dataset.labels, return_inverse=True)
-    network = METHODS[method].build(0, max_layers=2).fit(preprocessor.transform(dataset.features), codes)
-    return Model(method, classes.tolist(), dataset.schema, preprocessor, network)
+    network = METHODS[method].build(0, dataset.target.task, max_layers=2)
+    network.fit(preprocessor.transform(dataset.features), dataset.y)
+    goal = Goal.of(dataset.target, dataset.class_counts, metric, cost=cost)
+    return Model(method, goal, dataset.schema, preprocessor, network, profile=Profile.of(dataset.features))
 
 
 @pytest.fixture(scope="session")

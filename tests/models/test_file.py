@@ -50,7 +50,7 @@ def test_also_in_a_new_process_with_no_server(model, model_file, nik_process, tm
 
 def test_a_newer_file_says_to_upgrade(model_file, tmp_path):
     with pytest.raises(InputError, match=r"newer version.*Upgrade"):
-        load_model(rewritten(model_file, tmp_path / "m", lambda document: document.update(version=2, network=None)))
+        load_model(rewritten(model_file, tmp_path / "m", lambda document: document.update(version=3, network=None)))
 
 
 class Trap:
@@ -88,11 +88,11 @@ def test_parts_that_do_not_fit_are_damage(model_file, tmp_path, change):
 def test_any_damage_is_refused_or_harmless(tmp_path):
     model, source = fitted(customers(30), "wstar"), random.Random(0)
     model.save(tmp_path / "m")
-    whole, expected, refused = (tmp_path / "m").read_bytes(), model.probabilities(_typed()), 0
+    whole, expected, refused = (tmp_path / "m").read_bytes(), model.scores(_typed()), 0
     for _ in range(200):
         (tmp_path / "m").write_bytes(mutated(whole, source))
         try:
-            np.testing.assert_array_equal(load_model(tmp_path / "m").probabilities(_typed()), expected)
+            np.testing.assert_array_equal(load_model(tmp_path / "m").scores(_typed()), expected)
         except InputError:
             refused += 1
     assert refused > 150

@@ -8,6 +8,9 @@ from nikcore.methods import METHODS
 
 from ...data.dataset import dataset_name
 from ...data.parts import RowsInMemory, Selection, TrainingRows
+from ...data.profile import Profile
+from ...data.target import Target
+from ...evaluation.goal import Goal
 from ...models.model import Model
 from ...runtime.tasks import run_task
 from ...settings.train import TrainSettings
@@ -24,7 +27,7 @@ def open_rows(settings: TrainSettings) -> Iterator[TrainingRows]:
     layout = parquet_layout(settings)
 
     from ...data.dask_parts import RowsOnDask
-    from ...runtime.dask_training import on_dask
+    from ...runtime.cluster import on_dask
 
     with on_dask(settings):
         yield run_task("load", name, RowsOnDask, name, layout, settings.options)
@@ -46,4 +49,6 @@ def fit_model(
     train = standardize(title, rows, selection)
     fitted = grow_network(title, network, train.x, train.y)
     info = {"data": overview.name, "rows": len(train.y), "fingerprint": overview.fingerprint, "nik": version("nik")}
-    return Model(settings.method, classes, overview.schema, train.preprocessor, network, info), fitted.seconds
+    goal = Goal.of(Target("classification", tuple(classes)), overview.class_counts)
+    profile = Profile.of(overview.sample.features)
+    return Model(settings.method, goal, overview.schema, train.preprocessor, network, info, profile), fitted.seconds

@@ -1,1 +1,0 @@
-from .cluster import on_dask as on_dask
