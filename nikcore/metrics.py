@@ -25,7 +25,7 @@ Classify = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
-class Moments:
+class KernelMoments:
     """An activation's sums over rows. `activation @ class_sums` is each row's kernel sum with each class."""
 
     class_sums: np.ndarray
@@ -39,14 +39,14 @@ class Moments:
         return activations.map(partial(_times, self.class_sums), len(self.class_gram))
 
 
-def feature_moments(features: Rows, labels: Labels) -> Moments:
+def feature_moments(features: Rows, labels: Labels) -> KernelMoments:
     """The moments of explicit features Φ, whose kernel is ΦΦᵀ."""
     # Each block costs a copy and a sum of D×D numbers whatever its size, so these blocks are large.
     class_sums, second = features.sum(partial(_moment_sums, labels), CHUNK_ROWS)
     return _centred_moments(class_sums, second, labels)
 
 
-def fourier_moments(preactivations: Rows, activation: FourierFeatures, labels: Labels) -> Moments:
+def fourier_moments(preactivations: Rows, activation: FourierFeatures, labels: Labels) -> KernelMoments:
     """The `feature_moments` of random features, which go straight into one symmetric product with the labels."""
     width = activation.width
     design_bytes = 4 * CHUNK_ROWS * (width + labels.n_classes)
@@ -55,21 +55,21 @@ def fourier_moments(preactivations: Rows, activation: FourierFeatures, labels: L
     return _centred_moments(class_sums, activation.amplitude**2 * products[:width, :width], labels)
 
 
-def _centred_moments(class_sums: np.ndarray, second: np.ndarray, labels: Labels) -> Moments:
+def _centred_moments(class_sums: np.ndarray, second: np.ndarray, labels: Labels) -> KernelMoments:
     total = class_sums @ labels.weights
     second -= np.outer(total, total / labels.masses.sum())
-    return Moments(class_sums, class_sums.T @ class_sums, float(np.linalg.norm(second)), second)
+    return KernelMoments(class_sums, class_sums.T @ class_sums, float(np.linalg.norm(second)), second)
 
 
-def kernel_moments(kernel: np.ndarray, y: np.ndarray, labels: Labels) -> Moments:
+def kernel_moments(kernel: np.ndarray, y: np.ndarray, labels: Labels) -> KernelMoments:
     """The moments of a dense kernel between all rows."""
     members = one_hot(y, labels.n_classes, kernel.dtype)
     class_gram = members.T @ (kernel @ members).astype(np.float64)
-    return Moments(members, class_gram, centred_norm(kernel, labels.weights[y]), kernel)
+    return KernelMoments(members, class_gram, centred_norm(kernel, labels.weights[y]), kernel)
 
 
 def layer_metrics(
-    preactivations: Rows, kernel_sums: Rows, moments: Moments, labels: Labels, classify: Classify | None = None
+    preactivations: Rows, kernel_sums: Rows, moments: KernelMoments, labels: Labels, classify: Classify | None = None
 ) -> dict[str, Any]:
     """H, MSE, CE, C, T and the accuracy of `classify`, which maps rows' kernel sums with each class to class numbers.
 

@@ -28,9 +28,9 @@ class RidgePath:
     """(k, c): the product of the centred features, in the eigenbasis, with the targets."""
     input_mean: np.ndarray
     target_mean: np.ndarray
-    probe: np.ndarray
+    scored: np.ndarray
     """(p, k): centred features, in the eigenbasis, of the training rows that get leave-one-out scores."""
-    probe_targets: np.ndarray
+    scored_targets: np.ndarray
 
     @classmethod
     def from_kernel(cls, kernel: np.ndarray, targets: np.ndarray) -> "RidgePath":
@@ -52,22 +52,22 @@ class RidgePath:
             moments=roots[:, None] * loadings,
             input_mean=kernel_mean,
             target_mean=target_mean,
-            probe=eigenvectors * roots,
-            probe_targets=targets,
+            scored=eigenvectors * roots,
+            scored_targets=targets,
         )
 
     @classmethod
     def from_blocks(
-        cls, blocks: Iterable[tuple[np.ndarray, np.ndarray]], probe: np.ndarray, probe_targets: np.ndarray
+        cls, blocks: Iterable[tuple[np.ndarray, np.ndarray]], scored: np.ndarray, scored_targets: np.ndarray
     ) -> "RidgePath":
         """From blocks of (features, targets) that are read once, so memory does not grow with the rows.
 
-        `probe` holds the features of some of those rows, or all; only they get leave-one-out scores.
+        `scored` holds the features of some of those rows, or all; only they get leave-one-out scores.
         Scores are features · coefficients + intercept.
         """
-        # Sums are taken about the probe's mean, which is near the true one, to avoid cancellation.
-        origin = probe.mean(axis=0, dtype=np.float64)
-        n_rows, width, n_targets = 0, probe.shape[1], probe_targets.shape[1]
+        # Sums are taken about the scored rows' mean, which is near the true one, to avoid cancellation.
+        origin = scored.mean(axis=0, dtype=np.float64)
+        n_rows, width, n_targets = 0, scored.shape[1], scored_targets.shape[1]
         gram, cross = np.zeros((width, width)), np.zeros((width, n_targets))
         feature_sum, target_sum = np.zeros(width), np.zeros(n_targets)
         for features, targets in blocks:
@@ -90,8 +90,8 @@ class RidgePath:
             moments=moments,
             input_mean=origin + drift,
             target_mean=target_sum / n_rows,
-            probe=(probe - (origin + drift)) @ eigenvectors,
-            probe_targets=probe_targets,
+            scored=(scored - (origin + drift)) @ eigenvectors,
+            scored_targets=scored_targets,
         )
 
     def solve(self, ridge: float) -> tuple[np.ndarray, np.ndarray]:
@@ -100,19 +100,19 @@ class RidgePath:
         return coefficients, self.target_mean - self.input_mean @ coefficients
 
     def leave_one_out(self, ridges: np.ndarray) -> np.ndarray:
-        """Scores (ridges × p × c) that each probe row gets from the model fitted without it."""
+        """Scores (ridges × p × c) that each scored row gets from the model fitted without it."""
         shrink = 1 / (self.eigenvalues[:, None] + np.asarray(ridges))
-        slack = 1 - 1 / self.n_rows - np.square(self.probe) @ shrink
+        slack = 1 - 1 / self.n_rows - np.square(self.scored) @ shrink
         stacked = shrink[:, :, None] * self.moments[:, None, :]
-        fitted = np.tensordot(self.probe, stacked, axes=1) + self.target_mean
-        targets = self.probe_targets[:, None, :]
+        fitted = np.tensordot(self.scored, stacked, axes=1) + self.target_mean
+        targets = self.scored_targets[:, None, :]
         scores = targets - (targets - fitted) / np.maximum(slack, _SMALLEST_SLACK)[:, :, None]
         return scores.transpose(1, 0, 2)
 
     def choose(self, ridges: np.ndarray) -> "RidgeChoice":
         """The penalty with the least leave-one-out squared error."""
         scores = self.leave_one_out(ridges)
-        errors = np.square(scores - self.probe_targets).sum(axis=2).mean(axis=1)
+        errors = np.square(scores - self.scored_targets).sum(axis=2).mean(axis=1)
         best = int(np.argmin(errors))
         return RidgeChoice(float(ridges[best]), float(errors[best]), scores[best].copy())
 
@@ -121,7 +121,7 @@ class RidgePath:
 class RidgeChoice:
     ridge: float
     error: float
-    """Mean over the probe rows of the squared leave-one-out residual."""
+    """Mean over the scored rows of the squared leave-one-out residual."""
     scores: np.ndarray
     """(p, c) leave-one-out scores."""
 

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
@@ -11,19 +11,21 @@ from sklearn.metrics.pairwise import euclidean_distances
 
 from ..compositional.kernels import compositional_kernel, tangent_kernel
 from ..compositional.skeleton import Skeleton, as_skeleton
-from ..compositional.specs import positive_integer
 from ..compositional.sphere import Lift
+from ..parameters import one_of, positive, whole
 from ..ridge import RidgePath
 from .readout import RidgeReadout, streamed_path
 
 _JITTERS = (1e-9, 1e-7, 1e-5, 1e-3)
 _LENGTH_SCALES = 2.0 ** np.arange(-4, 3)
 _LENGTH_SCALE_ROWS = 700
+DEPTH = whole(1, 10_000) | one_of(None)
 
 
 class _KernelClassifier(RidgeReadout):
     """Exact up to `max_centres` rows. Past that, the solution is sought in the span of that many random rows."""
 
+    allowed: ClassVar = RidgeReadout.allowed | {"max_centres": whole(1)}
     max_centres: int
 
     @abstractmethod
@@ -37,7 +39,7 @@ class _KernelClassifier(RidgeReadout):
 
     def _fit_path(self, X: np.ndarray, targets: np.ndarray, rng: np.random.RandomState) -> RidgePath:
         order = rng.permutation(len(X))
-        self.centres_ = X[np.sort(order[: positive_integer(self.max_centres, "max_centres")])]
+        self.centres_ = X[np.sort(order[: self.max_centres])]
         self._fit_kernel(X, targets, order)
         among_centres = self._design(self.centres_)
         if len(self.centres_) == len(X):
@@ -65,6 +67,8 @@ class GaussianProcessBaseline(_KernelClassifier):
     random_state : seeds the choice of centres, and of the rows that choose ℓ and the ridge.
     """
 
+    allowed: ClassVar = _KernelClassifier.allowed | {"length_scale": positive() | one_of(None)}
+
     def __init__(
         self,
         length_scale: float | None = None,
@@ -82,10 +86,8 @@ class GaussianProcessBaseline(_KernelClassifier):
         if self.length_scale is None:
             sample = order[:_LENGTH_SCALE_ROWS]
             self.length_scale_ = self._choose_length_scale(X[sample], targets[sample])
-        elif isinstance(self.length_scale, int | float) and 0 < self.length_scale < np.inf:
-            self.length_scale_ = float(self.length_scale)
         else:
-            raise ValueError(f"length_scale must be a positive number, or None, got {self.length_scale!r}.")
+            self.length_scale_ = float(self.length_scale)
 
     def _choose_length_scale(self, X: np.ndarray, targets: np.ndarray) -> float:
         squares = self._square_distances(X, X)
@@ -104,6 +106,8 @@ class GaussianProcessBaseline(_KernelClassifier):
 
 
 class _SkeletonClassifier(_KernelClassifier):
+    allowed: ClassVar = _KernelClassifier.allowed | {"depth": DEPTH}
+
     def __init__(
         self,
         depth: int = 3,

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import partial
-from numbers import Integral, Real
 from time import perf_counter
 from typing import Any, ClassVar, Self
 
@@ -11,7 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier, MLPRegressor
-from sklearn.utils._param_validation import Interval
+from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -19,44 +18,29 @@ from ..blocks.rows import Rows, map_blocks, one_hot
 from ..hsic import Labels
 from ..layerwise.report import LayerReport
 from ..metrics import feature_moments, layer_metrics
+from ..parameters import MOST_WIDTH, SEED, Allowed, Checked, positive, whole
 
 # At full size, a deep net fits a small table while its first projection is still the random one that it began with.
 _FIRST_GAIN = 0.1
+_UNITS = whole(1, MOST_WIDTH)
 
 
-class _HeInitialised:
+def _he_weights(shapes: list[tuple[int, int]], rng: np.random.RandomState) -> Iterator[np.ndarray]:
     """Hidden layers alternate between narrow and wide. A narrow layer stands for a linear projection of W*, and a few
     ReLUs would lose half of it, so each of its coordinates u is the pair relu(u), relu(-u)."""
-
-    n_layers_: int
-    coefs_: list[np.ndarray]
-    intercepts_: list[np.ndarray]
-    _random_state: np.random.RandomState
-
-    def _init_coef(self, fan_in: int, fan_out: int, dtype: Any) -> tuple[np.ndarray, np.ndarray]:
-        index = len(self.coefs_)
-        is_output, is_wide = index == self.n_layers_ - 2, index % 2 == 1
-        # He's variance is 2 / fan_in before a ReLU that clips, and 1 / fan_in before a linear unit.
-        if is_wide:
-            half = self._random_state.normal(0, np.sqrt(4 / fan_in), (fan_in // 2, fan_out))
-            weights = np.vstack([half, -half])
-        elif is_output:
-            weights = self._random_state.normal(0, np.sqrt(1 / fan_in), (fan_in, fan_out))
+    # He's variance is 2 / fan_in before a ReLU that clips, and 1 / fan_in before a linear unit.
+    for index, (fan_in, fan_out) in enumerate(shapes):
+        if index % 2:
+            half = rng.normal(0, np.sqrt(4 / fan_in), (fan_in // 2, fan_out))
+            yield np.vstack([half, -half])
+        elif index == len(shapes) - 1:
+            yield rng.normal(0, np.sqrt(1 / fan_in), (fan_in, fan_out))
         else:
-            half = self._random_state.normal(0, np.sqrt(1 / fan_in), (fan_in, fan_out // 2))
-            weights = np.hstack([half, -half]) * (_FIRST_GAIN if index == 0 else 1)
-        return weights.astype(dtype), np.zeros(fan_out, dtype)
+            half = rng.normal(0, np.sqrt(1 / fan_in), (fan_in, fan_out // 2))
+            yield np.hstack([half, -half]) * (_FIRST_GAIN if index == 0 else 1)
 
 
-class _Classifier(_HeInitialised, MLPClassifier):
-    pass
-
-
-class _Regressor(_HeInitialised, MLPRegressor):
-    pass
-
-
-class _MatchedMLP(ClassifierMixin, BaseEstimator):
+class _MatchedMLP(Checked, ClassifierMixin, BaseEstimator):
     """For each of W*'s layers, a layer of its width and then `width` ReLUs in place of its random features.
 
     Args:
@@ -66,12 +50,12 @@ class _MatchedMLP(ClassifierMixin, BaseEstimator):
         learning_rate: Adam's step.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "widths": ["array-like"],
-        "width": [Interval(Integral, 1, None, closed="left")],
-        "max_epochs": [Interval(Integral, 1, None, closed="left")],
-        "learning_rate": [Interval(Real, 0, None, closed="neither")],
-        "random_state": ["random_state"],
+    allowed: ClassVar = {
+        "widths": Allowed("a list of layer widths", lambda v: np.ndim(v) == 1 and all(map(_UNITS.accepts, v))),
+        "width": _UNITS,
+        "max_epochs": whole(1),
+        "learning_rate": positive(),
+        "random_state": SEED,
     }
 
     def __init__(
@@ -89,14 +73,15 @@ class _MatchedMLP(ClassifierMixin, BaseEstimator):
         self.learning_rate = learning_rate
         self.random_state = random_state
 
-    def _train(self, x: np.ndarray, y: np.ndarray, **settings: Any) -> Any:
+    def _untrained(self, y: np.ndarray) -> tuple[Any, np.ndarray]:
+        """scikit-learn's network, and its targets."""
         raise NotImplementedError
 
     def _probabilities(self, x: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any) -> Self:
-        self._validate_params()
+        self.check_params()
         x, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
@@ -106,14 +91,7 @@ class _MatchedMLP(ClassifierMixin, BaseEstimator):
         with warnings.catch_warnings():
             # Reaching the cap is an ordinary end, and each layer's report gives the number of epochs.
             warnings.simplefilter("ignore", ConvergenceWarning)
-            self.network_ = self._train(
-                x.astype(np.float32),
-                codes,
-                hidden_layer_sizes=[size for narrow in self.widths for size in (2 * narrow, self.width)],
-                max_iter=self.max_epochs,
-                learning_rate_init=self.learning_rate,
-                random_state=self.random_state,
-            )
+            self.network_ = self._train(x.astype(np.float32), codes)
         self.layers_ = list(self._reports(x, codes, (perf_counter() - started) / len(self.widths)))
         return self
 
@@ -139,6 +117,19 @@ class _MatchedMLP(ClassifierMixin, BaseEstimator):
             {"weights": weights[at], "bias": biases[at], "wide_weights": weights[at + 1], "wide_bias": biases[at + 1]}
             for at in range(0, len(weights) - 1, 2)
         ]
+
+    def _train(self, x: np.ndarray, y: np.ndarray) -> Any:
+        network, targets = self._untrained(y)
+        sizes = [size for narrow in self.widths for size in (2 * narrow, self.width)]
+        network.set_params(hidden_layer_sizes=sizes, learning_rate_init=self.learning_rate, warm_start=True)
+        # Only a fitted network can be given starting weights, so it first sees one row of each class.
+        few = np.unique(y, return_index=True)[1]
+        network.set_params(max_iter=1, random_state=0).fit(x[few], targets[few])
+        rng = check_random_state(self.random_state)
+        network.coefs_ = [w.astype(x.dtype) for w in _he_weights([w.shape for w in network.coefs_], rng)]
+        network.intercepts_ = [np.zeros_like(bias) for bias in network.intercepts_]
+        network.best_loss_, network.loss_curve_ = np.inf, []
+        return network.set_params(max_iter=self.max_epochs, random_state=rng).fit(x, targets)
 
     def _input(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
@@ -180,8 +171,8 @@ def _unit_rows(activation: np.ndarray) -> np.ndarray:
 class CrossEntropyMLP(_MatchedMLP):
     """Trained on the cross-entropy of a softmax output."""
 
-    def _train(self, x: np.ndarray, y: np.ndarray, **settings: Any) -> Any:
-        return _Classifier(**settings).fit(x, y)
+    def _untrained(self, y: np.ndarray) -> tuple[Any, np.ndarray]:
+        return MLPClassifier(), y
 
     def _probabilities(self, x: np.ndarray) -> np.ndarray:
         return self.network_.predict_proba(x)
@@ -190,10 +181,10 @@ class CrossEntropyMLP(_MatchedMLP):
 class SquaredErrorMLP(_MatchedMLP):
     """Trained on the squared error of a linear output against one-hot labels."""
 
-    def _train(self, x: np.ndarray, y: np.ndarray, **settings: Any) -> Any:
+    def _untrained(self, y: np.ndarray) -> tuple[Any, np.ndarray]:
         # This loss is a mean over the classes too, so the stopping tolerance shrinks with their number.
         n_classes = len(self.classes_)
-        return _Regressor(**settings, tol=1e-4 / n_classes).fit(x, one_hot(y, n_classes))
+        return MLPRegressor(tol=1e-4 / n_classes), one_hot(y, n_classes)
 
     def _probabilities(self, x: np.ndarray) -> np.ndarray:
         outputs = self.network_.predict(x)

@@ -2,15 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from ..compositional.realization import Realization
+from ..compositional.realization import MOST_NEURONS, Realization
 from ..compositional.skeleton import Skeleton
 from ..compositional.sphere import Lift
+from ..parameters import whole
 from ..ridge import RidgePath
-from .kernel_classifiers import chosen_skeleton
+from .kernel_classifiers import DEPTH, chosen_skeleton
 from .readout import RidgeReadout, streamed_path
 
 
@@ -27,6 +28,8 @@ class RandomNetworkClassifier(RidgeReadout):
     ridge : the penalty. By default, the one with the least leave-one-out error.
     random_state : seeds the weights.
     """
+
+    allowed: ClassVar = RidgeReadout.allowed | {"depth": DEPTH, "width": whole(1, MOST_NEURONS)}
 
     def __init__(
         self,

@@ -2,8 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from numbers import Real
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,17 +13,19 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..blocks.rows import slices
 from ..calibration import fit_scale, softmax
+from ..parameters import SEED, Checked, one_of, positive
 from ..ridge import RidgeChoice, RidgePath
 
 # As multiples of the variance of a row's features, so that they suit a kernel of any scale.
 _RIDGES = np.logspace(-7, 3, 21)
 _BLOCK_ROWS = 4096
-_PROBE_ROWS = 2000
+_SCORED_ROWS = 2000
 
 
-class RidgeReadout(ClassifierMixin, BaseEstimator, ABC):
+class RidgeReadout(Checked, ClassifierMixin, BaseEstimator, ABC):
     """Scores are design(X) · coefficients + intercept. Subclasses say what the design is."""
 
+    allowed: ClassVar = {"ridge": positive() | one_of(None), "random_state": SEED}
     ridge: float | None
     random_state: Any
 
@@ -36,8 +37,7 @@ class RidgeReadout(ClassifierMixin, BaseEstimator, ABC):
     def _design(self, X: np.ndarray) -> np.ndarray: ...
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        if self.ridge is not None and not (isinstance(self.ridge, Real) and 0 < self.ridge < np.inf):
-            raise ValueError(f"ridge must be a positive number, or None to choose it, got {self.ridge!r}.")
+        self.check_params()
         rows, labels = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
@@ -47,7 +47,7 @@ class RidgeReadout(ClassifierMixin, BaseEstimator, ABC):
         choice = self._choose_ridge(path)
         self.ridge_ = choice.ridge
         self._coefficients, self._intercept = path.solve(choice.ridge)
-        self._scale = fit_scale(choice.scores, path.probe_targets.argmax(axis=1))
+        self._scale = fit_scale(choice.scores, path.scored_targets.argmax(axis=1))
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -74,12 +74,12 @@ def streamed_path(
     features_of: Callable[[np.ndarray], np.ndarray], X: np.ndarray, targets: np.ndarray, order: np.ndarray
 ) -> RidgePath:
     """The ridge problem on features that are made a block at a time. The last rows of `order` choose the ridge."""
-    probe_rows, other_rows = order[-_PROBE_ROWS:], order[:-_PROBE_ROWS]
-    probe = features_of(X[probe_rows])
+    scored_rows, other_rows = order[-_SCORED_ROWS:], order[:-_SCORED_ROWS]
+    scored = features_of(X[scored_rows])
 
     def blocks() -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        yield probe, targets[probe_rows]
+        yield scored, targets[scored_rows]
         for block in slices(len(other_rows), _BLOCK_ROWS):
             yield features_of(X[other_rows[block]]), targets[other_rows[block]]
 
-    return RidgePath.from_blocks(blocks(), probe, targets[probe_rows])
+    return RidgePath.from_blocks(blocks(), scored, targets[scored_rows])

@@ -28,15 +28,15 @@ class DualActivation:
     name: str
     activation: Function
     """σ itself, normalised."""
-    _dual: Function
-    _slope_dual: Function
+    unchecked_dual: Function
+    unchecked_slope_dual: Function
 
     def __call__(self, rho: ArrayLike) -> np.ndarray:
-        return self._dual(_correlations(rho))[()]
+        return self.unchecked_dual(_correlations(rho))[()]
 
     def derivative(self, rho: ArrayLike) -> np.ndarray:
         """The dual of σ′, which is dσ̂/dρ when σ is continuous. As in backpropagation, a jump has no slope."""
-        return self._slope_dual(_correlations(rho))[()]
+        return self.unchecked_slope_dual(_correlations(rho))[()]
 
     def __repr__(self) -> str:
         return f"dual_activation({self.name!r})"

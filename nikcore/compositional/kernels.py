@@ -92,9 +92,9 @@ def _tile(stages: list[_Stage], left: np.ndarray, right: np.ndarray, tangent: bo
         rho = stage.mean_of(kappa)
         rho[rho > _ALIGNED] = 1
         rho[rho < -_ALIGNED] = -1
-        kappa[number] = stage.dual._dual(rho)
+        kappa[number] = stage.dual.unchecked_dual(rho)
         if tangent:
-            theta[number] = kappa[number] + stage.dual._slope_dual(rho) * stage.mean_of(theta)
+            theta[number] = kappa[number] + stage.dual.unchecked_slope_dual(rho) * stage.mean_of(theta)
         for finished in stage.frees:
             del kappa[finished]
             theta.pop(finished, None)

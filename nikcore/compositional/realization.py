@@ -3,25 +3,26 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..blocks.rows import slices
+from ..parameters import SEED, Checked, whole
 from .activations import dual_activation
 from .skeleton import Skeleton, as_skeleton
-from .specs import positive_integer
 from .sphere import on_spheres, split_row
 
+MOST_NEURONS = 2**20
 _STORED_WEIGHTS = 2**26
 _LIVE_ACTIVATIONS = 2**25
 
 
-class Realization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class Realization(Checked, TransformerMixin, BaseEstimator):
     """Random features whose inner products approach the skeleton's compositional kernel as the width grows.
 
     Every node becomes r neurons, and every edge a block of independent normal weights, so a convolution shares none.
@@ -35,6 +36,8 @@ class Realization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
     random_state : seeds the weights. A network too large to keep draws the same weights again when it needs them.
     """
 
+    allowed: ClassVar = {"width": whole(1, MOST_NEURONS), "random_state": SEED}
+
     def __init__(
         self, skeleton: Skeleton | Mapping[str, Any] | None = None, width: int = 1024, random_state: Any = None
     ) -> None:
@@ -44,7 +47,8 @@ class Realization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
 
     def fit(self, X: ArrayLike, y: Any = None) -> Self:
         """Draw the weights. Only the number of columns is taken from X."""
-        self._n_features_out = positive_integer(self.width, "width")
+        self.check_params()
+        self._width = int(self.width)
         self.skeleton_ = Skeleton.fully_connected() if self.skeleton is None else as_skeleton(self.skeleton)
         split_row(validate_data(self, X), len(self.skeleton_.inputs))
         self._seed = int(check_random_state(self.random_state).randint(2**31 - 1))
@@ -52,7 +56,7 @@ class Realization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         self._stored: dict[tuple[str, str], np.ndarray] = {}
         room = _STORED_WEIGHTS
         for edge in self.skeleton_.edges:
-            if (size := self._fan_in(edge[0]) * self._n_features_out) <= room:
+            if (size := self._fan_in(edge[0]) * self._width) <= room:
                 self._stored[edge] = self._normals(*edge)
                 room -= size
         return self
@@ -62,11 +66,15 @@ class Realization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
         check_is_fitted(self)
         rows = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
         widest = max(map(len, self.skeleton_.levels()[1:]))
-        step = max(1, _LIVE_ACTIVATIONS // (widest * self._n_features_out))
-        features = np.empty((len(rows), self._n_features_out), dtype=rows.dtype)
+        step = max(1, _LIVE_ACTIVATIONS // (widest * self._width))
+        features = np.empty((len(rows), self._width), dtype=rows.dtype)
         for block in slices(len(rows), step):
             features[block] = self._forward(rows[block])
         return features
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        return np.array([f"realization{column}" for column in range(self._width)], dtype=object)
 
     def _forward(self, X: np.ndarray) -> np.ndarray:
         """Each node's output has length near 1, so standard normal weights give the variances above."""
@@ -82,7 +90,7 @@ class Realization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
             else:
                 total = sum(outputs[source] @ self._normals(source, node) for source in sources)
             activation = dual_activation(skeleton.activations[node]).activation
-            neurons = activation(total / math.sqrt(len(sources))) / math.sqrt(self._n_features_out)
+            neurons = activation(total / math.sqrt(len(sources))) / math.sqrt(self._width)
             outputs[node] = neurons.astype(X.dtype, copy=False)
             for source in sources:
                 readers_left[source] -= 1
@@ -92,14 +100,14 @@ class Realization(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimat
 
     def _fan_in(self, source: str) -> int:
         if source in self.skeleton_.activations:
-            return self._n_features_out
+            return self._width
         return self.n_features_in_ // len(self.skeleton_.inputs) + 1
 
     def _normals(self, source: str, node: str) -> np.ndarray:
         if (source, node) in self._stored:
             return self._stored[source, node]
         rng = np.random.default_rng([self._seed, self._edge_numbers[source, node]])
-        return rng.standard_normal((self._fan_in(source), self._n_features_out), dtype=np.float32)
+        return rng.standard_normal((self._fan_in(source), self._width), dtype=np.float32)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

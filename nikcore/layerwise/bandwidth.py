@@ -103,7 +103,10 @@ def coarse_sigma(histogram: PairHistogram) -> float:
 
 
 def best_sigma(histogram: PairHistogram) -> float:
-    """Maximise by BFGS with the analytic gradient. The tails are flat, so it starts from the grid's best point."""
+    """The σ that maximises Σ_ij Γ_ij exp(-‖z_i - z_j‖² / 2σ²), or the kernel separation, by BFGS on log σ.
+
+    The objective's tails are flat, so the search starts from the grid's best point.
+    """
     start = np.log(coarse_sigma(histogram))
     size = np.abs(histogram.weights).sum()
     if size == 0:

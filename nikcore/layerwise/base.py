@@ -15,13 +15,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ..blocks.rows import Rows, map_blocks
 from ..calibration import softmax
 from ..hsic import Labels
+from ..parameters import Checked
 from .loop import Rule, Stages, grow_layers
 from .report import LayerReport
 
 FLOATS = (np.float64, np.float32)
 
 
-class LayerwiseNetwork(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
+class LayerwiseNetwork(Checked, ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
     """Subclasses give a rule, and say what a stack of its layers computes.
 
     Attributes:
@@ -61,7 +62,7 @@ class LayerwiseNetwork(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
 
     def grow(self, X: Any, y: Any, stages: Stages | None = None) -> Iterator[LayerReport]:
         """Fit, yielding the report of each layer that is tried. The network is fitted when the last is yielded."""
-        self._validate_params()
+        self.check_params()
         rows, classes = self._training_rows(X, y)
         return self._grow(rows, classes, stages or Stages())
 

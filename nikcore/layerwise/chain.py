@@ -12,12 +12,12 @@ from ..blocks.threads import single_threaded_blas
 from ..fourier import FourierFeatures
 from ..hsic import Labels
 from ..kernels import KernelColumns
-from ..metrics import Moments, closeness, fourier_moments, kernel_moments, layer_metrics
+from ..metrics import KernelMoments, closeness, fourier_moments, kernel_moments, layer_metrics
 from .bandwidth import Objective, best_sigma
 from .convergence import Stopping
 from .layers import Activation, Centring, ClassSums, Layer, Projection
-from .loop import Step, Verdict
-from .probe import Probe, Quality
+from .loop import Decision, Step
+from .pairs import Alignment, PairSample
 from .readout import fit_readout, held_out_closeness
 from .report import LayerReport
 
@@ -30,7 +30,7 @@ class Activated:
     """A preactivation's activation at one σ, with its sums over all rows."""
 
     activation: Activation
-    moments: Moments
+    moments: KernelMoments
 
     @property
     def class_sums(self) -> ClassSums:
@@ -38,19 +38,19 @@ class Activated:
 
 
 @dataclass(frozen=True)
-class Signal:
+class LayerInput:
     """The training rows at one layer's preactivation."""
 
     rows: Rows
     sample: Sample
     held_out: np.ndarray
     """Where each sampled row would be if the layers so far had been fitted without it."""
-    probe: Probe
+    pairs: PairSample
     centring: Centring | None = None
     activated: Activated | None = None
     accuracy_floor: float = 0.0
     H: float = 0.0
-    quality: Quality | None = None
+    quality: Alignment | None = None
 
     @property
     def is_whole(self) -> bool:
@@ -68,7 +68,7 @@ class Proposal:
     refused: int = 0
     sigma: float | None = None
     """The σ to report, if it is not the one that the σ stage finds."""
-    quality: Quality | None = None
+    quality: Alignment | None = None
     """That of `z`, if the rule has measured it."""
 
 
@@ -96,33 +96,33 @@ class ChainRule:
     def rng(self, step: int, purpose: int) -> np.random.Generator:
         return np.random.default_rng((self.seed, step, purpose))
 
-    def start(self, rows: Rows) -> Signal:
+    def start(self, rows: Rows) -> LayerInput:
         rng = self.rng(0, 0)
         sample = rows.sample(max(SAMPLE_ROWS, self.exact_rows), rng)
         centring = Centring.of(sample.x)
         sample = replace(sample, x=centring(sample.x, self.dtype))
         whole = len(sample) == len(rows)
         rows = sample.rows() if whole else rows.map(partial(centring, dtype=self.dtype), rows.n_columns)
-        probe_rows = min(max(len(rows) // 8, 256, 12 * self.labels.n_classes), 1024)
-        positions = sample.thinned(probe_rows, rng)
+        pair_rows = min(max(len(rows) // 8, 256, 12 * self.labels.n_classes), 1024)
+        positions = sample.thinned(pair_rows, rng)
         y = sample.y[positions]
-        probe_labels = self.labels.for_sample(np.bincount(y, minlength=self.labels.n_classes))
-        return Signal(rows, sample, sample.x, Probe(positions, y, probe_labels, self.objective), centring)
+        pair_labels = self.labels.for_sample(np.bincount(y, minlength=self.labels.n_classes))
+        return LayerInput(rows, sample, sample.x, PairSample(positions, y, pair_labels, self.objective), centring)
 
     def activation_for(self, z: np.ndarray, sigma: float, step: int) -> Activation:
         if self.is_exact:
             return KernelColumns(z, sigma)
         return FourierFeatures.draw(z.shape[1], self.width, sigma, self.rng(step, 1))
 
-    def search(self, state: Signal, weights: Proposal, step: int) -> Step:
+    def search(self, state: LayerInput, weights: Proposal, step: int) -> Step:
         with single_threaded_blas():
-            histogram = weights.quality.histogram if weights.quality else state.probe.histogram(weights.z)
+            histogram = weights.quality.histogram if weights.quality else state.pairs.histogram(weights.z)
             return self.finish(state, weights, best_sigma(histogram), step)
 
-    def check(self, history: Sequence[LayerReport], report: LayerReport) -> Verdict:
+    def check(self, history: Sequence[LayerReport], report: LayerReport) -> Decision:
         return self.stopping.check(history, report)
 
-    def finish(self, before: Signal, proposal: Proposal, sigma: float, step: int) -> Step:
+    def finish(self, before: LayerInput, proposal: Proposal, sigma: float, step: int) -> Step:
         """Activate the proposed layer at `sigma`, fit its readout and measure it."""
         sample = replace(before.sample, x=proposal.z)
         width = proposal.z.shape[1]
@@ -156,5 +156,5 @@ class ChainRule:
             memorises=self.guard and estimate.accuracy < before.accuracy_floor,
         )
         floor = max(before.accuracy_floor, estimate.floor(self.allowed_errors))
-        after = Signal(rows, sample, proposal.held_out, before.probe, None, activated, floor, report.H)
+        after = LayerInput(rows, sample, proposal.held_out, before.pairs, None, activated, floor, report.H)
         return Step(Layer(before.centring, proposal.weights, readout), report, replace(after, quality=proposal.quality))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..hsic import Labels
-from .loop import Verdict
+from .loop import Decision
 from .report import LayerReport, StopReason
 
 MIN_GAIN = 1e-3
@@ -45,13 +45,13 @@ class Stopping:
     max_layers: int
     lookahead: int
 
-    def check(self, history: Sequence[LayerReport], report: LayerReport) -> Verdict:
+    def check(self, history: Sequence[LayerReport], report: LayerReport) -> Decision:
         """Keep a layer that raises H above every kept one. After a dip, look a few layers ahead for a climb."""
         best = max((earlier.H for earlier in history if earlier.kept), default=None)
         converged = self.threshold < report.H
         keep = best is None or (not report.memorises and (converged or best + MIN_GAIN < report.H))
         if keep and converged:
-            return Verdict(keep, StopReason.CONVERGED)
+            return Decision(keep, StopReason.CONVERGED)
         if not keep and (report.memorises or report.dips >= self.lookahead):
-            return Verdict(keep, StopReason.NO_IMPROVEMENT)
-        return Verdict(keep, StopReason.LAYER_CAP if len(history) + 1 >= self.max_layers else None)
+            return Decision(keep, StopReason.NO_IMPROVEMENT)
+        return Decision(keep, StopReason.LAYER_CAP if len(history) + 1 >= self.max_layers else None)

@@ -3,11 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
-from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
@@ -15,6 +13,7 @@ from ..blocks.rows import Rows, map_blocks
 from ..fourier import FourierFeatures
 from ..hsic import Labels
 from ..kernels import KernelColumns
+from ..parameters import BOOLEAN, CLASS_WEIGHT, SEED, WIDTH, one_of, positive, whole
 from .bandwidth import Objective
 from .base import FLOATS, LayerwiseNetwork, class_weights
 from .chain import SAMPLE_ROWS
@@ -30,16 +29,16 @@ class _ChainNetwork(LayerwiseNetwork):
     """A network whose layers are applied one after the other. It trains in float32 and predicts in float64."""
 
     _training_dtype: type = np.float32
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "width": [Interval(Integral, 2, None, closed="left")],
-        "threshold": [Interval(Real, 0, 1, closed="right")],
-        "max_layers": [Interval(Integral, 1, None, closed="left")],
-        "sigma_objective": [StrOptions({"hsic", "separation"})],
-        "exact_rows": [Interval(Integral, 0, SAMPLE_ROWS, closed="both")],
-        "guard": ["boolean"],
-        "use_priors": ["boolean"],
-        "class_weight": [dict, StrOptions({"balanced"}), None],
-        "random_state": ["random_state"],
+    allowed: ClassVar = {
+        "width": WIDTH,
+        "threshold": positive(1),
+        "max_layers": whole(1),
+        "sigma_objective": one_of("hsic", "separation"),
+        "exact_rows": whole(0, SAMPLE_ROWS),
+        "guard": BOOLEAN,
+        "use_priors": BOOLEAN,
+        "class_weight": CLASS_WEIGHT,
+        "random_state": SEED,
     }
 
     width: int
@@ -142,7 +141,7 @@ class MeanEmbeddingNetwork(_ChainNetwork):
         On an unfitted network this fits one with random features, whose size then never grows. `classes` names
         every class that will ever appear, and is needed only if these first rows lack some.
         """
-        self._validate_params()
+        self.check_params()
         first = not self.__sklearn_is_fitted__()
         x, y = validate_data(self, X, y, dtype=FLOATS, reset=first)
         check_classification_targets(y)
@@ -193,11 +192,11 @@ class SpectralNetwork(_ChainNetwork):
         random_state: seeds the features and the samples of rows.
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = _ChainNetwork._parameter_constraints | {
-        "keep": [Interval(Real, 0, 1, closed="right")],
-        "lookahead": [Interval(Integral, 0, None, closed="left")],
-        "max_iterations": [Interval(Integral, 1, None, closed="left")],
-        "tolerance": [Interval(Real, 0, None, closed="left")],
+    allowed: ClassVar = _ChainNetwork.allowed | {
+        "keep": positive(1),
+        "lookahead": whole(0),
+        "max_iterations": whole(1),
+        "tolerance": positive() | one_of(0),
     }
 
     def __init__(

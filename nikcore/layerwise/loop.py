@@ -20,11 +20,14 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Decision:
     """Whether the newest layer is kept, and whether to stop. The next layer is built on it either way."""
 
     keep: bool
     stop: StopReason | None
+
+
+Verdict = Decision
 
 
 class Rule(Protocol):
@@ -39,8 +42,8 @@ class Rule(Protocol):
     def search(self, state: Any, weights: Any, step: int) -> Step:
         """The layer's σ, and with it the finished layer."""
 
-    def check(self, history: Sequence[LayerReport], report: LayerReport) -> Verdict:
-        """The verdict on `report`, given all earlier ones. The first layer is always kept."""
+    def check(self, history: Sequence[LayerReport], report: LayerReport) -> Decision:
+        """The decision on `report`, given all earlier ones. The first layer is always kept."""
 
 
 def solve_weights(rule: Rule, state: Any, step: int) -> Any:
@@ -51,7 +54,7 @@ def search_bandwidth(rule: Rule, state: Any, weights: Any, step: int) -> Step:
     return rule.search(state, weights, step)
 
 
-def check_convergence(rule: Rule, history: Sequence[LayerReport], report: LayerReport) -> Verdict:
+def check_convergence(rule: Rule, history: Sequence[LayerReport], report: LayerReport) -> Decision:
     return rule.check(history, report)
 
 
@@ -59,7 +62,7 @@ def check_convergence(rule: Rule, history: Sequence[LayerReport], report: LayerR
 class Stages:
     solve: Callable[[Rule, Any, int], Any] = solve_weights
     search: Callable[[Rule, Any, Any, int], Step] = search_bandwidth
-    check: Callable[[Rule, Sequence[LayerReport], LayerReport], Verdict] = check_convergence
+    check: Callable[[Rule, Sequence[LayerReport], LayerReport], Decision] = check_convergence
 
 
 def grow_layers(rule: Rule, rows: Rows, stages: Stages) -> Iterator[tuple[Any, LayerReport, StopReason | None]]:
@@ -72,9 +75,9 @@ def grow_layers(rule: Rule, rows: Rows, stages: Stages) -> Iterator[tuple[Any, L
         found = stages.search(rule, state, stages.solve(rule, state, step), step)
         number = 1 + sum(report.kept for report in history)
         report = replace(found.report, layer=number, dips=dips, seconds=perf_counter() - started)
-        verdict = stages.check(rule, tuple(history), report)
-        history.append(replace(report, kept=verdict.keep))
-        yield found.layer, history[-1], verdict.stop
-        if verdict.stop is not None:
+        decision = stages.check(rule, tuple(history), report)
+        history.append(replace(report, kept=decision.keep))
+        yield found.layer, history[-1], decision.stop
+        if decision.stop is not None:
             return
-        state, dips, started = found.state, 0 if verdict.keep else dips + 1, perf_counter()
+        state, dips, started = found.state, 0 if decision.keep else dips + 1, perf_counter()

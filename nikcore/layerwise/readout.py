@@ -41,7 +41,10 @@ def fit_readout(
     sampled: Labels,
     use_priors: bool,
 ) -> tuple[Readout, HeldOut]:
-    """`trained` and `held_out` are the closeness of sampled training rows, with and without their own labels."""
+    """The scale and offsets (c) with the least log loss of softmax(scale · `held_out` + offsets).
+
+    `trained` and `held_out` (n × c) are the closeness of sampled training rows, with and without their own labels.
+    """
     offsets, row_weights = class_offsets(labels, use_priors), sampled.weights[y]
     # Where rows were memorised, held-out scores are tiny, and a few lucky ones would set a huge scale. One imagined
     # mistake on a typical training row keeps the scale to what the evidence supports.

@@ -10,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from nikcore import MeanEmbeddingNetwork, SpectralNetwork
+from nikcore.methods import METHODS
 from nikcore.storage.state import export_network, restore_network
 
 from .tables import blobs, rings, wine
@@ -145,3 +146,12 @@ def test_a_damaged_state_is_refused(network):
     for damaged in [(foreign, arrays), (header, {}), (header, shrunk), (header | {"method": "svm"}, arrays)]:
         with pytest.raises(ValueError, match="incomplete or inconsistent"):
             restore_network(*damaged)
+
+
+@pytest.mark.parametrize("name", ["ws", "wstar", "mlp-ce", "random-network"])
+@pytest.mark.parametrize("params", [{"width": 10**9}, {"width": "wide"}, {"random_state": -1}])
+def test_a_bad_parameter_is_named_before_anything_is_fitted(name, params):
+    estimator = METHODS[name].build(0)
+    estimator.check_params()
+    with pytest.raises(ValueError, match=f"^{next(iter(params))} must be a whole number from"):
+        estimator.set_params(**params).check_params()

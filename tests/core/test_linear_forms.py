@@ -11,7 +11,7 @@ from nikcore.hsic import Labels
 from nikcore.kernels import KernelColumns
 from nikcore.layerwise.bandwidth import coarse_sigma
 from nikcore.layerwise.layers import Identity
-from nikcore.layerwise.probe import Probe
+from nikcore.layerwise.pairs import PairSample
 from nikcore.layerwise.wstar.span import Span
 from nikcore.layerwise.wstar.sums import exact_iterate, random_hsic, random_iterate, summed_q
 from nikcore.metrics import feature_moments, fourier_moments, kernel_moments, layer_metrics
@@ -116,7 +116,7 @@ def test_an_iterate_over_several_blocks_with_classes_across_their_edges():
 def test_the_probe_judges_in_float32_as_the_dense_kernel_does(n, offset):
     z, y = blobs(n, classes=2)
     z = (z + offset).astype(np.float32)
-    quality = Probe(np.arange(n), y, labels_of(y), "hsic").quality(z, z)
+    quality = PairSample(np.arange(n), y, labels_of(y), "hsic").quality(z, z)
     kernel = reference.kernel(z.astype(float), z.astype(float), coarse_sigma(quality.histogram))
     assert pytest.approx(reference.alignment(kernel, y), abs=1e-5) == quality.H
     members = np.eye(2, dtype=np.float32)[y]

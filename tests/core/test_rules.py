@@ -7,7 +7,7 @@ import pytest
 
 from nikcore import MeanEmbeddingNetwork, SpectralNetwork
 from nikcore.layerwise.convergence import Stopping
-from nikcore.layerwise.loop import Stages, Verdict
+from nikcore.layerwise.loop import Decision, Stages
 from nikcore.layerwise.report import LayerReport, StopReason
 
 from . import reference
@@ -89,16 +89,16 @@ def report(h, **changes):
 
 def test_a_dip_is_looked_past_but_not_kept():
     stopping, history = Stopping(0.99, 20, lookahead=1), [report(0.8), report(0.7, kept=False)]
-    assert stopping.check(history[:1], report(0.7)) == Verdict(False, None)
-    assert stopping.check(history, report(0.85, dips=1)) == Verdict(True, None)
-    assert stopping.check(history, report(0.75, dips=1)) == Verdict(False, StopReason.NO_IMPROVEMENT)
-    assert stopping.check(history[:1], report(0.995, memorises=True)) == Verdict(False, StopReason.NO_IMPROVEMENT)
+    assert stopping.check(history[:1], report(0.7)) == Decision(False, None)
+    assert stopping.check(history, report(0.85, dips=1)) == Decision(True, None)
+    assert stopping.check(history, report(0.75, dips=1)) == Decision(False, StopReason.NO_IMPROVEMENT)
+    assert stopping.check(history[:1], report(0.995, memorises=True)) == Decision(False, StopReason.NO_IMPROVEMENT)
 
 
 def test_a_layer_built_on_a_dip_carries_it():
     x, y = rings(300)
     verdicts = iter(
-        [Verdict(True, None), Verdict(False, None), Verdict(True, None), Verdict(False, StopReason.LAYER_CAP)]
+        [Decision(True, None), Decision(False, None), Decision(True, None), Decision(False, StopReason.LAYER_CAP)]
     )
     network = SpectralNetwork(random_state=0)
     tried = list(network.grow(x, y, Stages(check=lambda *_: next(verdicts))))

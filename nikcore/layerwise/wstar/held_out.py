@@ -4,7 +4,7 @@ import numpy as np
 
 from ...blocks.rows import map_blocks
 from ...hsic import Labels
-from ..chain import Signal
+from ..chain import LayerInput
 from ..layers import Projection
 from .span import Span
 from .sums import Iterate
@@ -13,19 +13,21 @@ from .sums import Iterate
 _CAUTION = 1.1
 
 
-def held_out_rows(signal: Signal, span: Span, w: np.ndarray, z: np.ndarray, at: Iterate, labels: Labels) -> np.ndarray:
-    """Each sampled row's preactivation if W had been found without it, to first order.
+def held_out_rows(
+    state: LayerInput, span: Span, w: np.ndarray, z: np.ndarray, at: Iterate, labels: Labels
+) -> np.ndarray:
+    """Each sampled row's preactivation (n × q) if W had been found without it, to first order.
 
     A column of W with the eigenvalue λ solves (λ + Rᵀdiag(d)R) w = RᵀΓ̂z, a ridge regression, and so has that
     method's leave-one-out formula.
     """
-    r, y = span.coordinates, signal.sample.y
-    copy = map_blocks(Projection(span.activation, span.axes, span.mean, 0.0), signal.held_out)
+    r, y = span.coordinates, state.sample.y
+    copy = map_blocks(Projection(span.activation, span.axes, span.mean, 0.0), state.held_out)
     weights = w.astype(r.dtype)
     if w.shape[1] == span.dimension:
         return copy @ weights
     # A sampled row stands for several, and only one of them is left out.
-    repeats = len(signal.rows) / len(signal.sample)
+    repeats = len(state.rows) / len(state.sample)
     # A row's pairing with itself cancels in Q, so it is no part of its degree.
     degrees = np.maximum(at.degrees - np.diag(labels.gamma)[y], 0).astype(r.dtype)[:, None]
     roots = r * np.sqrt(degrees)
@@ -36,7 +38,7 @@ def held_out_rows(signal: Signal, span: Span, w: np.ndarray, z: np.ndarray, at: 
     inverse = (1 / (eigenvalues + np.maximum(stiffness, 0)[:, None])).astype(r.dtype)
     rotation = axes.astype(r.dtype)
     own, copied = (map_blocks(lambda block: block @ rotation, rows) for rows in (r, copy))
-    leverages = np.minimum(degrees * (np.square(own) @ inverse) / repeats + 1 / len(signal.rows), 0.999)
+    leverages = np.minimum(degrees * (np.square(own) @ inverse) / repeats + 1 / len(state.rows), 0.999)
     # Where W is not quite stationary, what the residuals do not explain is shared among the rows that span it.
     unexplained = r @ ((eigenvalues * w - at.q @ w) / span.variances[:, None]).astype(r.dtype)
     residuals = at.pull(weights) - at.degrees[:, None] * z + labels.weights[y, None] * unexplained

@@ -12,7 +12,7 @@ from ...blocks.threads import single_threaded_blas
 from ...fourier import FourierFeatures
 from ...hsic import Labels
 from ..bandwidth import coarse_sigma
-from ..chain import ChainRule, Proposal, Signal
+from ..chain import ChainRule, LayerInput, Proposal
 from ..layers import Projection
 from ..loop import Step
 from .held_out import held_out_rows
@@ -34,11 +34,13 @@ class SpectralRule(ChainRule):
     # The leave-one-out copy of W* is only right to first order, so it gets more room than that of Ws.
     allowed_errors: ClassVar[float] = 2
 
-    def solve(self, state: Signal, step: int) -> Proposal:
+    def solve(self, state: LayerInput, step: int) -> Proposal:
+        """The W (m × q) that maximises Tr(ΓK) subject to WᵀW = I (eq. 2), where K is the Gaussian kernel of RW and
+        R (n × m) the previous activation. At the optimum, W holds the leading eigenvectors of Q(W) (m × m, eq. 13)."""
         with single_threaded_blas():
             return self._solve(state, step)
 
-    def search(self, state: Signal, weights: Proposal, step: int) -> Step:
+    def search(self, state: LayerInput, weights: Proposal, step: int) -> Step:
         found = super().search(state, weights, step)
         is_noise = self.guard and not found.state.accuracy_floor
         stalls = state.H > 0 and 0 < found.report.H - state.H < _STALL * (1 - state.H)
@@ -47,14 +49,14 @@ class SpectralRule(ChainRule):
         # Labels that cannot be predicted can only be memorised. At the narrowest σ each row has a direction of its
         # own: H dips, and the next layer can send every row to its class.
         with single_threaded_blas():
-            return self.finish(state, weights, state.probe.histogram(weights.z).narrowest, step)
+            return self.finish(state, weights, state.pairs.histogram(weights.z).narrowest, step)
 
-    def _solve(self, signal: Signal, step: int) -> Proposal:
-        span = principal_span(signal, self.labels, self.width)
+    def _solve(self, state: LayerInput, step: int) -> Proposal:
+        span = principal_span(state, self.labels, self.width)
         width = layer_width(span, self.keep, int(np.count_nonzero(self.labels.counts)))
-        r, y = span.coordinates, signal.sample.y
-        sampled = self.labels.for_sample(signal.sample.class_counts)
-        sigma = coarse_sigma(signal.probe.histogram(r))
+        r, y = span.coordinates, state.sample.y
+        sampled = self.labels.for_sample(state.sample.class_counts)
+        sigma = coarse_sigma(state.pairs.histogram(r))
         if self.is_exact:
             evaluate = partial(exact_iterate, r, sampled.gamma.astype(r.dtype)[y][:, y], sigma)
         else:
@@ -63,17 +65,17 @@ class SpectralRule(ChainRule):
 
         w = starting_weights(span, y, sampled, width)
         w, best, iterations = self._iterate(evaluate, w, span)
-        if not signal.is_whole and width < span.dimension:
+        if not state.is_whole and width < span.dimension:
             # One more step, with Q summed over all rows. It is dropped if it is the downward half of a cycle.
             _, refined = dominant_weights(
-                summed_q(signal.rows, span, features, w, self.labels), width, span, self.labels
+                summed_q(state.rows, span, features, w, self.labels), width, span, self.labels
             )
             if random_hsic(r, y, sampled, features, refined) >= 0.9 * best.hsic:
                 w = refined
             iterations += 1
         projection = Projection(span.activation, span.axes @ w, span.mean @ w, sigma)
         z = r @ w.astype(r.dtype)
-        return Proposal(projection, z, held_out_rows(signal, span, w, z, best, sampled), iterations)
+        return Proposal(projection, z, held_out_rows(state, span, w, z, best, sampled), iterations)
 
     def _iterate(
         self, evaluate: Callable[[np.ndarray], Iterate], w: np.ndarray, span: Span
@@ -106,7 +108,7 @@ def layer_width(span: Span, keep: float, n_classes: int) -> int:
 
 
 def starting_weights(span: Span, y: np.ndarray, labels: Labels, width: int) -> np.ndarray:
-    """The eigenvectors of RᵀΓR. It has rank c - 1, so the principal axes that it leaves over fill the rest."""
+    """The eigenvectors of RᵀΓR, m × `width`. Its rank is c - 1, so principal axes fill the rest."""
     r = span.coordinates
     between = class_totals(labels.n_classes, r, y)[0] @ labels.centred
     directions, strengths, _ = np.linalg.svd(between, full_matrices=False)
@@ -116,7 +118,7 @@ def starting_weights(span: Span, y: np.ndarray, labels: Labels, width: int) -> n
 
 
 def dominant_weights(q: np.ndarray, width: int, span: Span, labels: Labels) -> tuple[np.ndarray, np.ndarray]:
-    """The leading eigenvalues and eigenvectors of Q in the whole feature space.
+    """The leading eigenvalues (`width`) and eigenvectors (m × `width`) of Q (m × m) in the whole feature space.
 
     Q is zero on the input's null space, so those directions come before any with a negative eigenvalue. The rows
     have no part in them, and they are left as columns of zeros.

@@ -10,7 +10,7 @@ from scipy.linalg.lapack import dpstrf
 from ...blocks.rows import map_blocks
 from ...hsic import Labels
 from ...kernels import KernelColumns
-from ..chain import Activated, Signal
+from ..chain import Activated, LayerInput
 from ..layers import Activation, Identity, Projection
 
 # An activation's axes with less than this share of the largest variance are treated as its null space.
@@ -37,17 +37,17 @@ class Span:
     """The sampled rows."""
 
 
-def principal_span(signal: Signal, labels: Labels, width: int) -> Span:
-    if signal.activated is None:
-        return _input_span(signal, labels, width)
-    if isinstance(signal.activated.activation, KernelColumns):
-        return _kernel_span(signal.activated, signal.activated.activation, labels.weights[signal.sample.y])
-    activation, moments = signal.activated.activation, signal.activated.moments
+def principal_span(state: LayerInput, labels: Labels, width: int) -> Span:
+    if state.activated is None:
+        return _input_span(state, labels, width)
+    if isinstance(state.activated.activation, KernelColumns):
+        return _kernel_span(state.activated, state.activated.activation, labels.weights[state.sample.y])
+    activation, moments = state.activated.activation, state.activated.moments
     variances, axes = _axes_of_scatter(moments.second, _ACTIVATION_TOLERANCE)
     if variances[0] < _LEAST_VARIANCE * labels.masses.sum():
         axes = np.zeros_like(axes)
     mean = moments.class_sums @ labels.weights / labels.masses.sum() @ axes
-    coordinates = map_blocks(Projection(activation, axes, mean, 0.0), signal.sample.x)
+    coordinates = map_blocks(Projection(activation, axes, mean, 0.0), state.sample.x)
     return Span(activation, axes, mean, variances, len(axes), coordinates)
 
 
@@ -68,15 +68,15 @@ def fixed_signs(vectors: np.ndarray) -> np.ndarray:
     return np.where(np.cos(np.arange(len(vectors))) @ vectors < 0, -vectors, vectors)
 
 
-def _input_span(signal: Signal, labels: Labels, width: int) -> Span:
-    x, n_columns = signal.sample.x, signal.rows.n_columns
-    if n_columns <= min(len(signal.rows), _WIDEST_SCATTER):
-        total, scatter = signal.rows.sum(partial(_input_sums, labels.weights))
+def _input_span(state: LayerInput, labels: Labels, width: int) -> Span:
+    x, n_columns = state.sample.x, state.rows.n_columns
+    if n_columns <= min(len(state.rows), _WIDEST_SCATTER):
+        total, scatter = state.rows.sum(partial(_input_sums, labels.weights))
         centre = total / labels.masses.sum()
         variances, axes = _axes_of_scatter(scatter - np.outer(total, centre), _INPUT_TOLERANCE)
     else:
         # With more columns than rows, the rows' inner products are the smaller matrix.
-        weights = labels.for_sample(signal.sample.class_counts).weights[signal.sample.y]
+        weights = labels.for_sample(state.sample.class_counts).weights[state.sample.y]
         centre = weights @ x / weights.sum()
         variances, axes = _axes_of_factor(((x - centre) * np.sqrt(weights[:, None])).T, _INPUT_TOLERANCE)
     limit = max(width, 2 * labels.n_classes)

@@ -28,6 +28,7 @@ class Iterate:
 
 
 def exact_iterate(r: np.ndarray, gamma: np.ndarray, sigma: float, w: np.ndarray) -> Iterate:
+    """Tr(ΓK) and Q (m × m) at `w` (m × q), from the rows `r` (n × m) and Γ (n × n)."""
     z = r @ w.astype(r.dtype)
     weighted = KernelColumns(z, sigma)(z)
     weighted *= gamma
@@ -46,6 +47,7 @@ def random_hsic(r: np.ndarray, y: np.ndarray, labels: Labels, features: FourierF
 
 
 def random_iterate(r: np.ndarray, y: np.ndarray, labels: Labels, features: FourierFeatures, w: np.ndarray) -> Iterate:
+    """As `exact_iterate`, with K = ΦΦᵀ for random features Φ (n × D), at a cost of n·m·D."""
     weights = w.astype(r.dtype)
 
     def activate(rows: slice) -> _Block:
@@ -107,7 +109,7 @@ def _block_sums(
 def spectral_sums(
     r: np.ndarray, features: np.ndarray, y: np.ndarray, degree_weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A_k = Φ_kᵀR_k for each class, Rᵀdiag(d)R, and d itself. `degree_weights` (c×D) is gamma @ (ΦᵀY)ᵀ."""
+    """A_k = Φ_kᵀR_k (c × D × m), Rᵀdiag(d)R (m × m) and d (n). `degree_weights` (c × D) is gamma @ (ΦᵀY)ᵀ."""
     # BLAS is quicker with the features, which are stored by column, on the left.
     products = np.zeros((len(degree_weights), features.shape[1], r.shape[1]), r.dtype)
     degrees = np.empty(len(y), r.dtype)

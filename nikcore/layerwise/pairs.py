@@ -1,4 +1,4 @@
-"""The probe: a few sampled rows whose pairs choose σ, and on which Ws judges its candidates by the exact kernel."""
+"""A few sampled rows whose pairs choose σ, and on which Ws judges its candidates by the exact kernel."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,7 +18,7 @@ _ROUNDING = 1e-5
 
 
 @dataclass(frozen=True)
-class Quality:
+class Alignment:
     """A preactivation at its own best σ."""
 
     H: float
@@ -31,7 +31,7 @@ class Quality:
 
 
 @dataclass(frozen=True)
-class Probe:
+class PairSample:
     positions: np.ndarray
     """Its rows in the sample."""
     y: np.ndarray
@@ -42,8 +42,8 @@ class Probe:
         """The σ objective, given the preactivation of the whole sample."""
         return pair_histogram(_distances(z[self.positions]), self.y, self._pair_weights)
 
-    def quality(self, z: np.ndarray, copy: np.ndarray) -> Quality:
-        """`z` is the preactivation of the probe's rows, and `copy` its leave-one-out copy."""
+    def quality(self, z: np.ndarray, copy: np.ndarray) -> Alignment:
+        """`z` is the preactivation of these rows, and `copy` its leave-one-out copy."""
         distances = _distances(z)
         histogram = pair_histogram(distances, self.y, self._pair_weights)
         sigma = coarse_sigma(histogram)
@@ -51,7 +51,7 @@ class Probe:
         unseen = KernelColumns(z, sigma).combine(copy, self._members, skip_diagonal=True)
         scores = held_out_closeness(unseen, self.y, self.labels.counts, class_gram)
         held_out = HeldOut.measure(scores, class_offsets(self.labels, use_priors=False), self.y, self.labels)
-        return Quality(self.labels.alignment(class_gram, kernel_norm), held_out, histogram)
+        return Alignment(self.labels.alignment(class_gram, kernel_norm), held_out, histogram)
 
     @cached_property
     def _pair_weights(self) -> np.ndarray:
