@@ -20,30 +20,45 @@ LEVEL_BUDGET = 2000
 
 @dataclass(frozen=True)
 class Preprocessor:
-    """Numbers standardised, categories one-hot and left 0/1, empty cells imputed. See `encoders`."""
+    """Numbers standardised, categories one-hot and left 0/1, empty cells imputed. See `encoders`.
+
+    For a method that takes frames, the typed columns are handed on as they are, and the encoders only describe them.
+    """
 
     encoders: tuple[Encoder, ...]
     first_column: str
+    typed_columns: tuple[str, ...] = ()
 
     @classmethod
-    def fit(cls, features: pd.DataFrame) -> Preprocessor:
-        return cls.from_summary(summarize(features))
+    def fit(cls, features: pd.DataFrame, typed: bool = False) -> Preprocessor:
+        return cls.from_summary(summarize(features), typed)
 
     @classmethod
-    def from_summary(cls, summary: Summary) -> Preprocessor:
+    def from_summary(cls, summary: Summary, typed: bool = False) -> Preprocessor:
         sizes = np.array([len(column.counts) for column in summary.values()])
         caps = range(MOST_LEVELS, FEWEST_LEVELS, -1)
         most = next((cap for cap in caps if np.minimum(sizes, cap).sum() <= LEVEL_BUDGET), FEWEST_LEVELS)
         fitted = (ENCODERS[column.kind].fit(name, column, most) for name, column in summary.items())
-        return cls(tuple(encoder for encoder in fitted if encoder), next(iter(summary)))
+        return cls(
+            tuple(encoder for encoder in fitted if encoder), next(iter(summary)), tuple(summary if typed else ())
+        )
+
+    @property
+    def typed(self) -> bool:
+        return bool(self.typed_columns)
 
     @property
     def source_columns(self) -> list[str]:
         """The user's column name for each output column."""
+        if self.typed:
+            return list(self.typed_columns)
         # Where nothing varies, one column of zeros lets a method still fit, and predict the commonest class.
         return [encoder.column for encoder in self.encoders for _ in range(encoder.width)] or [self.first_column]
 
-    def transform(self, features: pd.DataFrame) -> np.ndarray:
+    def transform(self, features: pd.DataFrame) -> Any:
+        """A float matrix or, if `typed`, a frame."""
+        if self.typed:
+            return features[self.source_columns]
         matrix = np.zeros((len(features), len(self.source_columns)))
         start = 0
         for encoder in self.encoders:
@@ -54,10 +69,11 @@ class Preprocessor:
 
     def to_json(self) -> dict[str, Any]:
         encoders = [{"kind": encoder.kind, **asdict(encoder)} for encoder in self.encoders]
-        return {"encoders": encoders, "first_column": self.first_column}
+        return {"encoders": encoders, "first_column": self.first_column, "typed_columns": list(self.typed_columns)}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Preprocessor:
         adapters = {kind: TypeAdapter(encoder) for kind, encoder in ENCODERS.items()}
         encoders = tuple(adapters[entry["kind"]].validate_python(entry) for entry in stored["encoders"])
-        return cls(encoders, stored["first_column"])
+        typed_columns = TypeAdapter(tuple[str, ...]).validate_python(stored.get("typed_columns", ()))
+        return cls(encoders, stored["first_column"], typed_columns)
