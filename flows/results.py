@@ -23,16 +23,17 @@ BASELINE = "baseline"
 ALWAYS_REPORTED = ("train_accuracy", "test_accuracy", "balanced_accuracy", "log_loss", "fit_seconds")
 _METRIC_KEYS = [key for metric in METRICS.values() for key in [metric.key] + [metric.train_key] * metric.is_default]
 REPORTED = tuple(dict.fromkeys([*ALWAYS_REPORTED, *_METRIC_KEYS]))
+REPORT_FILES = ("summary.html", "results.csv", "methods.csv", "differences.csv")
 LAYER_METRICS = ("H", "MSE", "CE", "C", "T", "sigma", "width", "iterations", "accuracy", "seconds", "refused")
 FINAL_METRICS = ("H", "MSE", "CE", "C", "T")
 
 
 @dataclass(frozen=True)
 class LayerView:
-    """One layer on a sample of training rows, sorted by class."""
+    """One layer on a sample of training rows, sorted by label."""
 
     labels: np.ndarray
-    """Positions in the list of classes."""
+    """Positions in the list of classes, or the numbers to predict."""
     kernel: np.ndarray
     preactivation: np.ndarray
     """As it is if only one or two columns vary, and else its first two principal components."""
@@ -112,6 +113,23 @@ class CellResult:
         return float(scores.std(ddof=1)) if len(scores) > 1 else math.nan
 
     @property
+    def terms(self) -> dict[str, str | None]:
+        """What the cell was asked, and how it was tested."""
+        goal = self.goal
+        return {
+            "task": goal and goal.target.task,
+            "metric": goal and goal.metric.name,
+            "positive": goal and goal.positive_class,
+            "split": self.splitter and self.splitter.kind,
+        }
+
+    @property
+    def predictions(self) -> Predictions:
+        """Those of all folds."""
+        parts = zip(*(vars(fold.predictions).values() for fold in self.folds), strict=True)
+        return Predictions(*(None if any(a is None for a in arrays) else np.concatenate(arrays) for arrays in parts))  # type: ignore[arg-type]
+
+    @property
     def interval(self) -> tuple[float, float] | None:
         """Of the deciding metric at 95%, where one test file stands in for folds."""
         return bootstrap_interval(self._resampled) if len(self.folds) == 1 and not self.error else None
@@ -143,6 +161,7 @@ class CellResult:
             "run_id": self.run_id,
             "status": "failed" if self.error else "finished",
             "error": self.error,
+            **self.terms,
             **spreads,
             "fold_test_accuracy": self.scores("test_accuracy").tolist(),
             "fold_scores": self.scores().tolist(),

@@ -1,36 +1,44 @@
 """A sweep's result in the terminal."""
 
+import os
 import shlex
 import shutil
 import sys
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from ..reports.page import failure_reasons
-from ..reports.summary import Summary, as_json
+from ..reports.exports import as_json
+from ..reports.summary import Summary
 from ..reports.tables import TextTable, summary_tables
+from ..reports.verdicts import facts, failure_reasons, headline, notes
 from ..results import SweepResult
 from ..workspace import Workspace
 from .terminal import console, note, print_json, printable
+from .ui import ui_lock
 
 
 def show_result(result: SweepResult, workspace: Path | None, *, json: bool) -> int:
     """Print it, and return the exit code."""
-    summary = Summary(result.cells)
+    summary = Summary(result.cells, result.baselines)
     if result.reused_folds:
         note(f"Finished folds taken from the workspace: {result.reused_folds}. --fresh computes them again.")
+    for text in notes(summary):
+        note(f"Note: {text}")
     if json:
         print_json(as_json(result))
     else:
-        for table in summary_tables(summary):
-            print_table(table)
+        for part in summary.parts:
+            _print_paragraph(facts(part))
+            for table in summary_tables(part):
+                print_table(table)
+            if sentences := headline(part):
+                _print_paragraph(" ".join(["Verdict:", *sentences]))
         print(f"Summary:   {printable(_short(result.report_folder / 'summary.html'))}")
-        print(f"In MLflow: {result.mlflow_url}")
-        if not result.served:
-            print(f"To open that link, first run: {printable(ui_command(workspace))}", flush=True)
+        print_link(result.mlflow_url, workspace)
     for reason in failure_reasons(summary):
         note(f"Failed: {reason}")
     return 1 if result.failures else 0
@@ -48,8 +56,20 @@ def print_table(table: TextTable) -> None:
     out.print(Text(printable(table.title), style="bold"))
     out.print(grid)
     if table.note:
-        out.print(Text(table.note, style="dim"), width=min(out.width, 100))
+        out.print(Text(table.note, style="dim"), width=min(out.width, 100), soft_wrap=not out.is_terminal)
     out.print()
+
+
+def print_link(url: str, workspace: Path | None) -> None:
+    print("\n".join(link_lines(url, workspace)), flush=True)
+
+
+def link_lines(url: str, workspace: Path | None) -> list[str]:
+    """A link into MLflow and, if nothing serves it yet, the command that will."""
+    has_server = os.environ.get("MLFLOW_TRACKING_URI", "").startswith(("http://", "https://"))
+    if has_server or Workspace(Workspace.locate(workspace)).is_held(ui_lock(urlsplit(url).port)):
+        return [f"In MLflow: {url}"]
+    return [f"In MLflow: {url}", f"To open that link, first run: {printable(ui_command(workspace))}"]
 
 
 def ui_command(workspace: Path | None) -> str:
@@ -60,6 +80,14 @@ def ui_command(workspace: Path | None) -> str:
     if (root := Workspace.locate(workspace)) != Path("mlruns").resolve():
         words += ["--workspace", _short(root)]
     return shlex.join(words)
+
+
+def _print_paragraph(text: str) -> None:
+    if text:
+        out = console()
+        # A pipe gets whole sentences, so that they can be searched for.
+        out.print(Text(printable(text)), width=min(out.width, 100), soft_wrap=not out.is_terminal)
+        out.print()
 
 
 def _short(path: Path) -> str:

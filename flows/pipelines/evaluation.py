@@ -20,13 +20,17 @@ def column_importances(estimator: Any, source_columns: Sequence[str]) -> dict[st
     return dict(totals)
 
 
-def layer_views(estimator: Any, X: np.ndarray, y: np.ndarray, classes: Sequence[str], seed: int = 0) -> list[LayerView]:
-    """Each kept layer on at most VIEW_ROWS rows. `classes` is sorted."""
-    codes = np.searchsorted(np.asarray(classes), y)
-    sample = _sample_by_class(codes, seed)
+def layer_views(estimator: Any, X: Any, y: np.ndarray, classes: Sequence[str], seed: int = 0) -> list[LayerView]:
+    """Each kept layer on at most VIEW_ROWS rows of a matrix or a frame. `classes` is sorted, or empty for a number."""
+    if len(classes):
+        labels = np.searchsorted(np.asarray(classes), y).astype(np.int32)
+        sample = _sample_by_class(labels, seed)
+    else:
+        labels = np.asarray(y, dtype=float)
+        sample = np.argsort(labels)[np.linspace(0, len(y) - 1, min(len(y), VIEW_ROWS)).astype(int)]
     return [
-        LayerView(codes[sample].astype(np.int32), kernel.astype(np.float16), _two_columns(preactivation))
-        for preactivation, kernel in estimator.layer_views(X[sample])
+        LayerView(labels[sample], kernel.astype(np.float16), _two_columns(preactivation))
+        for preactivation, kernel in estimator.layer_views(X.iloc[sample] if hasattr(X, "iloc") else X[sample])
     ]
 
 

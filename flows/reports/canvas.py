@@ -1,31 +1,123 @@
-"""A small drawing surface for the figures that every fold and layer gets.
+"""A small drawing surface for the figures of a comparison.
 
 A comparison has hundreds of them. Matplotlib would take longer over them than the methods take to fit, and Pillow
 draws one in a few milliseconds. It also never reads text as mathematics.
+
+A picture is drawn straight in the positions of its palette: white to black, then `COLOURS`, then a heat map's shades.
+Lettering is smooth because neighbouring positions hold neighbouring greys or shades.
 """
 
 import io
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 
-import matplotlib
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
+from .wording import one_line
+
 # Okabe and Ito's palette, which is safe for colour-blind readers, without its faint yellow.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000")
-INK = "#222222"
+WHITE, FAINT, LIGHT, GREY, INK = 0, 2, 7, 14, 23
+FIRST_SHADE, LAST_SHADE = 32, 255
 
-Box = tuple[int, int, int, int]
+Box = tuple[float, float, float, float]
+Point = tuple[float, float]
 
 
-def one_line(text: str, longest: int) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= longest else f"{text[: longest - 1]}…"
+_LONGEST_ENTRY = 40
+
+
+def colour(kind: int) -> int:
+    return INK + 1 + kind % len(COLOURS)
+
+
+def text_width(text: str, size: int = 12) -> float:
+    return _lettering(text, size, False).width
+
+
+class Canvas:
+    """Lengths are in points of the page. With a `zoom` of 2, lines are smooth when it is shown at that size."""
+
+    def __init__(self, width: float, height: float, title: str, zoom: int = 2) -> None:
+        self.width, self.zoom = width, zoom
+        self._image = Image.new("L", (round(zoom * width), round(zoom * height)), WHITE)
+        self._draw = ImageDraw.Draw(self._image)
+        self._colormap: str | None = None
+        self.text(width / 2, 18, title, size=15 if text_width(title, 15) < width else 12)
+
+    def text(
+        self, x: float, y: float, text: str, size: int = 12, align: float = 0.5, upright: bool = False, ink: int = INK
+    ) -> None:
+        """`align` is the share of the text's length that lies before the point: 0 starts there, and 1 ends there."""
+        mask = _lettering(text, size * self.zoom, upright)
+        across, down = (0.5, 1 - align) if upright else (align, 0.5)
+        corner = (round(self.zoom * x - across * mask.width), round(self.zoom * y - down * mask.height))
+        self._image.paste(ink, corner, mask)
+
+    def line(self, points: Sequence[Point] | np.ndarray, ink: int = INK, width: float = 1) -> None:
+        pixels = (self.zoom * np.asarray(points, dtype=float)).ravel().tolist()
+        self._draw.line(pixels, ink, max(1, round(self.zoom * width)))
+
+    def rectangle(self, box: Box, fill: int | None = None, outline: int | None = None) -> None:
+        self._draw.rectangle([self.zoom * side for side in box], fill, outline, self.zoom)
+
+    def markers(
+        self, points: Sequence[Point] | np.ndarray, kinds: Sequence[int] | np.ndarray, radius: float = 4
+    ) -> None:
+        """Kinds differ by colour, and from the eighth on by shape too."""
+        corners = np.rint(self.zoom * (np.asarray(points) - radius - 1)).astype(int).tolist()
+        for (x, y), kind in zip(corners, np.asarray(kinds).tolist(), strict=True):
+            picture, mask = _marker(kind % (4 * len(COLOURS)), round(self.zoom * radius), self.zoom)
+            self._image.paste(picture, (x, y), mask)
+
+    def legend(self, top: float, kinds: dict[str, int]) -> None:
+        for (x, y), (name, kind) in zip(_legend_places(list(kinds), self.width), kinds.items(), strict=True):
+            self.markers([(x + 5, top + y)], [kind])
+            self.text(x + 14, top + y, one_line(name, _LONGEST_ENTRY), align=0)
+
+    def heat_map(self, box: Box, shares: np.ndarray, colormap: str) -> None:
+        """Fill the box with a matrix of values from 0 to 1."""
+        left, top, right, bottom = (round(self.zoom * side) for side in box)
+        self._colormap = colormap
+        shades = FIRST_SHADE + (LAST_SHADE - FIRST_SHADE) * np.clip(np.nan_to_num(shares), 0, 1)
+        picture = Image.fromarray(shades.astype(np.uint8))
+        self._image.paste(picture.resize((right - left, bottom - top), Image.Resampling.NEAREST), (left, top))
+        self.rectangle(box, outline=INK)
+
+    def colour_bar(self, beside: Box, low: float, high: float, colormap: str, label: str) -> None:
+        _, top, right, bottom = beside
+        self.heat_map((right + 14, top, right + 28, bottom), np.linspace(1, 0, 256)[:, None], colormap)
+        self.text(right + 32, top + 5, f"{high:.2g}", align=0)
+        self.text(right + 32, bottom - 5, f"{low:.2g}", align=0)
+        self.text(right + 42, (top + bottom) / 2, label, upright=True)
+
+    def png(self) -> bytes:
+        self._image.putpalette(_palette(self._colormap))
+        self._image.save(stream := io.BytesIO(), "PNG", compress_level=1)
+        return stream.getvalue()
+
+
+def legend_height(names: Sequence[str], width: float) -> float:
+    return _legend_places(names, width)[-1][1] + 14 if names else 0
+
+
+def _legend_places(names: Sequence[str], width: float) -> list[Point]:
+    places, x, y = [], 16.0, 8.0
+    for name in names:
+        length = 30 + text_width(one_line(name, _LONGEST_ENTRY))
+        if x + length > width and places:
+            x, y = 16, y + 18
+        places.append((x, y))
+        x += length
+    return places
 
 
 @cache
 def _font(size: int) -> ImageFont.FreeTypeFont:
+    import matplotlib  # late, since a comparison that is read back draws nothing
+
     path = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
     return ImageFont.truetype(path, size, layout_engine=ImageFont.Layout.BASIC)
 
@@ -39,63 +131,26 @@ def _lettering(text: str, size: int, upright: bool) -> Image.Image:
 
 
 @cache
-def _shades(colormap: str) -> np.ndarray:
-    return np.asarray(matplotlib.colormaps[colormap](np.linspace(0, 1, 256), bytes=True))[:, :3]
+def _marker(kind: int, radius: int, margin: int) -> tuple[Image.Image, Image.Image]:
+    middle, shape = radius + margin, kind // len(COLOURS)
+    picture, mask = (Image.new(mode, (2 * middle + 1,) * 2) for mode in ("L", "1"))
+    for image, fill, rim in ((picture, colour(kind), WHITE), (mask, 1, 1)):
+        if shape == 0:
+            ImageDraw.Draw(image).circle((middle, middle), radius, fill, rim)
+        else:
+            sides, turn = [(3, 0), (4, 0), (4, 45)][shape - 1]
+            ImageDraw.Draw(image).regular_polygon((middle, middle, middle), sides, turn, fill)
+    return picture, mask
 
 
 @cache
-def _palette(colormap: str | None) -> Image.Image:
-    """Every colour that a figure uses: the greys of lettering, the classes' colours and a heat map's shades."""
-    greys = np.linspace(255, ImageColor.getrgb(INK)[0], 24).round()[:, None].repeat(3, axis=1)
-    shades = [] if colormap is None else _shades(colormap)[np.linspace(0, 255, 224).round().astype(int)]
-    palette = Image.new("P", (1, 1))
-    palette.putpalette(np.array([*greys, *map(ImageColor.getrgb, COLOURS), *shades], np.uint8).tobytes())
-    return palette
+def _palette(colormap: str | None) -> bytes:
+    import matplotlib
 
-
-class Canvas:
-    def __init__(self, width: int, height: int, title: str) -> None:
-        self.image = Image.new("RGB", (width, height), "white")
-        self.draw = ImageDraw.Draw(self.image)
-        self._colormap: str | None = None
-        self.text(width / 2, 18, title, size=15)
-
-    def text(
-        self, x: float, y: float, text: str, size: int = 12, align: float = 0.5, upright: bool = False, ink: str = INK
-    ) -> None:
-        """`align` is the share of the text's length that lies before the point: 0 starts there, and 1 ends there."""
-        mask = _lettering(text, size, upright)
-        across, down = (0.5, 1 - align) if upright else (align, 0.5)
-        self.image.paste(ink, (round(x - across * mask.width), round(y - down * mask.height)), mask)
-
-    def heat_map(self, box: Box, shares: np.ndarray, colormap: str) -> None:
-        """Fill the box with a matrix of values from 0 to 1."""
-        left, top, right, bottom = box
-        self._colormap = colormap
-        pixels = _shades(colormap)[(255 * np.clip(np.nan_to_num(shares), 0, 1)).astype(np.uint8)]
-        picture = Image.fromarray(pixels).resize((right - left, bottom - top), Image.Resampling.NEAREST)
-        self.image.paste(picture, (left, top))
-        self.draw.rectangle(box, outline=INK)
-
-    def colour_bar(self, beside: Box, low: float, high: float, colormap: str, label: str) -> None:
-        _, top, right, bottom = beside
-        self.heat_map((right + 14, top, right + 28, bottom), np.linspace(1, 0, 256)[:, None], colormap)
-        self.text(right + 32, top + 5, f"{high:.2g}", align=0)
-        self.text(right + 32, bottom - 5, f"{low:.2g}", align=0)
-        self.text(right + 42, (top + bottom) / 2, label, upright=True)
-
-    def marker(self, x: float, y: float, kind: int, radius: int = 4) -> None:
-        """Classes differ by colour, and from the eighth on by shape too."""
-        colour, shape = COLOURS[kind % len(COLOURS)], kind // len(COLOURS) % 4
-        if shape == 0:
-            self.draw.circle((x, y), radius, fill=colour, outline="white")
-        else:
-            sides, turn = [(3, 0), (4, 0), (4, 45)][shape - 1]
-            self.draw.regular_polygon((x, y, radius + 1), sides, rotation=turn, fill=colour)
-
-    def png(self) -> bytes:
-        stream = io.BytesIO()
-        # With a palette, the file is a third of the size, and is written four times as fast.
-        indexed = self.image.quantize(palette=_palette(self._colormap), dither=Image.Dither.NONE)
-        indexed.save(stream, "PNG", compress_level=1)
-        return stream.getvalue()
+    palette = np.zeros((256, 3), np.uint8)
+    palette[: INK + 1] = np.linspace(255, 34, INK + 1)[:, None]
+    palette[colour(0) : colour(0) + len(COLOURS)] = [ImageColor.getrgb(code) for code in COLOURS]
+    if colormap:
+        shares = np.linspace(0, 1, LAST_SHADE + 1 - FIRST_SHADE)
+        palette[FIRST_SHADE:] = np.asarray(matplotlib.colormaps[colormap](shares, bytes=True))[:, :3]
+    return palette.tobytes()

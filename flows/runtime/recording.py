@@ -9,11 +9,9 @@ from prefect.context import FlowRunContext
 from prefect.settings import get_current_settings
 
 from ..system.urls import without_credentials
-from ..tracking.store import store_id
 from ..tracking.tracker import Tracker
-from ..workspace import Workspace
 from .history import close_abandoned_flow_runs
-from .journal import Journal, abandoned_runs
+from .journal import Journal, close_abandoned_runs, mlflow_kind
 from .session import current_workspace
 
 
@@ -32,9 +30,8 @@ def flow_tracker() -> Iterator[Tracker]:
         if (context := FlowRunContext.get()) and context.flow_run:
             run_id = str(context.flow_run.id)
             journal.note("prefect", run_id)
-            url = f"{without_credentials(get_current_settings().ui_url or '')}/runs/flow-run/{run_id}"
-            tags = {"prefect.flow_run_id": run_id, "prefect.url": url}
-        with Tracker(workspace, tags=tags, on_open=partial(journal.note, _mlflow_kind(workspace))) as tracker:
+            tags = {"prefect.flow_run_id": run_id, "prefect.url": flow_run_url(run_id)}
+        with Tracker(workspace, tags=tags, on_open=partial(journal.note, mlflow_kind(workspace))) as tracker:
             close_abandoned_runs(tracker)
             yield tracker
         settled = True
@@ -42,14 +39,8 @@ def flow_tracker() -> Iterator[Tracker]:
         journal.close(settled=settled)
 
 
-def close_abandoned_runs(tracker: Tracker) -> None:
-    with abandoned_runs(tracker.workspace, _mlflow_kind(tracker.workspace)) as notes:
-        tracker.close_abandoned(notes)
-        notes.clear()
-
-
-def _mlflow_kind(workspace: Workspace) -> str:
-    return f"mlflow-{store_id(workspace)}"
+def flow_run_url(flow_run_id: str) -> str:
+    return f"{without_credentials(get_current_settings().ui_url or '')}/runs/flow-run/{flow_run_id}"
 
 
 def show_in_prefect(markdown: str, mlflow_url: str) -> None:

@@ -11,8 +11,9 @@ from matplotlib.ticker import LogLocator, NullLocator
 
 from nikcore import Skeleton
 
-from ..reports.canvas import COLOURS, one_line
+from ..reports.canvas import COLOURS
 from ..reports.plots import plain_text, png
+from ..reports.wording import one_line
 from ..results import CellResult
 from ..tracking.tracker import safe_key
 from .concentration import DELTA, SAMPLE_ROWS, SLOPES, KernelError, error_bound, fitted_slope

@@ -9,8 +9,9 @@ from matplotlib.patches import FancyArrowPatch
 
 from nikcore import Skeleton, dual_activation
 
-from ..reports.canvas import COLOURS, one_line
+from ..reports.canvas import COLOURS
 from ..reports.plots import MARKERS, plain_text
+from ..reports.wording import one_line
 from ..system.files import atomic_write
 
 _MOST_NAMED_IN_A_ROW = 6

@@ -11,12 +11,16 @@ from ..data.dataset import Dataset
 from ..evaluation.goal import Goal
 from ..reports.canvas import COLOURS
 from ..reports.layers import layer_means, layer_series
-from ..results import FINAL_METRICS, CellResult, FoldResult, cell_name
+from ..reports.verdicts import missing_figures
+from ..results import BASELINE, FINAL_METRICS, CellResult, FoldResult, cell_name
 from ..settings.compare import DataSource, SweepSettings
 from ..settings.methods import Variant
 from .fold_files import cell_files, description, fold_files
 from .provenance import versions
 from .tracker import Tracker
+
+_METHOD_RUN = "Means over the folds, which are its child runs. Its pictures and tables are in Artifacts."
+_BASELINE_RUN = "Ignores the features, and gives every row the same answer. A method that is worth using beats it."
 
 
 @dataclass
@@ -36,22 +40,22 @@ class CellRecord:
     code_version: str
 
     run_id: str = field(default="", init=False)
+    _suffix: str = field(default="", init=False)
     _was_finished: bool = field(default=False, init=False)
     _children: dict[str, Run] = field(default_factory=dict, init=False)
 
     def open(self, *, fresh: bool, name_the_data: bool) -> None:
         """Take up the cell's latest run, or start one."""
-        if name_the_data:
-            self.name = f"{self.source.name} {self.name}"
+        self._suffix = self.name.removeprefix(self.method) + f" on {self.source.name}" * name_the_data
         earlier = [] if fresh else self.tracker.find_runs(self.experiment_id, "nik.key", self.key)
         if not earlier:
             tags = self._tags("method") | {"nik.key": self.key, "nik.code": self.code_version}
             tags |= {f"version.{name}": number for name, number in versions().items()}
-            if len(self.settings.datasets) == 1 and self.name == self.method:
-                tags["mlflow.runColor"] = COLOURS[list(self.settings.methods).index(self.method) % len(COLOURS)]
+            if not self._suffix and self.method in (methods := list(self.settings.methods or ())):
+                tags["mlflow.runColor"] = COLOURS[methods.index(self.method) % len(COLOURS)]
             if self.dataset:
                 tags["fingerprint"] = self.dataset.fingerprint
-            self.run_id = self.tracker.start_run(self.experiment_id, self.name, tags)
+            self.run_id = self.tracker.start_run(self.experiment_id, self._run_name(), tags, description=_METHOD_RUN)
         else:
             self.run_id = earlier[0].info.run_id
             self._was_finished = earlier[0].info.status == "FINISHED"
@@ -74,11 +78,13 @@ class CellRecord:
                 # Its checkpoint is gone, and the new timings would be logged beside the old.
                 self.tracker.delete_run(earlier.info.run_id)
             tags = self._tags("fold") | {"fold": number, "nik.finished": stamp}
+            if fold.chosen is not None:
+                tags["chosen"] = fold.chosen
             if fold.stop_reason:
                 tags["stop_reason"] = fold.stop_reason
-            name = f"{self.name} fold {number}"
-            run_id = self.tracker.start_run(self.experiment_id, name, tags, parent=self.run_id, started=fold.started)
-        params = self._all_params()
+            name, about = self._run_name(f" fold {number}"), f"One fold. {missing_figures(self.goal, fold)}".strip()
+            run_id = self.tracker.start_run(self.experiment_id, name, tags, None, self.run_id, fold.started, about)
+        params = self._all_params() | (fold.chosen or {})
         if fold.layers and "widths" in params:
             params["widths"] = [report.width for report in fold.layers]
         self.tracker.log(run_id, fold.metrics, layer_series(fold.layers), params, at=fold.finished)
@@ -92,17 +98,20 @@ class CellRecord:
         files: dict[str, bytes | str] = {"settings.yaml": self._settings_text()}
         if self.dataset:
             files["data.json"] = json.dumps(description(self.dataset), indent=2, ensure_ascii=False)
+        if cell.traceback:
+            files["traceback.txt"] = cell.traceback
         if not cell.error:
-            names = cell.folds[0].metrics
-            # MLflow charts each prefix as a section, so `cv` holds only what every method is compared by.
-            sections = {name: "final" if name in ("depth", *FINAL_METRICS) else "cv" for name in names}
-            metrics = {f"{section}/{name}": cell.mean(name) for name, section in sections.items()}
-            metrics |= {f"{section}_std/{name}": cell.std(name) for name, section in sections.items()}
             means = layer_means([fold.layers for fold in cell.folds])
-            self.tracker.log(self.run_id, metrics, means, at=max(fold.finished for fold in cell.folds))
+            self.tracker.log(
+                self.run_id, _means(cell), means, tags=_terms(cell), at=max(f.finished for f in cell.folds)
+            )
             files |= cell_files(cell, curves=self.settings.fold_artifacts)
         self.tracker.log_files(self.run_id, files)
         self.tracker.end_run(self.run_id, "FAILED" if cell.error else "FINISHED", cell.error)
+
+    def _run_name(self, fold: str = "") -> str:
+        """MLflow cuts the end of a long name, so the method comes first, and a plug-in goes by its class."""
+        return self.method.rpartition(":")[2] + fold + self._suffix
 
     def _tags(self, level: str) -> dict[str, Any]:
         return {"level": level, "method": self.method, "dataset": self.source.name}
@@ -127,3 +136,35 @@ class CellRecord:
             "seed": self.settings.seed,
         }
         return yaml.safe_dump(json.loads(json.dumps(settings, default=str)), sort_keys=False, allow_unicode=True)
+
+
+def log_baseline(tracker: Tracker, experiment_id: str, cell: CellResult, key: str, *, name_the_data: bool) -> str:
+    """Comparisons on the same folds share the run of their baseline."""
+    earlier = tracker.find_runs(experiment_id, "nik.key", key)
+    if finished := [run for run in earlier if run.info.status == "FINISHED"]:
+        return str(finished[0].info.run_id)
+    tags = {
+        "level": BASELINE,
+        "method": BASELINE,
+        "dataset": cell.dataset,
+        "nik.key": key,
+        "mlflow.runColor": "#999999",
+    }
+    name = BASELINE + f" on {cell.dataset}" * name_the_data
+    run_id = tracker.start_run(experiment_id, name, tags | _terms(cell), description=_BASELINE_RUN)
+    tracker.log(run_id, _means(cell))
+    tracker.end_run(run_id)
+    return run_id
+
+
+def _terms(cell: CellResult) -> dict[str, str]:
+    return {name: value for name, value in cell.terms.items() if value is not None}
+
+
+def _means(cell: CellResult) -> dict[str, float]:
+    # MLflow charts each prefix as a section, so `cv` holds only what every method is compared by.
+    sections = {name: "final" if name in ("depth", *FINAL_METRICS) else "cv" for name in cell.folds[0].metrics}
+    means = {f"{section}/{name}": cell.mean(name) for name, section in sections.items()}
+    if cell.goal and (interval := cell.interval):
+        means |= {f"cv_low/{cell.goal.metric.key}": interval[0], f"cv_high/{cell.goal.metric.key}": interval[1]}
+    return means | {f"{section}_std/{name}": cell.std(name) for name, section in sections.items()}

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from mlflow.entities import Metric, Param, Run, RunTag
 from mlflow.exceptions import MlflowException
@@ -21,6 +21,7 @@ from ..workspace import Workspace
 from .store import open_store
 
 LONGEST_VALUE = 5000
+DESCRIPTION = "mlflow.note.content"
 
 
 def safe_key(text: str) -> str:
@@ -49,8 +50,6 @@ class Tracker:
         self.store = open_store(workspace)
         self.client = self.store.client
         self._tags = dict(tags or {})
-        if url := self._tags.get("prefect.url"):
-            self._tags["mlflow.note.content"] = f"[Open the Prefect run]({url})"
         self._on_open = on_open or (lambda run_id: None)
         self._open: set[str] = set()
 
@@ -88,8 +87,14 @@ class Tracker:
         params: Mapping[str, Any] | None = None,
         parent: str | None = None,
         started: float | None = None,
+        description: str = "",
     ) -> str:
+        """MLflow shows a description as Markdown on one page and as it is on another, so give plain words of nik's."""
+        if url := self._tags.get("prefect.url"):
+            description += f" In Prefect: {url}"
         all_tags = {key: as_text(value) for key, value in (self._tags | dict(tags or {})).items()}
+        if description:
+            all_tags[DESCRIPTION] = description.strip()
         if parent:
             all_tags["mlflow.parentRunId"] = parent
         # The run is noted before it exists, so that no moment of death can leave it running unnoticed.
@@ -109,7 +114,8 @@ class Tracker:
     def resume_run(self, run: Run) -> str:
         token = uuid.uuid4().hex
         self._on_open(f"{run.info.experiment_id}:{token}")
-        self.log(run.info.run_id, tags=self._tags | {"nik.token": token})
+        moved = moved_link(run, self._tags["prefect.url"]) if "prefect.url" in self._tags else {}
+        self.log(run.info.run_id, tags=self._tags | moved | {"nik.token": token})
         self._open.add(run.info.run_id)
         self.store.call(self.client.update_run, run.info.run_id, status="RUNNING")
         if "error" in run.data.tags:
@@ -171,7 +177,7 @@ class Tracker:
             self.log_folder(run_id, Path(folder))
 
     def log_folder(self, run_id: str, folder: Path) -> None:
-        self.store.call(self.client.log_artifacts, run_id, str(folder))
+        self.store.log_artifacts(run_id, folder)
 
     def find_runs(self, experiment_id: str, tag: str, value: str) -> list[Run]:
         """The runs with that tag, newest first. The value is an id or a hash, never users' text."""
@@ -189,17 +195,8 @@ class Tracker:
     def run_url(self, experiment_id: str, run_id: str) -> str:
         return f"{self.store.ui_url}/#/experiments/{experiment_id}/runs/{run_id}?workflowType=machine_learning"
 
-    def comparison_url(self, experiment_id: str) -> str:
-        return comparison_url(self.store.ui_url, experiment_id)
-
     def _search(self, experiment_id: str, condition: str) -> list[Run]:
-        runs: list[Run] = []
-        token = None
-        while True:
-            page = self.store.call(self.client.search_runs, [experiment_id], condition, page_token=token)
-            runs += page
-            if not (token := page.token):
-                return runs
+        return self.store.search(self.client.search_runs, [experiment_id], condition)
 
     def _create_experiment(self, name: str) -> str:
         location = None if self.store.is_served else (self.workspace.artifacts / safe_key(name)).as_uri()
@@ -213,10 +210,15 @@ class Tracker:
             return str(found.experiment_id)
 
 
-def comparison_url(ui_url: str, experiment_id: str) -> str:
-    search = quote("tags.level = 'method'")
-    query = f"workflowType=machine_learning&searchFilter={search}&compareRunsMode=CHART"
-    return f"{ui_url}/#/experiments/{experiment_id}/runs?{query}"
+def runs_url(ui_url: str, experiment_id: str, **query: str) -> str:
+    words = urlencode({"workflowType": "machine_learning", **query}, quote_via=quote)
+    return f"{ui_url}/#/experiments/{experiment_id}/runs?{words}"
+
+
+def moved_link(run: Run, url: str) -> dict[str, str]:
+    """The tags that point a run at another page of Prefect. What a user added to its description stays."""
+    old, description = run.data.tags.get("prefect.url"), run.data.tags.get(DESCRIPTION)
+    return {"prefect.url": url} | ({DESCRIPTION: description.replace(old, url)} if old and description else {})
 
 
 def _milliseconds(seconds: float | None) -> int:

@@ -1,4 +1,4 @@
-"""MLflow's UI on a workspace."""
+"""MLflow's UI on a workspace, and the links into and out of it."""
 
 import os
 import signal
@@ -7,11 +7,17 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from uuid import UUID
+
+from mlflow.entities import Run
 
 from ..errors import InputError
 from ..settings.yaml_files import suggestion
 from .store import Store
-from .tracker import comparison_url
+from .tracker import Tracker, moved_link, runs_url
+from .views import has_view, view_url
+
+_TOP_RUNS = "tags.level != 'fold'"
 
 
 def log_file(store: Store) -> Path:
@@ -43,13 +49,49 @@ def mlflow_ui(store: Store, port: int) -> Iterator[subprocess.Popen[bytes]]:
         process.wait()
 
 
-def landing_url(store: Store, experiment: str | None) -> str:
-    """The comparison of methods in that experiment, or else in the one that was last written to."""
-    ids = {found.name: found.experiment_id for found in store.call(store.client.search_experiments)}
-    if experiment is not None:
-        if experiment not in ids:
-            raise InputError(f"There is no experiment {experiment!r}. {suggestion(experiment, ids)}")
-        return comparison_url(store.ui_url, ids[experiment])
-    if latest := store.call(store.client.search_runs, list(ids.values()), "tags.level = 'method'", max_results=1):
-        return comparison_url(store.ui_url, latest[0].info.experiment_id)
-    return f"{store.ui_url}/#/experiments?workflowType=machine_learning"
+def landing_url(tracker: Tracker, experiment: str | None) -> str:
+    """What the latest command printed, in that experiment or in any."""
+    store, ids = tracker.store, _experiment_ids(tracker)
+    if experiment is not None and experiment not in ids:
+        raise InputError(f"There is no experiment {experiment!r}. {suggestion(experiment, ids)}")
+    chosen = list(ids.values()) if experiment is None else [ids[experiment]]
+    latest = store.call(store.client.search_runs, chosen, _TOP_RUNS, max_results=1)
+    if not latest:
+        return (
+            runs_url(store.ui_url, chosen[0])
+            if experiment
+            else f"{store.ui_url}/#/experiments?workflowType=machine_learning"
+        )
+    level, experiment_id, run_id = latest[0].data.tags["level"], latest[0].info.experiment_id, latest[0].info.run_id
+    if level == "summary" and has_view(tracker, experiment_id, run_id):
+        return view_url(store.ui_url, experiment_id, run_id)
+    if level in ("summary", "method", "baseline"):
+        # A comparison that is under way or was stopped, or one whose release saved no views.
+        return runs_url(store.ui_url, experiment_id, searchFilter="tags.level = 'method'", compareRunsMode="CHART")
+    return tracker.run_url(experiment_id, run_id)
+
+
+def has_run(tracker: Tracker, run_id: str) -> bool:
+    ids = list(_experiment_ids(tracker).values())
+    return run_id.isalnum() and bool(tracker.store.call(tracker.client.search_runs, ids, f"run_id = '{run_id}'"))
+
+
+def linked_flow_runs(tracker: Tracker) -> set[tuple[str, str]]:
+    """The ids of the flow runs that are linked to on this machine, each with the link."""
+    runs = _search(tracker, f"{_TOP_RUNS} and tags.`prefect.url` LIKE 'http://127.0.0.1:%'")
+    return {(run.data.tags["prefect.flow_run_id"], run.data.tags["prefect.url"]) for run in runs}
+
+
+def relink(tracker: Tracker, flow_run_id: str, url: str) -> None:
+    runs = _search(tracker, f"tags.`prefect.flow_run_id` = '{UUID(flow_run_id)}'")
+    # Folds go first, since it is by the other runs that an unfinished move is noticed.
+    for run in sorted(runs, key=lambda run: run.data.tags.get("level") != "fold"):
+        tracker.log(run.info.run_id, tags=moved_link(run, url))
+
+
+def _experiment_ids(tracker: Tracker) -> dict[str, str]:
+    return {found.name: found.experiment_id for found in tracker.store.search(tracker.client.search_experiments)}
+
+
+def _search(tracker: Tracker, condition: str) -> list[Run]:
+    return tracker.store.search(tracker.client.search_runs, list(_experiment_ids(tracker).values()), condition)

@@ -53,14 +53,16 @@ def numbers(results):
     return [{key: cell[key] for key in keys} for cell in results], losses
 
 
-def made_up_cell(dataset, method, accuracies, params=None, error=None, test_rows=100):
-    rows = np.zeros(test_rows, dtype=int)
-    scores = [dict.fromkeys(("test_accuracy", "train_accuracy", "balanced_accuracy"), value) for value in accuracies]
+def made_up_cell(dataset, method, scores, params=None, error=None, test_rows=100, metric="accuracy", seconds=1.0):
+    """A cell with these figures for the deciding metric, and no predictions to speak of."""
+    rows, metric = np.zeros(test_rows, dtype=int), METRICS[metric]
+    classes = ["a"] if metric.task == "classification" else []
+    keys = (metric.key, metric.train_key, *["balanced_accuracy"] * bool(classes))
     folds = [
-        FoldResult(index, ["a"], rows, rows, rows, None, metrics | {"fit_seconds": 1.0}, 0.0, 1.0)
-        for index, metrics in enumerate(scores)
+        FoldResult(index, classes, rows, rows, rows, None, dict.fromkeys(keys, score) | {"fit_seconds": seconds}, 0, 1)
+        for index, score in enumerate(scores)
     ]
-    goal, splitter = Goal(Target("classification", ("a",)), METRICS["accuracy"]), Shuffled(len(folds), 0)
+    goal, splitter = Goal(Target(metric.task, tuple(classes)), metric), Shuffled(len(folds), 0)
     return CellResult(dataset, method, params or {}, uuid.uuid4().hex, folds, error, goal, splitter)
 
 

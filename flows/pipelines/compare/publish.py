@@ -1,17 +1,23 @@
 """A sweep's summary, written to the workspace, to MLflow and to Prefect."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
 
-from ...reports.page import failure_reasons, summary_files
 from ...reports.summary import Summary
-from ...reports.tables import markdown, markdown_text, summary_tables
-from ...results import CellResult, SweepResult
+from ...reports.tables import summary_markdown
+from ...results import REPORT_FILES, CellResult, SweepResult
 from ...runtime.checkpoints import digest_of
 from ...runtime.recording import show_in_prefect
 from ...runtime.tasks import run_task
 from ...system.files import atomic_write
+from ...tracking.cells import log_baseline
 from ...tracking.provenance import versions
 from ...tracking.tracker import Tracker, safe_key
+from ...tracking.views import has_view, save_view, view_url
+
+CONTENT_FILE = ".content"
+"""Beside the report: a digest of what it shows."""
 
 
 def publish(
@@ -25,33 +31,70 @@ def publish(
     reused_folds: int,
     missing_data: dict[str, str],
 ) -> SweepResult:
-    summary = Summary(cells)
-    splits = dict.fromkeys(f"{c.splitter.description}, with seed {c.splitter.seed}" for c in cells if c.splitter)
-    facts = f"Data sets: {len(summary.datasets)}. Cells: {len(cells)}. "
-    facts += f"Every method is tested on the same rows: {'; '.join(splits)}. nik {versions()['nik']}."
-    files = run_task("summarize", experiment, summary_files, summary, experiment, facts, warnings)
+    """If all is as an earlier command left it, nothing is drawn or written."""
     folder = tracker.workspace.reports / safe_key(experiment)
-    for name, text in files.items():
-        with tracker.workspace.writing(), atomic_write(folder / name) as temporary:
-            temporary.write_text(text, encoding="utf-8")
-    run_id, url = _log_summary(tracker, experiment_id, summary, files), tracker.comparison_url(experiment_id)
-    places = (experiment, experiment_id, run_id, url, tracker.store.is_served, folder)
-    return SweepResult(cells, warnings, *places, reused_folds, missing_data, baselines)
+    several = len({cell.dataset for cell in cells}) > 1
+
+    def with_run(baseline: CellResult) -> CellResult:
+        key = digest_of(_digest([baseline]), several)
+        return replace(baseline, run_id=log_baseline(tracker, experiment_id, baseline, key, name_the_data=several))
+
+    def summarize() -> SweepResult:
+        with tracker.workspace.lock(f"cells/summary-{digest_of(experiment)}"):
+            logged = [with_run(baseline) for baseline in baselines]
+            run_id = _log_summary(tracker, experiment, experiment_id, Summary(cells, logged), warnings, folder)
+        url = view_url(tracker.store.ui_url, experiment_id, run_id)
+        places = (experiment, experiment_id, run_id, url, tracker.store.is_served, folder)
+        return SweepResult(cells, warnings, *places, reused_folds, missing_data, logged)
+
+    return run_task("summarize", experiment, summarize)
 
 
 def show_result_in_prefect(result: SweepResult) -> None:
-    summary = Summary(result.cells)
-    failures = [f"- Failed: {markdown_text(reason)}" for reason in failure_reasons(summary)]
-    show_in_prefect("\n\n".join([*map(markdown, summary_tables(summary)), *failures]), result.mlflow_url)
+    show_in_prefect(summary_markdown(Summary(result.cells, result.baselines)), result.mlflow_url)
 
 
-def _log_summary(tracker: Tracker, experiment_id: str, summary: Summary, files: Mapping[str, str]) -> str:
-    key = digest_of([cell.run_id for cell in summary.cells])
-    with tracker.workspace.lock(f"cells/{key}"):
-        if earlier := tracker.find_runs(experiment_id, "nik.key", key):
-            run_id = tracker.resume_run(earlier[0])
-        else:
-            run_id = tracker.start_run(experiment_id, "summary", {"level": "summary", "nik.key": key})
-        tracker.log_files(run_id, files)
-        tracker.end_run(run_id)
+def _digest(cells: Iterable[CellResult]) -> str:
+    return digest_of([[c.dataset, c.run_id, c.error, c.terms, c.splitter, [f.metrics for f in c.folds]] for c in cells])
+
+
+def _log_summary(
+    tracker: Tracker, experiment: str, experiment_id: str, summary: Summary, warnings: list[str], folder: Path
+) -> str:
+    """The same runs share one summary run, which is written again when a failed cell has since finished."""
+    cells = [*summary.cells, *summary.baselines.values()]
+    key, content = digest_of([cell.run_id for cell in cells]), digest_of(_digest(cells), warnings, versions()["nik"])
+    earlier = next(iter(tracker.find_runs(experiment_id, "nik.key", key)), None)
+    is_logged = earlier and earlier.info.status == "FINISHED" and earlier.data.tags.get("nik.content") == content
+    if not (is_logged and _holds(folder, content)):
+        from ...reports.page import summary_files  # late, since a report that is reused needs nothing drawn
+
+        footer = f"Data sets: {len(summary.datasets)}. Cells: {len(summary.cells)}. nik {versions()['nik']}."
+        files = summary_files(summary, experiment, footer, warnings)
+        with tracker.workspace.writing():
+            (folder / CONTENT_FILE).unlink(missing_ok=True)
+            for name, text in (files | {CONTENT_FILE: content}).items():
+                with atomic_write(folder / name) as temporary:
+                    temporary.write_text(text, encoding="utf-8")
+    if earlier and is_logged:
+        run_id = str(earlier.info.run_id)
+        if not has_view(tracker, experiment_id, run_id):
+            save_view(tracker, experiment_id, run_id, summary)
+        return run_id
+    tags, about = (
+        {"level": "summary", "nik.key": key},
+        "The verdict, tables and pictures are in Artifacts, as summary.html.",
+    )
+    run_id = (
+        tracker.resume_run(earlier) if earlier else tracker.start_run(experiment_id, "summary", tags, description=about)
+    )
+    tracker.log_files(run_id, files)
+    save_view(tracker, experiment_id, run_id, summary)
+    tracker.log(run_id, tags={"nik.content": content})
+    tracker.end_run(run_id)
     return run_id
+
+
+def _holds(folder: Path, content: str) -> bool:
+    is_whole = all((folder / name).is_file() for name in (*REPORT_FILES, CONTENT_FILE))
+    return is_whole and (folder / CONTENT_FILE).read_bytes() == content.encode()

@@ -1,0 +1,47 @@
+"""The links that MLflow's runs and Prefect's runs hold to each other, mended when either has moved to another port."""
+
+import re
+from collections.abc import Iterator
+from uuid import UUID
+
+from prefect import get_client
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.actions import ArtifactUpdate
+from prefect.client.schemas.objects import Artifact
+from prefect.client.schemas.sorting import ArtifactSort
+from prefect.exceptions import ObjectNotFound
+
+from ..tracking.tracker import Tracker
+from ..tracking.ui import has_run, linked_flow_runs, relink
+from .recording import flow_run_url
+
+_LOCAL_LINK = re.compile(r"\[Open in MLflow\]\((?P<server>http://127\.0\.0\.1:\d+)/#/\S*?(?P<run>[0-9a-f]{32}|\))")
+
+
+def mend_links(tracker: Tracker, *, own_prefect: bool) -> None:
+    """A Prefect server of the user's may serve other workspaces too. Their links are left alone."""
+    with get_client(sync_client=True) as client:
+        for flow_run_id, url in linked_flow_runs(tracker):
+            if url != (current := flow_run_url(flow_run_id)) and _has_flow_run(client, flow_run_id):
+                relink(tracker, flow_run_id, current)
+        if tracker.store.is_served:
+            return
+        for artifact in list(_artifacts(client)):
+            link = _LOCAL_LINK.search(artifact.data) if isinstance(artifact.data, str) else None
+            if link and link["server"] != tracker.store.ui_url and (own_prefect or has_run(tracker, link["run"])):
+                mended = str(artifact.data).replace(f"({link['server']}/#/", f"({tracker.store.ui_url}/#/")
+                client.update_artifact(artifact.id, ArtifactUpdate(data=mended))
+
+
+def _has_flow_run(client: SyncPrefectClient, flow_run_id: str) -> bool:
+    try:
+        return bool(client.read_flow_run(UUID(flow_run_id)))
+    except ObjectNotFound:
+        return False
+
+
+def _artifacts(client: SyncPrefectClient) -> Iterator[Artifact]:
+    offset = 0
+    while page := client.read_artifacts(sort=ArtifactSort.ID_DESC, offset=offset):
+        yield from page
+        offset += len(page)
