@@ -14,7 +14,7 @@ from typing import NoReturn
 from cyclopts import App, CycloptsError, Parameter
 
 from ..errors import InputError, WorkError
-from ..system.environment import quieten_prefect, set_library_defaults
+from ..system.environment import is_command, quieten_prefect, set_library_defaults
 
 LONGEST_STOP = 20.0
 
@@ -67,6 +67,7 @@ def _terminate(number: int, frame: FrameType | None) -> NoReturn:
 
 def run(arguments: list[str] | None = None) -> int:
     """Run a command and return its exit code. A command that returns an integer chooses its own."""
+    token = is_command.set(True)
     try:
         result = app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
     except CycloptsError as error:
@@ -82,6 +83,8 @@ def run(arguments: list[str] | None = None) -> int:
         if os.environ.get("NIK_DEBUG"):
             raise
         return _report(f"{type(error).__name__}: {error}\nSet NIK_DEBUG=1 to see where this came from.", 1)
+    finally:
+        is_command.reset(token)
     return result if isinstance(result, int) else 0
 
 
@@ -90,6 +93,8 @@ def main() -> NoReturn:
     gc.set_threshold(50_000)
     set_library_defaults()
     quieten_prefect()
+    # Log lines for a server that has gone, or from a fit that ends after Ctrl-C, would be printed as errors.
+    logging.raiseExceptions = bool(os.environ.get("NIK_DEBUG"))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal that lacks a character still gets its table
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -98,8 +103,6 @@ def main() -> NoReturn:
     try:
         code = run()
     except KeyboardInterrupt as stop:
-        # A fit that ends now would log to Prefect's closed handler, and Python would print that as a traceback.
-        logging.raiseExceptions = False
         with suppress(OSError):
             print("Stopped. Finished work is kept: run the same command to go on.", file=sys.stderr, flush=True)
             sys.stdout.flush()

@@ -1,6 +1,8 @@
 """Keep Prefect's history whole: wait until it is stored, and close what dead processes left running."""
 
 import time
+from collections.abc import Callable
+from typing import Any, TypeVar
 from uuid import UUID
 
 from prefect import get_client, task
@@ -16,12 +18,22 @@ from ..workspace import Workspace
 from .events import send_events
 from .journal import abandoned_runs
 
+Item = TypeVar("Item")
+
 UNFINISHED = [StateType.PENDING, StateType.RUNNING, StateType.SCHEDULED, StateType.CANCELLING]
 
 
 @task(name="end-of-history", cache_policy=NO_CACHE, persist_result=False)
 def _marker() -> None:
     """The server stores task events in order, so once this one is stored, all before it are."""
+
+
+def all_pages(read: Callable[..., list[Item]], **filters: Any) -> list[Item]:
+    """All that one of the client's `read_` calls finds. The server decides how long a page is."""
+    found: list[Item] = []
+    while page := read(**filters, offset=len(found)):
+        found += page
+    return found
 
 
 def wait_until_stored(timeout: float) -> bool:
@@ -68,5 +80,5 @@ def close_lost_tasks(timeout: float = 60.0) -> None:
 
 def _close_tasks(client: SyncPrefectClient, flow_run_id: UUID) -> None:
     conditions = {"flow_run_id": {"any_": [flow_run_id]}, "state": {"type": {"any_": UNFINISHED}}}
-    for task_run in client.read_task_runs(task_run_filter=TaskRunFilter.model_validate(conditions)):
+    for task_run in all_pages(client.read_task_runs, task_run_filter=TaskRunFilter.model_validate(conditions)):
         client.set_task_run_state(task_run.id, Crashed(message="Its process was stopped."), force=True)

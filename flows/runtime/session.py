@@ -1,7 +1,7 @@
 """What a command needs around its flows: a workspace, and a Prefect server whose history is kept.
 
     with open_session(workspace) as session:   # starts the server and returns at once
-        from ..pipelines.train.flow import train_flow          # slow imports overlap the server's start
+        from .flow import train_flow           # slow imports overlap the server's start
         result = session.run(train_flow, settings)
 
 This module is quick to import: Prefect and MLflow are imported only when they are needed.
@@ -15,11 +15,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..errors import WorkError
-from ..system.environment import quieten_prefect, set_library_defaults
+from ..system.environment import is_command, quieten_prefect, set_library_defaults
 from ..system.urls import without_credentials
 from ..workspace import Workspace
 from .server import LocalServer
 from .server.addresses import LOOPBACK, configured_api_url
+from .server.lease import leased
+from .server.watch import ServerLost, watching
 
 Result = TypeVar("Result")
 
@@ -27,6 +29,10 @@ HISTORY_TIMEOUT = 120.0
 HURRIED_TIMEOUT = 2.0
 
 _current: ContextVar["Session | None"] = ContextVar("nik_session", default=None)
+
+
+class PrefectError(WorkError):
+    """The Prefect server has failed, so nothing more can be stored in it."""
 
 
 class Session:
@@ -41,17 +47,9 @@ class Session:
     def run(self, flow: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
         """Call a flow, once MLflow and Prefect are ready."""
         self.prepare()
-        import httpx
-
         self._ran_flows = True
-        try:
+        with self._explained():
             return flow(*args, **kwargs)
-        except httpx.HTTPError as error:
-            reason = without_credentials(str(error)).partition("\n")[0] or type(error).__name__
-            raise WorkError(
-                f"The Prefect server at {without_credentials(self.api_url)} failed: {reason}. Check that it is running "
-                "and that its disk has room. Finished folds are kept."
-            ) from error
 
     @property
     def ui_url(self) -> str:
@@ -66,31 +64,8 @@ class Session:
             from .journal import close_abandoned_runs
 
             close_abandoned_runs(Tracker(self.workspace))
-            self._connect()
-
-    def _connect(self) -> None:
-        """Point this process, and those that it starts, at the Prefect server."""
-        from prefect import get_client
-        from prefect.settings import PREFECT_API_URL, PREFECT_UI_URL, get_current_settings, temporary_settings
-
-        from .history import close_abandoned_flow_runs
-
-        updates: dict[Any, Any] = {PREFECT_API_URL: self.api_url}
-        if get_current_settings().api.url != self.api_url:
-            updates[PREFECT_UI_URL] = self.api_url.removesuffix("/api")
-        if self.server:
-            self.server.wait_until_ready()
-            updates[PREFECT_UI_URL] = self.server.ui_url
-        self._cleanup.enter_context(temporary_settings(updates))
-        self._cleanup.enter_context(exported(PREFECT_API_URL=self.api_url))
-        with get_client(sync_client=True) as client:
-            if error := client.api_healthcheck():
-                raise WorkError(
-                    f"Cannot reach the Prefect server at {without_credentials(self.api_url)}: {error}. Start it, or "
-                    "unset PREFECT_API_URL (also in your Prefect profile) to let nik run one of its own."
-                )
-        close_abandoned_flow_runs(self.workspace, patience=HISTORY_TIMEOUT / 4)
-        self._connected = True
+            with self._explained():
+                self._connect()
 
     def keep_history(self, timeout: float) -> None:
         if self._ran_flows:
@@ -104,6 +79,59 @@ class Session:
                 elif wait_until_stored(timeout):
                     close_abandoned_flow_runs(self.workspace)
 
+    def _connect(self) -> None:
+        """Point this process, and those that it starts, at the Prefect server."""
+        from prefect import get_client, settings
+
+        from .history import close_abandoned_flow_runs
+
+        updates: dict[Any, Any] = {settings.PREFECT_API_URL: self.api_url}
+        if settings.get_current_settings().api.url != self.api_url:
+            updates[settings.PREFECT_UI_URL] = self.api_url.removesuffix("/api")
+        if self.server:
+            self.server.wait_until_ready()
+            updates[settings.PREFECT_UI_URL] = self.server.ui_url
+            self._cleanup.enter_context(watching(self.server.is_alive))
+        # Prefect's default tries each request for a minute. Our server waits when it is busy, and never comes back.
+        if "max_retries" not in settings.get_current_settings().client.model_fields_set:
+            updates[settings.PREFECT_CLIENT_MAX_RETRIES] = 1 if self.server else 3
+        self._cleanup.enter_context(settings.temporary_settings(updates))
+        self._cleanup.enter_context(exported(PREFECT_API_URL=self.api_url))
+        with get_client(sync_client=True) as client:
+            client.hello()  # unlike the check of health, this needs the credentials
+        close_abandoned_flow_runs(self.workspace, patience=HISTORY_TIMEOUT / 4)
+        self._connected = True
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        import httpx
+
+        try:
+            yield
+        except (httpx.HTTPError, RuntimeError) as error:
+            # Prefect's check of the server's version wraps the error.
+            cause = error if isinstance(error, httpx.HTTPError | WorkError) else error.__cause__
+            if not isinstance(cause, httpx.HTTPError):
+                raise
+            status = cause.response.status_code if isinstance(cause, httpx.HTTPStatusError) else None
+            raise self.failure(str(cause).partition("\n")[0] or type(cause).__name__, status) from error
+
+    def failure(self, reason: str, status: int | None = None) -> PrefectError:
+        credentials = "PREFECT_API_AUTH_STRING (user:password), or PREFECT_API_KEY for Prefect Cloud"
+        if self.server:
+            remedy = f"Its log is {self.server.log}. Check that memory and disk have room, and run the command again"
+        elif status == 401:
+            remedy = f"It wants credentials, or refuses those given: set {credentials}"
+        elif status == 403:
+            remedy = f"It denies permission: ask its owner for the right to run flows, and check {credentials}"
+        else:
+            remedy = (
+                "Check that it is running, or unset PREFECT_API_URL (also in your Prefect profile) to let nik run one "
+                "of its own"
+            )
+        message = f"Cannot use the Prefect server at {self.api_url}: {reason}. {remedy}. Finished folds are kept."
+        return PrefectError(without_credentials(message))
+
 
 @contextmanager
 def open_session(workspace: str | Path | None = None) -> Iterator[Session]:
@@ -115,27 +143,32 @@ def open_session(workspace: str | Path | None = None) -> Iterator[Session]:
     set_library_defaults()
     quieten_prefect()
     opened = Workspace.open(workspace)
-    patience = HURRIED_TIMEOUT
     with ExitStack() as cleanup:
         server = None
         if (api_url := configured_api_url()) is None:
-            server = local = LocalServer(opened)
-            cleanup.callback(lambda: local.leave(min(patience, 10.0)))
-            server.join()
+            server = cleanup.enter_context(leased(opened, keep=not is_command.get()))
             api_url = server.api_url
             direct = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), LOOPBACK]))
             cleanup.enter_context(exported(no_proxy=direct, NO_PROXY=direct))
         session = Session(opened, api_url, server, cleanup)
-        session_token = _current.set(session)
-        cleanup.callback(_current.reset, session_token)
+        cleanup.callback(_current.reset, _current.set(session))
         try:
-            yield session
-            patience = HISTORY_TIMEOUT
-        except Exception:
-            patience = HISTORY_TIMEOUT / 4
-            raise
-        finally:
-            session.keep_history(patience)
+            with _history_kept(session):
+                yield session
+        except ServerLost:
+            raise session.failure("its process has ended") from None
+
+
+@contextmanager
+def _history_kept(session: Session) -> Iterator[None]:
+    try:
+        yield
+    except (ServerLost, PrefectError):
+        raise
+    except BaseException as error:
+        session.keep_history(HISTORY_TIMEOUT / 4 if isinstance(error, Exception) else HURRIED_TIMEOUT)
+        raise
+    session.keep_history(HISTORY_TIMEOUT)
 
 
 def current_workspace() -> Workspace:

@@ -1,6 +1,10 @@
-"""Defaults that Prefect and MLflow read from the environment when they are imported. The user's own values win."""
+"""How nik is run, and the defaults that Prefect and MLflow read when they are imported. The user's own values win."""
 
 import os
+from contextvars import ContextVar
+
+is_command = ContextVar("nik_is_command", default=False)
+"""Whether `nik` is running a command, after which nothing may go on running, rather than a call from Python."""
 
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "true",

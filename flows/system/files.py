@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from ..errors import InputError
+from .leftovers import temporary_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,7 +26,7 @@ def atomic_write(path: str | Path) -> Iterator[Path]:
     target = Path(os.path.realpath(path))
     target.parent.mkdir(parents=True, exist_ok=True)
     # The suffix stays last, because writers such as matplotlib and NumPy go by it.
-    temporary = target.with_name(f".partial-{uuid.uuid4().hex[:12]}{target.suffix}")
+    temporary = target.with_name(temporary_name(target.parent, ".partial-") + target.suffix)
     try:
         yield temporary
         with temporary.open("r+b") as written:

@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+SERVICE_LOST = signal.SIGURG
+"""Sent by a thread to the main one. Unlike SIGUSR1, which batch systems use, it is otherwise ignored."""
+
 
 @contextmanager
 def uninterrupted() -> Iterator[None]:
@@ -13,7 +16,7 @@ def uninterrupted() -> Iterator[None]:
     if threading.current_thread() is not threading.main_thread():
         yield
         return
-    stops = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    stops = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, SERVICE_LOST)
     handlers = {number: handler for number in stops if callable(handler := signal.getsignal(number))}
     held: list[int] = []
 

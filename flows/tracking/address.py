@@ -2,19 +2,54 @@
 
 import hashlib
 import os
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from sqlalchemy import URL
 
 from ..system.urls import without_credentials
 from ..workspace import Workspace
 
+_DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
+
+
+def sqlite_uri(path: Path) -> str:
+    return URL.create("sqlite", database=str(path)).render_as_string()
+
 
 def local_uri(workspace: Workspace) -> str:
-    return URL.create("sqlite", database=str(workspace.mlflow_db)).render_as_string()
+    return sqlite_uri(workspace.mlflow_db)
+
+
+def artifact_root(workspace: Workspace) -> Path:
+    """The artifacts' folder as MLflow knows it.
+
+    MLflow decodes a path twice as it loads a model, so a folder with a name like a%20b is reached through a link.
+    """
+    path = str(workspace.artifacts)
+    if unquote(path) == path:
+        return workspace.artifacts
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
+    return cache / "nik" / "links" / hashlib.sha256(os.fsencode(path)).hexdigest()[:16] / workspace.artifacts.name
 
 
 def tracking_uri(workspace: Workspace) -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or local_uri(workspace)
+    """The user's MLFLOW_TRACKING_URI, unless it is some spelling of the workspace's own database."""
+    uri = os.environ.get("MLFLOW_TRACKING_URI")
+    if uri and uri.startswith("sqlite"):
+        path = uri.partition(":///")[2]
+        spellings = (path, unquote(path.partition("?")[0]))
+        if any(Path(spelling).resolve() == workspace.mlflow_db.resolve() for spelling in spellings):
+            uri = None
+    return uri or local_uri(workspace)
+
+
+def kind_of(uri: str) -> str:
+    """`database`, `folder`, `databricks` or `server`. MLflow's plug-ins, with schemes of their own, are servers."""
+    scheme = urlsplit(uri).scheme.partition("+")[0]
+    if (scheme or uri) in ("databricks", "databricks-uc"):
+        return "databricks"
+    return "database" if scheme in _DATABASES else "folder" if scheme in ("", "file") else "server"
 
 
 def store_id(workspace: Workspace) -> str:

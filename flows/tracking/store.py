@@ -1,35 +1,24 @@
 """Where MLflow keeps its data: the user's tracking server, or a SQLite database in the workspace."""
 
-import logging
 import os
-import re
-import sqlite3
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 from mlflow import MlflowClient
-from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-from requests import RequestException
-from sqlalchemy.exc import SQLAlchemyError
+from mlflow.utils.databricks_utils import get_databricks_host_creds
 
-from ..errors import WorkError
 from ..system.signals import uninterrupted
 from ..system.urls import without_credentials
 from ..workspace import Workspace
-from .address import local_uri, tracking_uri
-from .address import store_id as store_id
-from .relocation import mend_after_move
+from .address import artifact_root, kind_of, local_uri, tracking_uri
+from .database import prepare_database
+from .failures import explained
 
 Result = TypeVar("Result")
-
-STORE_ERRORS = (MlflowException, OSError, RequestException, SQLAlchemyError, sqlite3.Error)
-
-# MLflow prints a traceback for each database error, which `explained` puts in one sentence.
-logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
 
 
 @dataclass(frozen=True)
@@ -41,13 +30,20 @@ class Store:
     @property
     def is_served(self) -> bool:
         """Whether a server stands behind the address, with a UI and a place for artifacts of its own."""
-        return self.uri.startswith(("http://", "https://"))
+        return kind_of(self.uri) in ("server", "databricks")
 
     @property
     def ui_url(self) -> str:
+        if kind_of(self.uri) == "databricks":
+            return f"{self.call(get_databricks_host_creds, self.uri).host.rstrip('/')}/ml"
         if self.is_served:
             return without_credentials(self.uri).rstrip("/")
         return f"http://127.0.0.1:{self.workspace.read_manifest()['mlflow_port']}"
+
+    @property
+    def artifact_root(self) -> Path:
+        """Where new experiments keep their artifacts, unless the store is served."""
+        return artifact_root(self.workspace)
 
     def call(self, function: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
         """Make a call to MLflow, and explain its failure. MLflow itself waits for a locked database or a server."""
@@ -62,9 +58,12 @@ class Store:
             found += (page := self.call(function, *args, **kwargs, page_token=page.token))
         return found
 
-    def log_artifacts(self, run_id: str, folder: Path) -> None:
-        """The client's own call remembers a run's folder for the life of the process, even if the workspace moves."""
-        location = self.call(self.client.get_run, run_id).info.artifact_uri
+    def log_artifacts(self, run_id: str, folder: Path, location: str | None = None) -> None:
+        """The client's own call remembers a run's folder for the life of the process, even if the workspace moves.
+
+        `location` is the run's `artifact_uri`, where the caller has it at hand.
+        """
+        location = location or self.call(self.client.get_run, run_id).info.artifact_uri
         self.call(get_artifact_repository(location, tracking_uri=self.uri).log_artifacts, str(folder))
 
 
@@ -72,36 +71,16 @@ def open_store(workspace: Workspace) -> Store:
     uri = tracking_uri(workspace)
     # Two processes that create the database at once crash in its migrations.
     with explained(uri, workspace), workspace.lock("mlflow"):
+        if (link := artifact_root(workspace)) != workspace.artifacts and not link.exists():
+            workspace.artifacts.mkdir(exist_ok=True)
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(workspace.artifacts)
         if is_local := uri == local_uri(workspace):
             workspace.begin_database(workspace.mlflow_db)
-            mend_after_move(workspace)
+            prepare_database(workspace)
         client = MlflowClient(tracking_uri=uri, registry_uri=os.environ.get("MLFLOW_REGISTRY_URI") or uri)
         client.search_experiments(max_results=1)
         if is_local:
             workspace.finish_database(workspace.mlflow_db)
     return Store(workspace, uri, client)
-
-
-@contextmanager
-def explained(uri: str, workspace: Workspace) -> Iterator[None]:
-    try:
-        yield
-    except STORE_ERRORS as error:
-        reason = without_credentials(_innermost_reason(error))
-        if uri == local_uri(workspace):
-            problem = f"Cannot write MLflow's records in {workspace.root}: {reason}"
-            remedy = "Check that the disk has room and that the folder is writable"
-        else:
-            problem = f"Cannot use the MLflow tracking server at {without_credentials(uri)}: {reason}"
-            remedy = "Check that it is running, or unset MLFLOW_TRACKING_URI to track in the workspace"
-        raise WorkError(f"{problem}. {remedy}. Finished folds are kept.") from error
-
-
-def _innermost_reason(error: BaseException) -> str:
-    seen = {id(error)}
-    while isinstance(cause := error.__cause__ or error.__context__, Exception) and str(cause):
-        if id(cause) in seen or isinstance(cause, WorkError):
-            break
-        seen.add(id(cause))
-        error = cause
-    return re.sub(r"^\[Errno \d+\] ", "", str(error).strip().partition("\n")[0]).rstrip(".")[:300]

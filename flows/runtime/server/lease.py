@@ -5,13 +5,16 @@ starts the server. The server waits for that lock alone, and ends when it gets i
 holder ends, so nothing is left behind.
 """
 
+import atexit
 import fcntl
 import json
 import os
+import re
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -24,6 +27,7 @@ from .addresses import LOOPBACK, answers, listen
 
 START_TIMEOUT = 300.0
 STOP_TIMEOUT = 10.0
+HURRIED_STOP_TIMEOUT = 2.0
 PROGRAM = f"{__package__}.server_process"
 
 
@@ -33,6 +37,7 @@ class LocalServer:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
         self.api_url = ""
+        self.was_ready = False
         self.log = workspace.live / "prefect-server.log"
         self._record = workspace.live / "server.json"
         self._process: psutil.Process | None = None
@@ -47,20 +52,17 @@ class LocalServer:
     def join(self) -> None:
         with self.workspace.writing(), self.workspace.lock("server-start"):
             fcntl.flock(self._lease, fcntl.LOCK_SH)  # waits for a server that is still stopping
-            if not self._find():
+            if not (self.is_alive() or self._find()):
                 self._spawn()
 
     def wait_until_ready(self) -> None:
         deadline = time.monotonic() + START_TIMEOUT
         while not answers(f"{self.api_url}/health"):
             if not self.is_alive() or time.monotonic() > deadline:
-                last_lines = self.log.read_text(errors="replace").strip().splitlines()[-1:]
-                raise WorkError(
-                    f"The local Prefect server did not start: {''.join(last_lines) or 'no reason given'}. "
-                    f"Its log is {self.log}. Check that the disk has room and that prefect.db is writable."
-                )
+                raise WorkError(self._why_not_started())
             time.sleep(0.05)
         self.workspace.finish_database(self.workspace.prefect_db)
+        self.was_ready = True
 
     def leave(self, patience: float = STOP_TIMEOUT) -> None:
         """Give up the lease. The last user stays until the server has gone."""
@@ -84,6 +86,21 @@ class LocalServer:
             return process is not None and process.is_running() and process.status() != psutil.STATUS_ZOMBIE
         except psutil.Error:
             return False
+
+    def serves(self, workspace: Workspace) -> bool:
+        """A folder of the same name may have been deleted and made again."""
+        leases = workspace.server_leases
+        return workspace == self.workspace and leases.exists() and os.path.samefile(self._lease.fileno(), leases)
+
+    def _why_not_started(self) -> str:
+        lines = self.log.read_text(errors="replace").strip().splitlines()
+        reason = next((line for line in reversed(lines) if "Error" in line), "no reason given").strip().rstrip(".")
+        remedy = "Check that the disk has room and that prefect.db is writable"
+        if re.search("malformed|not a database|locate revision", reason):
+            remedy = (
+                f"{self.workspace.prefect_db} is damaged, or from a later Prefect. Deleting it loses only the history"
+            )
+        return f"The local Prefect server did not start: {reason}. {remedy}. Its log is {self.log}."
 
     def _find(self) -> bool:
         with suppress(OSError, ValueError, psutil.Error):
@@ -118,6 +135,9 @@ class LocalServer:
             # Prefect rounds this down to whole seconds, and at zero the recorder spins on a full core.
             "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
             "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+            "PREFECT_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",  # or it imports every integration, Dask included
+            "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_BATCH_SIZE": "500",
+            "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "1",
             "PREFECT_SERVER_DATABASE_TIMEOUT": "60",
             # Prefect's default lets any web page that the user has open call the API.
             "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": self.api_url.removesuffix("/api"),
@@ -132,3 +152,35 @@ class LocalServer:
             "PREFECT_SERVER_UI_API_URL": "/api",
         }
         return defaults | inherited | fixed
+
+
+_kept: list[LocalServer] = []
+"""The lease of the last call from Python, which spares the next one the server's start."""
+
+
+@contextmanager
+def leased(workspace: Workspace, *, keep: bool) -> Iterator[LocalServer]:
+    """Hold a lease for the block or, with `keep`, until this process ends or turns to another workspace."""
+    if _kept and not _kept[0].serves(workspace):
+        _leave_kept()
+    server, patience = _kept.pop() if _kept else LocalServer(workspace), HURRIED_STOP_TIMEOUT
+    try:
+        server.join()
+        yield server
+        patience = STOP_TIMEOUT
+    finally:
+        if keep:
+            _leave_kept()
+            _kept.append(server)
+            # Python cannot exit while Prefect holds events for a server that died, so a new one takes them.
+            if server.was_ready and not server.is_alive():
+                with suppress(WorkError):
+                    server.join()
+        else:
+            server.leave(patience)
+
+
+@atexit.register
+def _leave_kept() -> None:
+    while _kept:
+        _kept.pop().leave()

@@ -22,16 +22,27 @@ from .busy_database import RetryWhenBusy
 GRACE = 5.0
 
 
+def end() -> None:
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(GRACE)
+    os._exit(0)
+
+
 def end_when_unused(workspace: Workspace) -> None:
     with workspace.server_leases.open("a") as leases:
         fcntl.flock(leases, fcntl.LOCK_EX)
-        os.kill(os.getpid(), signal.SIGTERM)
-        time.sleep(GRACE)
-        os._exit(0)
+        end()
+
+
+def end_when_moved(workspace: Workspace) -> None:
+    while workspace.server_leases.exists():
+        time.sleep(0.5)
+    end()
 
 
 def serve(workspace: Workspace, listener: socket.socket) -> None:
-    threading.Thread(target=end_when_unused, args=(workspace,), daemon=True).start()
+    for watch in (end_when_unused, end_when_moved):
+        threading.Thread(target=watch, args=(workspace,), daemon=True).start()
     # Importing the server makes millions of lasting objects, which the collector would scan again and again.
     gc.disable()
     from sqlalchemy import URL
@@ -46,7 +57,9 @@ def serve(workspace: Workspace, listener: socket.socket) -> None:
     gc.enable()
     with workspace.lock("server"):
         workspace.begin_database(workspace.prefect_db)
-        config = uvicorn.Config(app, log_level="warning", lifespan="on", timeout_graceful_shutdown=1)
+        config = uvicorn.Config(
+            app, log_level="warning", lifespan="on", timeout_graceful_shutdown=1, ws_per_message_deflate=False
+        )
         uvicorn.Server(config).run(sockets=[listener])
 
 
