@@ -18,6 +18,8 @@ SETTINGS_VERSION = 1
 SHIPPED = Path(str(files("nikflows.conf")))
 LARGEST_FILE = 1 << 20
 MOST_VALUES = 200_000
+MOST_CHARACTERS = 16 * LARGEST_FILE
+DEEPEST = 50
 
 
 class _Loader(yaml.SafeLoader):
@@ -72,6 +74,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
             content = stream.read(LARGEST_FILE + 1)
         if len(content) > LARGEST_FILE:
             raise InputError(f"{path} is over 1 MB, too large for a settings file. Is it the data?")
+        _check_expanded_size(content, path)
         document = yaml.load(content, _Loader)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
@@ -81,17 +84,27 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}{line}: not valid YAML: {error.problem}.{hint}") from None
     except InputError:
         raise
-    except (yaml.YAMLError, ValueError, RecursionError):
+    except (yaml.YAMLError, ValueError):
         raise InputError(f"{path} is not a YAML file in UTF-8. Save it as plain text in that encoding.") from None
     if document is None:
         return {}
     if not isinstance(document, dict):
         raise InputError(f"{path} must hold lines of `key: value`, such as `folds: 10`.")
-    _refuse_endless(document, path)
     version = document.get("version", SETTINGS_VERSION)
     if isinstance(version, int) and version > SETTINGS_VERSION:
         raise InputError(f"{path} has version {version}, and this nik reads up to {SETTINGS_VERSION}. Upgrade nik.")
     return document
+
+
+def parse_value(text: str) -> Any:
+    """One value as it would be read in a settings file, such as `{bad: 5, good: 1}`."""
+    try:
+        _check_expanded_size(text, repr(text[:40]))
+        return yaml.load(text, _Loader)
+    except InputError:
+        raise
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{text[:80]!r} is not valid YAML: {getattr(error, 'problem', error)}.") from None
 
 
 def validated(model: type[Model], values: Mapping[str, Any], source: str | Path = "") -> Model:
@@ -136,12 +149,29 @@ def _model_in(annotation: Any) -> type[BaseModel] | None:
     return next(filter(None, map(_model_in, get_args(annotation))), None)
 
 
-def _refuse_endless(document: Any, path: Path) -> None:
-    """Aliases can make a small file stand for an endless or enormous value."""
-    waiting = [document]
-    for _ in range(MOST_VALUES):
-        if not waiting:
-            return
-        value = waiting.pop()
-        waiting += value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
-    raise InputError(f"{path} expands to over {MOST_VALUES:,} values. Look for an alias that refers to itself.")
+def _check_expanded_size(content: bytes | str, place: str | Path) -> None:
+    """Aliases can make a small file stand for an endless or enormous value, so it is measured before it is built."""
+    endless = (MOST_VALUES + 1, 0, 0)
+    anchors: dict[str | None, tuple[int, int, int]] = {}
+    # For each collection that is still open: its anchor, and its values, characters and depth so far.
+    inside: list[tuple[str | None, tuple[int, int, int]]] = [(None, (0, 0, 0))]
+    for event in yaml.parse(content, _Loader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            anchors[event.anchor] = endless
+            inside.append((event.anchor, (1, 0, 0)))
+        elif isinstance(event, yaml.CollectionEndEvent | yaml.NodeEvent):
+            if isinstance(event, yaml.CollectionEndEvent):
+                anchor, size = inside.pop()
+            elif isinstance(event, yaml.ScalarEvent):
+                anchor, size = event.anchor, (1, len(event.value), 0)
+            else:
+                anchor, size = None, anchors.get(event.anchor, (0, 0, 0))
+            anchors[anchor] = size
+            owner, (values, characters, depth) = inside[-1]
+            inside[-1] = (owner, (values + size[0], characters + size[1], max(depth, 1 + size[2])))
+        values, characters, depth = inside[-1][1]
+        if len(inside) + depth > DEEPEST:
+            raise InputError(f"{place} is nested over {DEEPEST} levels deep. Settings need only a few.")
+        if values > MOST_VALUES or characters > MOST_CHARACTERS:
+            limit = f"{MOST_VALUES:,} values" if values > MOST_VALUES else f"{MOST_CHARACTERS >> 20} MB"
+            raise InputError(f"{place} expands to over {limit}. Look for an alias that refers to itself, or repeats.")

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -19,9 +20,12 @@ from ..options import ReadOptions
 from ..table import BLOCK_CELLS, Block, Table, column_names
 from ..text import names, printable
 from .frames import plain_column
-from .source import check_size, check_width
+from .lakes import live_files
+from .parquet_sizes import stated_bytes, text_bytes
+from .source import MB, check_expansion, check_size, check_width, files_under, most_unpacked_bytes
 
 PIECE_CELLS = 2_000_000
+_DASK_INDEX = "__null_dask_index__"
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
 
@@ -36,10 +40,13 @@ class Piece:
     constants: tuple[str, ...]
     first_row: int
     rows: int
+    most_bytes: int
+    """What its texts and lists may unpack to."""
 
     def blocks(self) -> Iterator[Block]:
         start = self.first_row
-        with _reporting_damage(self.name), pq.ParquetFile(self.file) as parquet:
+        with _reporting_damage(self.name), _open(self.file) as parquet:
+            self._check_unpacked_size(parquet.metadata)
             size = max(1000, BLOCK_CELLS // len(self.fields))
             for batch in parquet.iter_batches(size, list(self.row_groups), use_threads=False):
                 batch.validate(full=True)
@@ -51,6 +58,18 @@ class Piece:
         if start != self.first_row + self.rows:
             raise InputError(f"{self.name} changed while it was read, or is damaged. Run the command again.")
 
+    def _check_unpacked_size(self, footer: pq.FileMetaData) -> None:
+        # Plain numbers are read a batch at a time, however many there are.
+        stated = sum(stated_bytes(footer, group) for group in self.row_groups) - 8 * self.rows * footer.num_columns
+        if any(
+            size > self.most_bytes
+            for size in accumulate(text_bytes(self.file, footer, self.row_groups), initial=stated)
+        ):
+            raise InputError(
+                f"{self.name} has texts or lists that unpack to over {self.most_bytes // MB:,} MB, far more than the "
+                "file holds. If that is meant, allow its unpacked size with --max-file-mb."
+            )
+
 
 @dataclass(frozen=True)
 class ParquetLayout:
@@ -61,6 +80,7 @@ class ParquetLayout:
     categorical: frozenset[str]
     pieces: list[Piece]
     files: int
+    packed_bytes: int
     unpacked_bytes: int
 
     @property
@@ -77,14 +97,14 @@ class ParquetLayout:
         return Table(self.name, columns, blocks, notes, shown, unnamed=unnamed, categorical=declared)
 
     def check_size(self, options: ReadOptions) -> None:
-        check_size(self.name, max(self.unpacked_bytes, 8 * self.rows * len(self.header)), options)
+        size = max(self.unpacked_bytes, 8 * self.rows * len(self.header))
+        check_size(self.name, size, options)
+        check_expansion(self.name, self.packed_bytes, size, options)
 
 
 def folder_layout(folder: Path, options: ReadOptions) -> ParquetLayout:
-    # Spark and pyarrow keep their bookkeeping in names that start with a dot or an underscore.
-    found = (path for path in folder.rglob("*") if path.is_file())
-    files = [path for path in found if not any(p.startswith((".", "_")) for p in path.relative_to(folder).parts)]
-    files = [path for path in files if path.suffix.lower() in (".parquet", ".parq", ".pq") or _has_magic(path)]
+    suffixes = (".parquet", ".parq", ".pq")
+    files = live_files([path for path in files_under(folder) if path.suffix.lower() in suffixes or _has_magic(path)])
     if not files:
         raise InputError(f"{printable(str(folder))} is a folder with no Parquet files. Name one table file instead.")
     files.sort(key=lambda path: re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), str(path)))
@@ -94,6 +114,11 @@ def folder_layout(folder: Path, options: ReadOptions) -> ParquetLayout:
 
 def file_layout(name: str, file: Path | io.BytesIO, options: ReadOptions) -> ParquetLayout:
     return _layout(name, [(name, file.resolve() if isinstance(file, Path) else file, {})], options)
+
+
+def _open(file: Path | io.BytesIO) -> pq.ParquetFile:
+    # In nanoseconds, the default for Spark's INT96 times, the year 9999 wraps round.
+    return pq.ParquetFile(file, coerce_int96_timestamp_unit="ms")
 
 
 def _has_magic(path: Path) -> bool:
@@ -113,14 +138,16 @@ def _layout(
     fields: list[str] = []
     header: list[str] = []
     categorical: set[str] = set()
-    rows = unpacked = 0
+    rows = packed = unpacked = 0
     for shown, file, constants in files:
-        with _reporting_damage(shown), pq.ParquetFile(file) as parquet:
+        with _reporting_damage(shown), _open(file) as parquet:
             schema, footer = parquet.schema_arrow, parquet.metadata
             groups = [footer.row_group(index) for index in range(footer.num_row_groups)]
             # pandas stores its index last, where it would pass for the label.
             index = (schema.pandas_metadata or {}).get("index_columns", [])
-            stored = sorted(schema.names, key=lambda column: column not in index)
+            stored = sorted(
+                (name for name in schema.names if name != _DASK_INDEX), key=lambda column: column not in index
+            )
             categorical.update(field.name for field in schema if pa.types.is_dictionary(field.type))
         constants = {column: value for column, value in constants.items() if column not in stored}
         if not header:
@@ -131,12 +158,14 @@ def _layout(
         if sorted(stored) != sorted(fields) or list(constants) != header[len(fields) :]:
             odd = names(sorted({*stored, *constants} ^ set(header)))
             raise InputError(f"{shown} and {files[0][0]} differ in the columns {odd}. Give all files the same columns.")
-        unpacked += sum(group.total_byte_size for group in groups)
+        size = file.stat().st_size if isinstance(file, Path) else len(file.getbuffer())
+        packed, unpacked = packed + size, unpacked + sum(stated_bytes(footer, index) for index in range(len(groups)))
         for chosen in _runs([group.num_rows for group in groups], max(1, PIECE_CELLS // len(header))):
             count = sum(groups[index].num_rows for index in chosen)
-            pieces.append(Piece(shown, file, chosen, tuple(fields), tuple(constants.values()), rows, count))
+            most = most_unpacked_bytes(size * count // max(footer.num_rows, count), options)
+            pieces.append(Piece(shown, file, chosen, tuple(fields), tuple(constants.values()), rows, count, most))
             rows += count
-    return ParquetLayout(name, header, frozenset(categorical), pieces, len(files), unpacked)
+    return ParquetLayout(name, header, frozenset(categorical), pieces, len(files), packed, unpacked)
 
 
 def _runs(sizes: list[int], most_rows: int) -> Iterator[tuple[int, ...]]:
@@ -160,6 +189,8 @@ def _reporting_damage(name: str) -> Iterator[None]:
         yield
     except FileNotFoundError as error:
         raise InputError(f"{name} is gone, or a Dask worker cannot see it at the same path.") from error
+    except InputError:
+        raise
     except (pa.ArrowException, OSError, ValueError, KeyError, OverflowError) as error:
         reason = printable(str(error).strip())[:200]
         raise InputError(f"{name} is not a whole Parquet file ({reason}). Copy or export it again.") from error

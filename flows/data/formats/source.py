@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import bz2
+import copy
 import difflib
 import gzip
 import io
 import lzma
+import os
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -25,7 +27,7 @@ _LARGEST_EXPANSION = 400
 
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\x00": "xz", b"PK\x03\x04": "zip"}
 _OPENERS: dict[str, Any] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
-_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml", "encrypted-package"}
 _NOT_TABLES = {
     b"%PDF-": "a PDF document",
     b"\x89PNG": "an image",
@@ -58,7 +60,8 @@ class Source:
     def open(self) -> Iterator[IO[bytes]]:
         with ExitStack() as stack:
             if self.member is not None:
-                yield stack.enter_context(stack.enter_context(zipfile.ZipFile(self.path)).open(self.member))
+                archive = stack.enter_context(zipfile.ZipFile(self.path))
+                yield stack.enter_context(open_member(archive, archive.getinfo(self.member)))
             else:
                 yield stack.enter_context(_OPENERS.get(self.compression or "", open)(self.path, "rb"))
 
@@ -92,6 +95,63 @@ class Source:
         for _ in self.chunks(options):  # measure it before holding it
             pass
         return io.BytesIO(b"".join(self.chunks(options)))
+
+
+class _SmallReads(io.RawIOBase):
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        part = self._stream.read(min(len(buffer), 4096))
+        buffer[: len(part)] = part
+        return len(part)
+
+
+@contextmanager
+def open_member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
+    """A stream whose reads unpack little more than is asked for. zipfile bounds only those of deflated members."""
+    if entry.compress_type == zipfile.ZIP_BZIP2:  # forty bytes of which can hold 45 MB
+        packed = copy.copy(entry)
+        packed.compress_type, packed.file_size = zipfile.ZIP_STORED, entry.compress_size
+        del packed.CRC  # bzip2 has its own
+        with archive.open(packed) as stream, bz2.open(stream) as unpacked:
+            yield unpacked
+    else:
+        with archive.open(entry) as stream:
+            yield io.BufferedReader(_SmallReads(stream)) if entry.compress_type == zipfile.ZIP_LZMA else stream
+
+
+def files_under(folder: Path) -> list[Path]:
+    """Also those behind links, each folder once. Names that start with a dot or an underscore are bookkeeping."""
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"Cannot read {printable(str(error.filename))}: {error.strerror}.")
+
+    found, root = [], folder.resolve()
+    seen = {root}
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        for name in sorted(folders):
+            path = Path(parent, name)
+            real = path.resolve()
+            is_an_alias = path.is_symlink() and real.is_relative_to(root) and not _is_hidden(real.relative_to(root))
+            if _is_hidden(Path(name)) or is_an_alias or real in seen or real in root.parents:
+                folders.remove(name)
+            else:
+                seen.add(real)
+        for path in (Path(parent, name) for name in files if not _is_hidden(Path(name))):
+            if not path.exists():
+                raise InputError(
+                    f"{printable(str(path))} is a link to nothing, so rows may be missing. Mend or remove it."
+                )
+            found += [path] if path.is_file() else []
+    return found
+
+
+def _is_hidden(path: Path) -> bool:
+    return any(part.startswith((".", "_")) for part in path.parts)
 
 
 def identify(path: Path) -> tuple[Source, str]:
@@ -168,6 +228,12 @@ def check_size(name: str, size: float, options: ReadOptions) -> None:
             f"{name} holds at least {size / MB:,.0f} MB, over the limit of {options.max_file_mb:,} MB. Raise the limit "
             "with --max-file-mb, or train on a folder of Parquet files with --runner dask."
         )
+
+
+def most_unpacked_bytes(packed: int, options: ReadOptions) -> int:
+    """The largest size that passes both `check_size` and `check_expansion`."""
+    limit = options.max_file_mb * MB
+    return limit if options.overrides("max_file_mb") else min(limit, max(64 * MB, _LARGEST_EXPANSION * packed))
 
 
 def check_expansion(name: str, packed: int, size: int, options: ReadOptions) -> None:

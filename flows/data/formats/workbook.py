@@ -4,52 +4,109 @@ from __future__ import annotations
 
 import datetime
 import io
+import pickle
 import re
+import subprocess
+import sys
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
-
-from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
 from ...errors import InputError
 from ..options import ReadOptions
 from ..table import Known, Row, StoredNumber, Table
-from ..text import key, names, quoted
+from ..text import counted, names, printable, quoted
 from .grid import read_grid
-from .source import MB, Source, check_expansion, check_size
+from .source import DAMAGE, MB, Source, check_expansion, check_size, most_unpacked_bytes, open_member
 
 _BYTES_PER_CELL = 32
+_READER_BYTES = 192 * MB
+_FOOTER_ROWS = 6
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,7})([0-9]{1,10})"[^>]*(?<!/)>')
 
 
 def read_workbook(source: Source, options: ReadOptions, known: Known) -> Table:
+    name, sheet = str(source), _read_sheet(source, options)
     notes: list[str] = []
-    file = source.seekable(options)
-    with _reporting_damage(source):
-        _check_unpacked_size(source, file, options)
-        # Given a path, calamine goes by the extension, which may be wrong.
-        with file.open("rb") if isinstance(file, Path) else io.BytesIO(file.getvalue()) as stream:
-            book = CalamineWorkbook.from_filelike(stream)
-        sheet = _choose_sheet(str(source), book, options.sheet, notes)
-        cells, top = sheet.to_python(), (sheet.start or (0, 0))[0]
-    rows: Iterator[Row] = ((top + number, [_text(cell) for cell in row]) for number, row in enumerate(cells, 1))
-    table = read_grid(str(source), rows, None, notes, options, known)
-    table.format = {"format": "workbook", "sheet": sheet.name, **table.format}
+    if others := names(sheet["others"]):
+        notes.append(f"Read the sheet {quoted(sheet['title'])}, and not {others}. Give --sheet to choose another.")
+    cells, (top, left) = sheet["cells"], sheet["start"]
+
+    def rows() -> Iterator[Row]:
+        return ((top + number, [_text(cell) for cell in row]) for number, row in enumerate(cells, 1))
+
+    if cells and (merges := [(a - top, b - left, c - top, d - left) for (a, b), (c, d) in sheet["merges"]]):
+        header = read_grid(name, rows(), None, [], options, known).format["header"].removeprefix("row ")
+        if filled := _fill_merges(name, cells, merges, int(header) - top if header.isdigit() else 0):
+            notes.append(f"Merged cells give their value to each row that they cover ({counted(filled, 'cell')}).")
+    size = sum(len(cell) for row in cells for cell in row if isinstance(cell, str))
+    check_expansion(name, source.path.stat().st_size, size, options)
+    check_size(name, size, options)
+    table = read_grid(name, rows(), None, notes, options, known)
+    table.format = {"format": "workbook", "sheet": sheet["title"], **table.format}
     return table
 
 
-@contextmanager
-def _reporting_damage(source: Source) -> Iterator[None]:
+def _read_sheet(source: Source, options: ReadOptions) -> dict[str, Any]:
+    file = source.seekable(options)
     try:
-        yield
-    except (InputError, KeyboardInterrupt, SystemExit, MemoryError):
+        _check_unpacked_size(source, file, options)
+    except InputError:
         raise
-    except PasswordError as error:
-        raise InputError(f"{source} is protected by a password. Save a copy without one.") from error
-    except BaseException as error:  # a panic in calamine's Rust is no Exception
-        raise InputError(f"{source} is not a whole workbook ({error}). Save it again, or as CSV.") from error
+    except (*DAMAGE, RuntimeError, ValueError) as error:
+        raise _damaged(source, str(error)) from error
+    most = _READER_BYTES + 2 * most_unpacked_bytes(source.path.stat().st_size, options)
+    command = [sys.executable, "-P", str(Path(__file__).with_name("sheet_process.py")), str(most)]
+    command += [] if options.sheet is None else [printable(options.sheet)]
+    content = file.read_bytes() if isinstance(file, Path) else file.getvalue()
+    done = subprocess.run(command, input=content, capture_output=True, check=False)
+    if done.returncode:
+        out_of_memory = re.search(rb"memory allocation|MemoryError", done.stderr)
+        reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        sheet = {"problem": "memory" if out_of_memory else "damage", "reason": reason}
+    else:
+        sheet = pickle.loads(done.stdout)
+    match sheet.get("problem"):
+        case "memory":
+            raise InputError(
+                f"{source} would take over {most // MB:,} MB to unpack: a sheet has a stray cell far from the table, "
+                "or repeats a value a great many times. Delete such cells, or raise --max-file-mb."
+            )
+        case "password":
+            raise InputError(f"{source} is protected by a password. Save a copy without one.")
+        case "damage":
+            raise _damaged(source, sheet["reason"])
+        case "no sheet" if options.sheet is not None:
+            titles = names(sheet["titles"])
+            raise InputError(f"{source} has no sheet {quoted(options.sheet)}. Give --sheet one of {titles}.")
+        case "no sheet":
+            raise InputError(f"{source} has no cells on any sheet. Check the export that made it.")
+    return sheet
+
+
+def _damaged(source: Source, reason: str) -> InputError:
+    return InputError(f"{source} is not a whole workbook ({printable(reason)[:200]}). Save it again, or as CSV.")
+
+
+def _fill_merges(name: str, cells: list[list[Any]], merges: list[tuple[int, ...]], first_row: int) -> int:
+    """Repeat each merged cell's value over what it covers in the table's body. Titles and footers stay one cell."""
+    filled, height, width = 0, len(cells), len(cells[0])
+    for top, left, bottom, right in merges:
+        if not (first_row <= top < height and 0 <= left < width) or (value := cells[top][left]) == "":
+            continue
+        stands_alone = sum(cell != "" for cell in cells[top]) == 1
+        if right > left and (stands_alone or (left == 0 and top >= height - _FOOTER_ROWS)):
+            continue
+        across = min(right + 1, width) - left
+        for row in cells[top : bottom + 1]:
+            if any(cell != "" for cell in row):
+                row[left : left + across] = [value] * across
+            filled += across
+        filled -= 1
+        if filled > height * width:
+            raise InputError(f"{name} has merged cells that overlap. Save it again, or as CSV.")
+    return filled
 
 
 def _check_unpacked_size(source: Source, file: Path | io.BytesIO, options: ReadOptions) -> None:
@@ -63,7 +120,7 @@ def _check_unpacked_size(source: Source, file: Path | io.BytesIO, options: ReadO
         check_size(str(source), size, options)
         for entry in archive.infolist():
             if entry.filename.startswith("xl/worksheets/") and entry.filename.endswith(".xml"):
-                with archive.open(entry) as sheet:
+                with open_member(archive, entry) as sheet:
                     _check_extent(str(source), sheet, options)
 
 
@@ -82,27 +139,6 @@ def _check_extent(name: str, sheet: IO[bytes], options: ReadOptions) -> None:
             f"{name} has cells as far out as column {last_column.decode()} and row {last_row:,}, which would take over "
             f"{options.max_file_mb:,} MB. Delete stray cells outside the table, or raise --max-file-mb."
         )
-
-
-def _choose_sheet(name: str, book: CalamineWorkbook, wanted: str | None, notes: list[str]) -> Any:
-    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-    titles = [sheet.name for sheet in sheets]
-    if wanted is not None:
-        chosen = [title for title in titles if key(title) == key(wanted)]
-        chosen = chosen or [title for number, title in enumerate(titles, 1) if str(number) == wanted]
-        if not chosen:
-            raise InputError(f"{name} has no sheet {quoted(wanted)}. Give --sheet one of {names(titles)}.")
-        return book.get_sheet_by_name(chosen[0])
-    visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible] or titles
-    filled = [sheet for sheet in map(book.get_sheet_by_name, visible) if sheet.start is not None]
-    if not filled:
-        raise InputError(f"{name} has no cells on any sheet. Check the export that made it.")
-    # The first sheet that could be the data: covers and notes are tiny beside it.
-    largest = max(sheet.height * sheet.width for sheet in filled)
-    sheet = next(sheet for sheet in filled if 2 * sheet.height * sheet.width >= largest)
-    if others := [other.name for other in filled if other is not sheet]:
-        notes.append(f"Read the sheet {quoted(sheet.name)}, and not {names(others)}. Give --sheet to choose another.")
-    return sheet
 
 
 def _text(cell: object) -> str:

@@ -1,0 +1,45 @@
+"""Table formats that keep old Parquet files beside the live ones, and list the live ones in a log."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from urllib.parse import unquote
+
+from ...errors import InputError
+from ..text import printable
+
+_UNREAD_FEATURES = {"deletionVectors", "columnMapping"}
+_EXPORT = "Export its current rows as plain Parquet."
+
+
+def live_files(files: list[Path]) -> list[Path]:
+    """Without the files that a Delta Lake log, in any folder above them, has removed."""
+    folders = {folder for parent in {path.absolute().parent for path in files} for folder in (parent, *parent.parents)}
+    for folder in folders:
+        is_iceberg = (folder / "data") in folders and any(folder.glob("metadata/*.metadata.json"))
+        if is_iceberg or (folder / ".hoodie").is_dir():
+            kind = "an Iceberg" if is_iceberg else "a Hudi"
+            raise InputError(f"{printable(str(folder))} is {kind} table, whose files hold deleted rows too. {_EXPORT}")
+        if (folder / "_delta_log").is_dir():
+            live = _delta_files(folder)
+            files = [path for path in files if path.resolve() in live or not path.absolute().is_relative_to(folder)]
+    return files
+
+
+def _delta_files(folder: Path) -> set[Path]:
+    shown = f"{printable(str(folder))} is a Delta Lake table"
+    if find_spec("deltalake") is None:
+        raise InputError(f"{shown}, whose files hold deleted rows too. To read it: pip install 'nik[delta]'")
+    from deltalake import DeltaTable
+
+    try:
+        table = DeltaTable(folder)
+        features, settings = set(table.protocol().reader_features or ()), table.metadata().configuration
+        paths = [Path(uri.removeprefix("file://")) for uri in table.file_uris()]
+    except Exception as error:
+        raise InputError(f"{shown} whose log cannot be read ({printable(str(error))[:200]}). {_EXPORT}") from error
+    if features & _UNREAD_FEATURES or settings.get("delta.columnMapping.mode", "none") != "none":
+        raise InputError(f"{shown} with deletion vectors or column mapping, which nik does not read. {_EXPORT}")
+    live = {(path if path.exists() else Path(unquote(str(path)))).resolve() for path in paths}
+    if gone := [path for path in live if not path.exists()]:
+        raise InputError(f"{shown} that lacks its file {printable(str(gone[0]))}. Copy the whole folder again.")
+    return live
