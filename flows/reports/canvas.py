@@ -8,6 +8,7 @@ Lettering is smooth because neighbouring positions hold neighbouring greys or sh
 """
 
 import io
+import itertools
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import Path
@@ -27,6 +28,7 @@ Point = tuple[float, float]
 
 
 _LONGEST_ENTRY = 40
+_CLEAR = 255
 
 
 def colour(kind: int) -> int:
@@ -67,10 +69,17 @@ class Canvas:
         self, points: Sequence[Point] | np.ndarray, kinds: Sequence[int] | np.ndarray, radius: float = 4
     ) -> None:
         """Kinds differ by colour, and from the eighth on by shape too."""
-        corners = np.rint(self.zoom * (np.asarray(points) - radius - 1)).astype(int).tolist()
-        for (x, y), kind in zip(corners, np.asarray(kinds).tolist(), strict=True):
-            picture, mask = _marker(kind % (4 * len(COLOURS)), round(self.zoom * radius), self.zoom)
-            self._image.paste(picture, (x, y), mask)
+        stamps = _markers(round(self.zoom * radius), self.zoom)
+        corners = np.rint(self.zoom * (np.asarray(points).reshape(-1, 2) - radius - 1)).astype(int)
+        if not len(corners):
+            return
+        # All are stamped at once on the part of the picture that they cover: one call each would be most of the work.
+        low, high = corners.min(axis=0), corners.max(axis=0) + stamps.shape[1]
+        pixels = np.array(self._image.crop((*low.tolist(), *high.tolist())))
+        stamped = stamps[np.asarray(kinds) % len(stamps)]
+        point, down, across = np.nonzero(drawn := stamped != _CLEAR)
+        pixels[down + (corners - low)[point, 1], across + (corners - low)[point, 0]] = stamped[drawn]
+        self._image.paste(Image.fromarray(pixels), tuple(low.tolist()))
 
     def legend(self, top: float, kinds: dict[str, int]) -> None:
         for (x, y), (name, kind) in zip(_legend_places(list(kinds), self.width), kinds.items(), strict=True):
@@ -131,16 +140,16 @@ def _lettering(text: str, size: int, upright: bool) -> Image.Image:
 
 
 @cache
-def _marker(kind: int, radius: int, margin: int) -> tuple[Image.Image, Image.Image]:
-    middle, shape = radius + margin, kind // len(COLOURS)
-    picture, mask = (Image.new(mode, (2 * middle + 1,) * 2) for mode in ("L", "1"))
-    for image, fill, rim in ((picture, colour(kind), WHITE), (mask, 1, 1)):
-        if shape == 0:
-            ImageDraw.Draw(image).circle((middle, middle), radius, fill, rim)
+def _markers(radius: int, margin: int) -> np.ndarray:
+    """Kinds × pixels × pixels."""
+    middle, pictures = radius + margin, []
+    for shape, kind in itertools.product([None, (3, 0), (4, 0), (4, 45)], range(len(COLOURS))):
+        pictures.append(Image.new("L", (2 * middle + 1,) * 2, _CLEAR))
+        if shape is None:
+            ImageDraw.Draw(pictures[-1]).circle((middle, middle), radius, colour(kind), WHITE)
         else:
-            sides, turn = [(3, 0), (4, 0), (4, 45)][shape - 1]
-            ImageDraw.Draw(image).regular_polygon((middle, middle, middle), sides, turn, fill)
-    return picture, mask
+            ImageDraw.Draw(pictures[-1]).regular_polygon((middle, middle, middle), *shape, fill=colour(kind))
+    return np.array(pictures)
 
 
 @cache

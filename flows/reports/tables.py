@@ -63,7 +63,7 @@ def cells_table(summary: Summary) -> TextTable:
     columns = ["Data set"] * several + ["Method", capital(metric.title), "p to best", "Beats baseline", *figures]
     strong = [at for at, cell in enumerate(cells) if any(cell is leader for leader in summary.leaders(cell.dataset))]
     spare = [name for name in reversed(figures) if name != "Fit s"] + ["Fit s"] * ("Fit s" in figures)
-    title = "Each data set" if several else summary.datasets[0]
+    title = "Each data set" if several else f"Methods on {summary.datasets[0]}"
     return TextTable(title, columns, rows, 1 + several, _cells_note(summary), frozenset(strong), tuple(spare))
 
 

@@ -1,18 +1,17 @@
 """The links that MLflow's runs and Prefect's runs hold to each other, mended when either has moved to another port."""
 
 import re
-from collections.abc import Iterator
 from uuid import UUID
 
 from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import ArtifactUpdate
-from prefect.client.schemas.objects import Artifact
 from prefect.client.schemas.sorting import ArtifactSort
 from prefect.exceptions import ObjectNotFound
 
 from ..tracking.tracker import Tracker
 from ..tracking.ui import has_run, linked_flow_runs, relink
+from .history import all_pages
 from .recording import flow_run_url
 
 _LOCAL_LINK = re.compile(r"\[Open in MLflow\]\((?P<server>http://127\.0\.0\.1:\d+)/#/\S*?(?P<run>[0-9a-f]{32}|\))")
@@ -26,7 +25,7 @@ def mend_links(tracker: Tracker, *, own_prefect: bool) -> None:
                 relink(tracker, flow_run_id, current)
         if tracker.store.is_served:
             return
-        for artifact in list(_artifacts(client)):
+        for artifact in all_pages(client.read_artifacts, sort=ArtifactSort.ID_DESC):
             link = _LOCAL_LINK.search(artifact.data) if isinstance(artifact.data, str) else None
             if link and link["server"] != tracker.store.ui_url and (own_prefect or has_run(tracker, link["run"])):
                 mended = str(artifact.data).replace(f"({link['server']}/#/", f"({tracker.store.ui_url}/#/")
@@ -38,10 +37,3 @@ def _has_flow_run(client: SyncPrefectClient, flow_run_id: str) -> bool:
         return bool(client.read_flow_run(UUID(flow_run_id)))
     except ObjectNotFound:
         return False
-
-
-def _artifacts(client: SyncPrefectClient) -> Iterator[Artifact]:
-    offset = 0
-    while page := client.read_artifacts(sort=ArtifactSort.ID_DESC, offset=offset):
-        yield from page
-        offset += len(page)

@@ -5,7 +5,6 @@ import itertools
 import json
 import math
 import re
-import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterable, Mapping
@@ -17,6 +16,7 @@ from urllib.parse import quote, urlencode
 from mlflow.entities import Metric, Param, Run, RunTag
 from mlflow.exceptions import MlflowException
 
+from ..system.leftovers import scratch_folder
 from ..workspace import Workspace
 from .store import open_store
 
@@ -51,7 +51,8 @@ class Tracker:
         self.client = self.store.client
         self._tags = dict(tags or {})
         self._on_open = on_open or (lambda run_id: None)
-        self._open: set[str] = set()
+        self._open: dict[str, str] = {}
+        """Where each open run keeps its artifacts."""
 
     def __enter__(self) -> Self:
         return self
@@ -103,7 +104,7 @@ class Tracker:
 
         def create() -> Run:
             created = self.client.create_run(experiment_id, _milliseconds(started), all_tags, name[:250])
-            self._open.add(created.info.run_id)  # inside the call, which a signal waits for
+            self._open[created.info.run_id] = created.info.artifact_uri  # inside the call, which a signal waits for
             return created
 
         run = self.store.call(create)
@@ -116,7 +117,7 @@ class Tracker:
         self._on_open(f"{run.info.experiment_id}:{token}")
         moved = moved_link(run, self._tags["prefect.url"]) if "prefect.url" in self._tags else {}
         self.log(run.info.run_id, tags=self._tags | moved | {"nik.token": token})
-        self._open.add(run.info.run_id)
+        self._open[run.info.run_id] = run.info.artifact_uri
         self.store.call(self.client.update_run, run.info.run_id, status="RUNNING")
         if "error" in run.data.tags:
             self.store.call(self.client.delete_tag, run.info.run_id, "error")
@@ -130,7 +131,7 @@ class Tracker:
 
         def end() -> None:
             self.client.set_terminated(run_id, status, _milliseconds(ended))
-            self._open.discard(run_id)
+            self._open.pop(run_id, None)
 
         self.store.call(end)
 
@@ -169,15 +170,15 @@ class Tracker:
 
     def log_files(self, run_id: str, files: Mapping[str, bytes | str]) -> None:
         """Store artifacts, given by relative path and content."""
-        with self.workspace.writing(), tempfile.TemporaryDirectory(prefix="nik-") as folder:
+        with self.workspace.writing(), scratch_folder() as folder:
             for name, content in files.items():
-                path = Path(folder, name)
+                path = folder / name
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content.encode() if isinstance(content, str) else content)
-            self.log_folder(run_id, Path(folder))
+            self.log_folder(run_id, folder)
 
     def log_folder(self, run_id: str, folder: Path) -> None:
-        self.store.log_artifacts(run_id, folder)
+        self.store.log_artifacts(run_id, folder, self._open.get(run_id))
 
     def find_runs(self, experiment_id: str, tag: str, value: str) -> list[Run]:
         """The runs with that tag, newest first. The value is an id or a hash, never users' text."""
@@ -199,7 +200,7 @@ class Tracker:
         return self.store.search(self.client.search_runs, [experiment_id], condition)
 
     def _create_experiment(self, name: str) -> str:
-        location = None if self.store.is_served else (self.workspace.artifacts / safe_key(name)).as_uri()
+        location = None if self.store.is_served else (self.store.artifact_root / safe_key(name)).as_uri()
         try:
             tags = {"mlflow.experimentKind": "custom_model_development"}
             return str(self.client.create_experiment(name, artifact_location=location, tags=tags))

@@ -30,7 +30,7 @@ def mlflow_ui(store: Store, port: int) -> Iterator[subprocess.Popen[bytes]]:
     settings = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_BACKEND_STORE_URI": store.uri}
     settings["MLFLOW_ENABLE_AI_GATEWAY"] = "false"
     options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1", "--no-serve-artifacts"]
-    options += ["--default-artifact-root", store.workspace.artifacts.as_uri()]
+    options += ["--default-artifact-root", store.artifact_root.as_uri()]
     with store.workspace.writing(), log_file(store).open("wb") as log:
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__package__}.ui_process", str(os.getpid()), "server", *options],

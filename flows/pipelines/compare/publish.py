@@ -82,7 +82,7 @@ def _log_summary(
             save_view(tracker, experiment_id, run_id, summary)
         return run_id
     tags, about = (
-        {"level": "summary", "nik.key": key},
+        {"level": "summary", "nik.key": key, "mlflow.runColor": "#DDDDDD"},
         "The verdict, tables and pictures are in Artifacts, as summary.html.",
     )
     run_id = (
