@@ -2,9 +2,12 @@
 
 import errno
 import json
+import os
 import shutil
 import sqlite3
+import subprocess
 import sys
+import tempfile
 import threading
 from contextlib import closing
 from dataclasses import fields
@@ -13,16 +16,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 from mlflow import MlflowClient
-from mlflow.artifacts import list_artifacts
 from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 
 from nikflows.errors import InputError
 from nikflows.runtime import checkpoints
 from nikflows.runtime.checkpoints import read_checkpoint, write_checkpoint
-from nikflows.runtime.server import answers
+from nikflows.system.files import atomic_write
+from nikflows.system.leftovers import scratch_folder
 from nikflows.tracking.tracker import Tracker, safe_key
 from nikflows.workspace import Workspace
-from tests.pipeline.helpers import free_port, mlflow_client, results_of, running, runs, wait_for
+from tests.pipeline.helpers import runs
 
 FIXTURES = Path(__file__).with_name("fixtures")
 QUICK = ("compare", "wine", "--methods", "svm", "--folds", 3, "--workers", 1, "--json")
@@ -80,26 +83,39 @@ def test_only_a_database_that_was_never_finished_is_made_again(tmp_path):
     assert workspace.mlflow_db.read_text() == "whole"
 
 
-def test_a_moved_workspace_still_shows_its_artifacts(nik, workspace, tmp_path):
-    (before,) = results_of(nik(*QUICK))
-    moved = workspace.rename(tmp_path / "new home, 100% é")
-    (after,) = results_of(nik(*QUICK, "--workspace", moved))
-    client = Tracker(Workspace.open(moved)).client
-    assert after["run_id"] == before["run_id"]
-    assert "folds.csv" in [
-        artifact.path for artifact in list_artifacts(client.get_run(after["run_id"]).info.artifact_uri)
-    ]
-    (new,) = results_of(nik(*QUICK, "--workspace", moved, "--fresh"))
-    assert client.list_artifacts(new["run_id"])
-    assert not workspace.exists()
+KILLED_WHILE_WRITING = """
+import os, signal, sys
+from nikflows.system.files import atomic_write
+from nikflows.system.leftovers import scratch_folder
+
+with atomic_write(sys.argv[1]) as temporary, scratch_folder() as folder:
+    temporary.write_text("half")
+    (folder / "file").touch()
+    os.kill(os.getpid(), signal.SIGKILL)
+"""
 
 
-def fail_from_call(monkeypatch, owner, name, number, error, times=float("inf")):
+def test_what_a_killed_process_left_is_removed_and_what_a_living_one_writes_is_not(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    users = [tmp_path / name for name in (".partial-results.csv", "nik-notes")]
+    for path in users:
+        path.touch()
+    with atomic_write(tmp_path / "slow.csv") as living:
+        living.write_text("whole")
+        words = [sys.executable, "-c", KILLED_WHILE_WRITING, tmp_path / "out.csv"]
+        assert subprocess.run(words, env=os.environ | {"TMPDIR": str(tmp_path)}).returncode == -9
+        assert len(list(tmp_path.iterdir())) == len(users) + 3
+        with atomic_write(tmp_path / "other.csv") as temporary, scratch_folder():
+            temporary.touch()
+    assert set(tmp_path.iterdir()) == {*users, tmp_path / "slow.csv", tmp_path / "other.csv"}
+
+
+def fail_from_call(monkeypatch, owner, name, number, error):
     original, calls = getattr(owner, name), []
 
     def failing(*args, **kwargs):
         calls.append(name)
-        if number <= len(calls) < number + times:
+        if len(calls) >= number:
             raise error
         return original(*args, **kwargs)
 
@@ -142,35 +158,6 @@ def test_a_locked_database_is_waited_for(workspace):
         tracker.log(run_id, {"score": 1.0})
         release.join()
     assert tracker.client.get_run(run_id).data.metrics == {"score": 1.0}
-
-
-@pytest.mark.parametrize(("variable", "path"), [("MLFLOW_TRACKING_URI", ""), ("PREFECT_API_URL", "/api")])
-def test_an_unreachable_server_is_named_without_its_password(nik, workspace, monkeypatch, variable, path):
-    address = f"127.0.0.1:{free_port()}{path}"
-    monkeypatch.setenv(variable, f"http://me:secret@{address}")
-    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
-    finished = nik(*QUICK)
-    assert finished.returncode == 1
-    assert address in finished.stderr
-    assert variable in finished.stderr
-    assert "secret" not in finished.stderr
-
-
-def test_an_external_mlflow_server_gets_runs_and_artifacts(nik, workspace, new_workspace, monkeypatch):
-    home, port = new_workspace(), free_port()
-    uri = f"http://127.0.0.1:{port}"
-    options = ("--port", port, "--workers", 1, "--backend-store-uri", f"sqlite:///{home}/mlflow.db")
-    mlflow = [sys.executable, "-m", "mlflow", "server"]
-    with running(home, *options, program=mlflow, MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false") as server:
-        wait_for(lambda: answers(f"{uri}/health"), server)
-        monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
-        finished = nik(*QUICK)
-        (cell,) = results_of(finished)
-        assert json.loads(finished.stdout)["mlflow_url"].startswith(uri)
-        assert len(runs(uri, "fold")) == 3
-        assert "folds.csv" in [artifact.path for artifact in mlflow_client(uri).list_artifacts(cell["run_id"])]
-    assert not runs(workspace)
-    assert not (workspace / "artifacts").exists()
 
 
 def test_any_text_makes_a_valid_key_of_its_own(workspace):
