@@ -1,19 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED_FROM := pyproject.toml constraints.txt nikcore/_sincos.c
+IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-browser lint install
+.PHONY: demo test test-browser test-lowest lint install
 
 demo: .venv/.installed
 	$(BIN)/nik compare wine
 
 # Each core runs tests of its own, so the libraries get one thread. Tests of threads ask for more.
 test: .venv/.installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(IN_PARALLEL)
 
 # Needs chromium on the PATH.
 test-browser: .venv/.installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest tests/browser
+
+# In an environment of its own, with the lowest versions that pyproject.toml allows. PYTHON chooses the interpreter.
+test-lowest:
+	PYTHON=$(PYTHON) .ci/test-lowest $(IN_PARALLEL)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -6,7 +6,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from mlflow.exceptions import MlflowException
+from mlflow.exceptions import MlflowException, RestException
 from requests import RequestException
 from sqlalchemy.exc import SQLAlchemyError
 
@@ -35,7 +35,7 @@ def explained(uri: str, workspace: Workspace) -> Iterator[None]:
         if uri == local_uri(workspace):
             message = _local_message(workspace, reason)
         else:
-            message = f"Cannot use MLflow at {uri}: {reason}. {_remedy(kind_of(uri), _status(causes), reason)}"
+            message = f"Cannot use MLflow at {uri}: {reason}. {_remedy(kind_of(uri), causes, reason)}"
         raise WorkError(f"{without_credentials(message)}. Finished folds are kept.") from error
 
 
@@ -51,7 +51,8 @@ def _local_message(workspace: Workspace, reason: str) -> str:
     return f"Cannot write MLflow's records in {workspace.root}: {reason}. {remedy}"
 
 
-def _remedy(kind: str, status: int | None, reason: str) -> str:
+def _remedy(kind: str, causes: list[BaseException], reason: str) -> str:
+    status = _status(causes)
     credentials = _DATABRICKS_CREDENTIALS if kind == "databricks" else _CREDENTIALS
     if status == 401:
         return f"It wants credentials, or refuses those given: set {credentials}"
@@ -61,6 +62,8 @@ def _remedy(kind: str, status: int | None, reason: str) -> str:
         return f"It denies permission: ask its owner for the right to write there, and check {credentials}"
     if "out-of-date database schema" in reason:
         return "Back that database up, and run `mlflow db upgrade` on it"
+    if kind == "server" and any(isinstance(error, RestException) for error in causes):  # MLflow drops their status
+        return f"It answered with this refusal: see its log and, if it wants credentials, set {credentials}"
     return {
         "databricks": f"Check {credentials}, and give --experiment a path such as /Users/you/wine, {_OR_LOCAL}",
         "folder": f"MLflow needs a server or a database, such as sqlite:///mlflow.db. Name one, {_OR_LOCAL}",

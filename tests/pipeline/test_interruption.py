@@ -38,9 +38,10 @@ def saved_folds(workspace):
     return len(list(workspace.glob("checkpoints/*/fold-*.npz")))
 
 
-def assert_nothing_lost_or_doubled(workspace, cells, folds):
+def assert_nothing_lost_or_doubled(workspace, cells, folds, data_sets=1):
     found = runs(workspace)
     expected = {("method", "FINISHED"): cells, ("fold", "FINISHED"): cells * folds, ("summary", "FINISHED"): 1}
+    expected["baseline", "FINISHED"] = data_sets
     assert Counter((run.data.tags["level"], run.info.status) for run in found) == expected
     client = mlflow_client(workspace)
     for run in found:
@@ -75,7 +76,7 @@ def test_a_sweep_stopped_at_several_points_ends_as_an_unbroken_one(
     assert json.loads(resumed.stdout)["reused_folds"] == kept < 32
     unbroken = nik("sweep", file, "--json", "--workspace", new_workspace(), "--workers", 2)
     assert numbers(results_of(resumed)) == numbers(results_of(unbroken))
-    assert_nothing_lost_or_doubled(workspace, cells=4, folds=8)
+    assert_nothing_lost_or_doubled(workspace, cells=4, folds=8, data_sets=2)
     for flow_run in flow_runs:
         assert ask_prefect(prefect_server, "flow_runs", **flow_run)[0]["state_type"] == "CRASHED"
         assert "RUNNING" not in {task["state_type"] for task in ask_prefect(prefect_server, "task_runs", **flow_run)}

@@ -138,7 +138,7 @@ def test_a_failing_disk_is_explained_and_finished_folds_are_kept(nik, workspace,
     for expected in (error.args[-1], str(workspace), "Finished folds are kept"):
         assert expected in failed.stderr
     assert json.loads(nik(*QUICK).stdout)["reused_folds"] >= 1
-    assert [run.info.status for run in runs(workspace)] == ["FINISHED"] * 5
+    assert [run.info.status for run in runs(workspace)] == ["FINISHED"] * 6  # with the baseline and the summary
 
 
 def test_a_workspace_that_cannot_be_made_is_explained(nik, tmp_path):
