@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import gammaincinv
 
-from .blocks.rows import one_hot
+from .blocks.rows import Weights, one_hot
 from .sincos import fill_waves
 from .storage.stored import stored
 
@@ -55,9 +55,9 @@ class FourierFeatures:
         """features @ weights."""
         return self.waves(z).T @ (self.amplitude * weights).astype(z.dtype, copy=False)
 
-    def class_totals(self, n_classes: int, z: np.ndarray, y: np.ndarray) -> tuple[np.ndarray]:
+    def class_totals(self, n_classes: int, z: np.ndarray, y: np.ndarray, w: Weights = None) -> tuple[np.ndarray]:
         """The block function for featuresᵀY."""
-        return (self.amplitude * (self.waves(z) @ one_hot(y, n_classes, z.dtype)),)
+        return (self.amplitude * (self.waves(z) @ one_hot(y, n_classes, z.dtype, w)),)
 
     def waves(self, z: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
         """The features without their amplitude, as (width, len(z)): cosines and sines each fill a contiguous half."""

@@ -44,9 +44,12 @@ class Labels:
         """‖YcᵀYc‖_F."""
         return float(np.linalg.norm(np.diag(self.masses) - np.outer(self.masses, self.shares)))
 
+    def row_weights(self, y: np.ndarray, w: np.ndarray | None) -> np.ndarray:
+        return self.weights[y] if w is None else self.weights[y] * w
+
     def for_sample(self, counts: np.ndarray) -> "Labels":
         """The labels of a sample, weighted so that its sums estimate the sums over all rows."""
-        return Labels(counts, self.masses / np.maximum(counts, 1))
+        return Labels(counts, self.masses / np.where(counts > 0, counts, 1))
 
     def hsic(self, class_gram: np.ndarray) -> float:
         """Tr(ΓK), given YᵀKY."""

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from .blocks.rows import CHUNK_ROWS, Rows, class_slices, class_totals, one_hot
+from .blocks.rows import CHUNK_ROWS, Rows, Weights, class_slices, class_totals, one_hot, weighted
 from .fourier import FourierFeatures
 from .hsic import Labels, centred_norm
 
@@ -61,11 +61,11 @@ def _centred_moments(class_sums: np.ndarray, second: np.ndarray, labels: Labels)
     return KernelMoments(class_sums, class_sums.T @ class_sums, float(np.linalg.norm(second)), second)
 
 
-def kernel_moments(kernel: np.ndarray, y: np.ndarray, labels: Labels) -> KernelMoments:
+def kernel_moments(kernel: np.ndarray, y: np.ndarray, labels: Labels, w: Weights = None) -> KernelMoments:
     """The moments of a dense kernel between all rows."""
-    members = one_hot(y, labels.n_classes, kernel.dtype)
+    members = one_hot(y, labels.n_classes, kernel.dtype, w)
     class_gram = members.T @ (kernel @ members).astype(np.float64)
-    return KernelMoments(members, class_gram, centred_norm(kernel, labels.weights[y]), kernel)
+    return KernelMoments(members, class_gram, centred_norm(kernel, labels.row_weights(y, w)), kernel)
 
 
 def layer_metrics(
@@ -111,30 +111,33 @@ def _moment_sums(labels: Labels, features: np.ndarray, y: np.ndarray) -> tuple[n
     return class_sums, features.T @ features
 
 
-def _wave_products(activation: FourierFeatures, labels: Labels, z: np.ndarray, y: np.ndarray) -> tuple[np.ndarray]:
+def _wave_products(
+    activation: FourierFeatures, labels: Labels, z: np.ndarray, y: np.ndarray, w: Weights = None
+) -> tuple[np.ndarray]:
     width, size = activation.width, activation.width + labels.n_classes
     # Classes with no rows round the size up, since BLAS is slow on a ragged edge.
     design = np.empty((size + -size % 8, len(z)), z.dtype)
     activation.waves(z, out=design[:width])
     design[width:] = one_hot(y, len(design) - width, z.dtype).T
-    if (labels.weights != 1).any():
-        design *= np.sqrt(labels.weights[y]).astype(z.dtype)
+    if w is not None or (labels.weights != 1).any():
+        design *= np.sqrt(labels.row_weights(y, w)).astype(z.dtype)
     return ((design @ design.T)[:size, :size],)
 
 
 def _prediction_sums(
-    norms: np.ndarray, classify: Classify, kernel_sums: np.ndarray, y: np.ndarray
-) -> tuple[float, int]:
+    norms: np.ndarray, classify: Classify, kernel_sums: np.ndarray, y: np.ndarray, w: Weights = None
+) -> tuple[float, float]:
     coordinates = np.maximum(kernel_sums / norms, _SIMILARITY_FLOOR)
     own = coordinates[np.arange(len(y)), y] / (coordinates @ np.ones(len(norms)))
-    return -np.log(own).sum(), int(np.count_nonzero(classify(kernel_sums) == y))
+    return -weighted(np.log(own), w).sum(), weighted(1.0 * (classify(kernel_sums) == y), w).sum()
 
 
-def _scatter_sums(n_classes: int, z: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _scatter_sums(n_classes: int, z: np.ndarray, y: np.ndarray, w: Weights = None) -> tuple[np.ndarray, np.ndarray]:
     sums, squares = np.zeros((n_classes, z.shape[1])), np.zeros(n_classes)
     for k, members in class_slices(y):
         block = z[members].astype(np.float64, order="C")
-        sums[k], squares[k] = np.ones(len(block)) @ block, np.vdot(block, block)
+        counted = block if w is None else weighted(block, w[members])
+        sums[k], squares[k] = np.ones(len(block)) @ counted, np.vdot(counted, block)
     return sums, squares
 
 

@@ -1,9 +1,10 @@
 """`Rows` over a Dask array. Dask schedules the chunks; only sums and bounded samples leave the workers."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import Any, Self
 
 import dask
@@ -15,20 +16,21 @@ from dask.highlevelgraph import HighLevelGraph
 from sklearn.utils.multiclass import check_classification_targets
 
 from .rows import BLOCK_ROWS, BlockFunction, Chunk, Rows, Sums, add_up, pick_rows, slices, sort_and_transform, sum_chunk
+from .targets import check_numbers, check_weights
 from .threads import THREAD_BYTES
 
 _FAN_IN = 8
 
 
 class DaskRows(Rows):
-    """Each chunk is a delayed pair of rows and class numbers."""
+    """Each chunk is a delayed `Chunk`."""
 
     def cached(self) -> Self:
         """Keep the transformed chunks on the workers, which spill to disk what they cannot hold."""
         if not self.transforms:
             return self
-        transform = dask.delayed(partial(sort_and_transform, self.transforms))
-        return replace(self, chunks=dask.persist(*map(transform, self.chunks)), transforms=())
+        chunks = self._map_chunks(partial(sort_and_transform, self.transforms))
+        return replace(self, chunks=dask.persist(*chunks), transforms=())
 
     def sum(self, function: BlockFunction, block_rows: int = BLOCK_ROWS, bytes_each: int = 1) -> Sums:
         # As a node of its own, the function and its weights reach each worker once and not once for each chunk.
@@ -40,45 +42,74 @@ class DaskRows(Rows):
             terms = [dask.delayed(add_up)(terms[group]) for group in slices(len(terms), fan_in)]
         return add_up([terms[0].compute()])
 
+    def _map_chunks(self, function: Callable[[Chunk], Chunk]) -> Sequence[Any]:
+        return list(map(dask.delayed(function), self.chunks))
+
     def _pick(self, wanted: list[tuple[int, list[np.ndarray]]]) -> Sequence[Chunk]:
         return dask.compute(*(dask.delayed(partial(pick_rows, ranks))(self.chunks[at]) for at, ranks in wanted))
 
 
-def from_dask(x: da.Array, y: Any) -> tuple[DaskRows, np.ndarray]:
-    """Check a Dask array and its labels in one pass, and return their rows and the sorted classes."""
+def from_dask(
+    x: da.Array, y: Any, weights: Any = None, has_classes: bool = True, allow_nan: bool = False
+) -> tuple[DaskRows, np.ndarray | None]:
+    """Check a Dask array, its targets and its weights in one pass. Returns their rows, and any classes in order."""
     if x.ndim != 2:
         raise ValueError(f"Expected a 2D array, got {x.ndim} dimensions.")
     if np.isnan(x.shape[0]):
         raise ValueError("The array's chunk sizes are unknown: call X.compute_chunk_sizes() first.")
-    y = y if isinstance(y, da.Array) else da.from_array(np.asarray(y), chunks=(x.chunks[0],))
-    if y.shape != x.shape[:1]:
-        raise ValueError(f"Expected one label for each of {x.shape[0]} rows, got the shape {y.shape}.")
-    blocks = _paired_blocks(x.rechunk({1: -1}), y.rechunk((x.chunks[0],)))
-    pairs = [pair for pair, size in zip(blocks, x.chunks[0], strict=True) if size]
-    surveys = dask.compute(*(dask.delayed(_survey)(*pair) for pair in pairs))
-    if not all(finite for finite, _, _ in surveys):
-        raise ValueError("Input X contains NaN or infinity.")
-    classes = np.unique(np.concatenate([labels for _, labels, _ in surveys]))
+    beside = [_beside(x, y, "label"), *([] if weights is None else [_beside(x, weights, "sample_weight")])]
+    blocks = _paired_blocks(x.rechunk({1: -1}), beside)
+    blocks = [block for block, size in zip(blocks, x.chunks[0], strict=True) if size]
+    surveys = dask.compute(*(dask.delayed(partial(_survey, has_classes, allow_nan))(*block) for block in blocks))
+    if problem := next((survey for survey in surveys if isinstance(survey, str)), None):
+        raise ValueError(problem)
+    classes = np.unique(np.concatenate([labels for labels, _, _ in surveys]))
+    if not len(classes):
+        raise ValueError("Every sample_weight is zero, so there is no row to fit on.")
     check_classification_targets(classes if classes.dtype.kind == "f" else classes[:2])
-    counts = np.zeros((len(pairs), len(classes)), dtype=int)
-    for row, (_, labels, found) in zip(counts, surveys, strict=True):
+    counts, masses = np.zeros((len(blocks), len(classes)), dtype=int), np.zeros(len(classes))
+    for row, (labels, found, weighed) in zip(counts, surveys, strict=True):
         row[np.searchsorted(classes, labels)] = found
-    encode = dask.delayed(partial(_encode, classes))
-    return DaskRows([encode(*pair) for pair in pairs], counts, x.shape[1]), classes
+        masses[np.searchsorted(classes, labels)] += weighed
+    known, filled = classes if has_classes else None, counts.any(axis=1)
+    encode = dask.delayed(partial(_encode, known))
+    chunks = [encode(*block) for block in compress(blocks, filled)]
+    return DaskRows(chunks, counts[filled], x.shape[1], masses=None if weights is None else masses), known
 
 
-def _paired_blocks(x: da.Array, y: da.Array) -> list[tuple[Delayed, Delayed]]:
+def _beside(x: da.Array, values: Any, what: str) -> da.Array:
+    if hasattr(values, "to_dask_array"):
+        values = values.to_dask_array(lengths=True)
+    values = values if isinstance(values, da.Array) else np.asarray(values)
+    if values.shape != x.shape[:1]:
+        raise ValueError(f"Expected one {what} for each of {x.shape[0]} rows, got the shape {values.shape}.")
+    return values.rechunk(x.chunks[:1]) if isinstance(values, da.Array) else da.from_array(values, x.chunks[:1])
+
+
+def _paired_blocks(x: da.Array, beside: list[da.Array]) -> list[list[Delayed]]:
     """`to_delayed` optimises each array apart, after which rows and labels from one file would each read it."""
-    keys = [((x.name, block, 0), (y.name, block)) for block in range(x.numblocks[0])]
-    both = HighLevelGraph.merge(x.__dask_graph__(), y.__dask_graph__())
-    layer = f"rows-{tokenize(x.name, y.name)}"
-    graph = HighLevelGraph.from_collections(layer, da.optimize(both, [key for pair in keys for key in pair]))
-    return [(Delayed(rows, graph, layer=layer), Delayed(labels, graph, layer=layer)) for rows, labels in keys]
+    keys = [[(x.name, block, 0), *((each.name, block) for each in beside)] for block in range(x.numblocks[0])]
+    merged = HighLevelGraph.merge(*(array.__dask_graph__() for array in (x, *beside)))
+    layer = f"rows-{tokenize(keys[0])}"
+    graph = HighLevelGraph.from_collections(layer, da.optimize(merged, [key for block in keys for key in block]))
+    return [[Delayed(key, graph, layer=layer) for key in block] for block in keys]
 
 
-def _survey(x: np.ndarray, y: np.ndarray) -> tuple[bool, np.ndarray, np.ndarray]:
-    return bool(np.isfinite(x).all()), *np.unique(y, return_counts=True)
+def _survey(has_classes: bool, allow_nan: bool, x: np.ndarray, y: np.ndarray, w: Any = 1) -> Sums | str:
+    """A block's classes, with the rows and the weight of each, or what is wrong with it."""
+    if np.isinf(x).any() or (not allow_nan and np.isnan(x).any()):
+        return "Input X contains infinity." if allow_nan else "Input X contains NaN or infinity."
+    try:
+        w, y = check_weights(w, len(y)), y if has_classes else np.zeros_like(check_numbers(y), int)
+    except ValueError as error:
+        return f"In one chunk: {error}"
+    labels, codes, counts = np.unique(y[w > 0], return_inverse=True, return_counts=True)
+    return labels, counts, np.bincount(codes, w[w > 0])
 
 
-def _encode(classes: np.ndarray, x: np.ndarray, y: np.ndarray) -> Chunk:
-    return x, np.searchsorted(classes, y).astype(np.int32)
+def _encode(classes: np.ndarray | None, x: np.ndarray, y: np.ndarray, w: np.ndarray | None = None) -> Chunk:
+    y = y.astype(np.float64) if classes is None else np.searchsorted(classes, y).astype(np.int32)
+    if w is None:
+        return x, y
+    kept = slice(None) if w.all() else w > 0
+    return x[kept], y[kept], w[kept].astype(np.float64)

@@ -1,15 +1,19 @@
-"""Labelled rows that are only ever visited in blocks: an array, a memory map or the chunks of a Dask array.
+"""Labelled rows that are only ever visited in blocks: an array, a memory map, a sparse matrix or a Dask array.
 
-Every statistic of a fit is a sum over rows, so the same block functions serve all three.
+Every statistic of a fit is a sum over rows, so the same block functions serve them all. A block function takes dense
+rows `x` and their targets `y`, and their weights `w` too if the user gave any. `y` holds class numbers, or floats for
+a number to predict. Such rows count as one class.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
+from ..frames.coding import FrameCoding
 from .threads import in_threads
 
 BLOCK_ROWS = 1040
@@ -21,26 +25,45 @@ CHUNK_ROWS = 4 * BLOCK_ROWS
 """Rows of an array that one thread takes at once. It is fixed, so sums do not depend on the number of threads."""
 CACHE_BYTES = 320 * 2**20
 """The most that `cached` keeps. Larger results are computed again in each pass."""
+_SPARSE_BLOCK_CELLS, _SPARSE_SAMPLE_CELLS = 2**21, 2**24
+"""About the most cells of a sparse matrix that are dense at once: in a block, and in a sample."""
 
-Chunk = tuple[np.ndarray, np.ndarray]
+Chunk = tuple[Any, ...]
+"""x, y and, if the rows are weighted, w."""
+Weights = np.ndarray | None
+"""Each row's own weight, if the user gave any."""
 Transform = Callable[[np.ndarray], np.ndarray]
 Sums = tuple[np.ndarray, ...]
-BlockFunction = Callable[[np.ndarray, np.ndarray], tuple[Any, ...]]
+BlockFunction = Callable[..., tuple[Any, ...]]
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Rows in memory, sorted by class. `y` holds class numbers."""
+    """Dense rows in memory, sorted by class."""
 
     x: np.ndarray
     y: np.ndarray
     class_counts: np.ndarray
+    w: Weights = None
+
+    @property
+    def weights(self) -> np.ndarray:
+        return np.ones(len(self)) if self.w is None else self.w
+
+    @cached_property
+    def relative(self) -> np.ndarray | None:
+        """`w`, scaled to a mean of one in each class."""
+        return None if self.w is None else self.w / (np.bincount(self.y, self.w)[self.y] / self.class_counts[self.y])
+
+    def take(self, positions: np.ndarray) -> "Sample":
+        y, w = self.y[positions], None if self.w is None else self.w[positions]
+        return Sample(self.x[positions], y, class_sizes(y, len(self.class_counts)), w)
 
     def __len__(self) -> int:
         return len(self.y)
 
     def rows(self) -> "Rows":
-        return Rows.from_arrays(self.x, self.y, len(self.class_counts))
+        return Rows.from_arrays(self.x, self.y, len(self.class_counts), self.w)
 
     def thinned(self, size: int, rng: np.random.Generator) -> np.ndarray:
         """The positions of a stratified subsample, in order."""
@@ -51,39 +74,75 @@ class Sample:
 
 @dataclass(frozen=True)
 class Rows:
-    """Chunks of rows and class numbers, with the transforms that each block passes through before it is used."""
+    """Chunks of rows and their targets, with the transforms that each block passes through before it is used."""
 
     chunks: Sequence[Any]
     chunk_counts: np.ndarray
     """Rows of each class (columns) in each chunk (rows)."""
     n_columns: int
     transforms: tuple[Transform, ...] = ()
+    masses: np.ndarray | None = None
+    """The summed weight of each class, if the rows are weighted."""
+    coding: FrameCoding | None = None
+    """How the columns came from a frame, if they did."""
 
     @classmethod
-    def from_arrays(cls, x: np.ndarray, y: np.ndarray, n_classes: int) -> Self:
-        chunks = [(x[chunk], y[chunk]) for chunk in slices(len(y), CHUNK_ROWS)]
-        return cls(chunks, np.array([np.bincount(labels, minlength=n_classes) for _, labels in chunks]), x.shape[1])
+    def from_arrays(cls, x: Any, y: np.ndarray, n_classes: int, w: Weights = None) -> Self:
+        arrays = (x, y) if w is None else (x, y, w)
+        chunks = [tuple(array[chunk] for array in arrays) for chunk in slices(len(y), CHUNK_ROWS)]
+        counts = np.array([class_sizes(chunk[1], n_classes) for chunk in chunks])
+        return cls(chunks, counts, x.shape[1], masses=None if w is None else class_sizes(y, n_classes, w))
 
     @property
     def class_counts(self) -> np.ndarray:
         return self.chunk_counts.sum(axis=0)
+
+    @property
+    def class_masses(self) -> np.ndarray:
+        return self.class_counts if self.masses is None else self.masses
+
+    @property
+    def levels(self) -> np.ndarray:
+        """The number of levels of each column that holds a category's codes, and 0 for the others."""
+        return np.zeros(self.n_columns, int) if self.coding is None else self.coding.levels
+
+    @property
+    def sources(self) -> np.ndarray:
+        """The user's column behind each of these."""
+        return np.arange(self.n_columns) if self.coding is None else self.coding.sources
 
     def __len__(self) -> int:
         return int(self.chunk_counts.sum())
 
     def map(self, transform: Transform, n_columns: int) -> Self:
         """These rows after `transform`, which is applied to each block when it is needed."""
-        return replace(self, transforms=(*self.transforms, transform), n_columns=n_columns)
+        return replace(self, transforms=(*self.transforms, transform), n_columns=n_columns, coding=None)
+
+    def with_relative_weights(self) -> Self:
+        """The same rows, with their weights scaled to a mean of one in each class."""
+        if self.masses is None:
+            return self
+        means = self.masses / np.maximum(self.class_counts, 1)
+        return replace(self, chunks=self._map_chunks(partial(_divide_weights, means)), masses=self.class_counts)
 
     def cached(self) -> Self:
         """The same rows, with their transforms applied once and kept if they fit the budget as float32."""
-        if not self.transforms or 4 * len(self) * self.n_columns > CACHE_BYTES:
+        if (
+            not self.transforms
+            or 4 * len(self) * self.n_columns > CACHE_BYTES
+            or self.affordable(len(self)) < len(self)
+        ):
             return self
-        chunks = list(in_threads(partial(sort_and_transform, self.transforms), self.chunks))
-        return replace(self, chunks=chunks, transforms=())
+        return replace(self, chunks=self._map_chunks(partial(sort_and_transform, self.transforms)), transforms=())
+
+    def affordable(self, size: int) -> int:
+        """`size`, or fewer if that many of these rows are too wide to make dense at once."""
+        if isinstance(self.chunks[0], tuple) and sparse.issparse(self.chunks[0][0]):
+            return min(size, max(_SPARSE_SAMPLE_CELLS // self.n_columns, 512))
+        return size
 
     def sum(self, function: BlockFunction, block_rows: int = BLOCK_ROWS, bytes_each: int = 1) -> Sums:
-        """Add up `function(x, y)` over blocks, in float64. Each block arrives sorted by class.
+        """Add up a block function over all blocks, in float64. Each block arrives sorted by class.
 
         `bytes_each` is the memory that a thread needs, if that is enough to limit their number.
         """
@@ -101,9 +160,11 @@ class Rows:
             for end, counts in zip(ends, self.chunk_counts, strict=True)
         ]
         parts = self._pick([(at, local) for at, local in enumerate(wanted) if any(map(len, local))])
-        x, y = (np.concatenate(column) for column in zip(*parts, strict=True))
-        x, y = sort_and_transform(self.transforms, (x, y))
-        return Sample(x, y, np.array([len(chosen) for chosen in ranks]))
+        x, y, *w = sort_and_transform(self.transforms, _stacked(parts))
+        return Sample(x, y, np.array([len(chosen) for chosen in ranks]), *w)
+
+    def _map_chunks(self, function: Callable[[Chunk], Chunk]) -> Sequence[Any]:
+        return list(in_threads(function, self.chunks))
 
     def _pick(self, wanted: list[tuple[int, list[np.ndarray]]]) -> Sequence[Chunk]:
         return [pick_rows(ranks, self.chunks[at]) for at, ranks in wanted]
@@ -119,10 +180,38 @@ def stratified_ranks(class_counts: np.ndarray, size: int, rng: np.random.Generat
     ]
 
 
+def class_sizes(y: np.ndarray, n_classes: int, w: Weights = None) -> np.ndarray:
+    """The rows, or the weight, of each class."""
+    return np.bincount(_classes(y), w, n_classes)
+
+
+def _classes(y: np.ndarray) -> np.ndarray:
+    return np.zeros(len(y), np.int8) if y.dtype.kind == "f" else y
+
+
+def _divide_weights(means: np.ndarray, chunk: Chunk) -> Chunk:
+    x, y, w = chunk
+    return x, y, w / means[_classes(y)]
+
+
+def dense(x: Any) -> np.ndarray:
+    return x.toarray() if sparse.issparse(x) else np.asarray(x)
+
+
+def _dense_rows(x: Any, block_rows: int) -> int:
+    return min(block_rows, max(_SPARSE_BLOCK_CELLS // x.shape[1], 32)) if sparse.issparse(x) else block_rows
+
+
+def _stacked(chunks: Sequence[Chunk]) -> Chunk:
+    arrays = zip(*chunks, strict=True)
+    return tuple(sparse.vstack(each, "csr") if sparse.issparse(each[0]) else np.concatenate(each) for each in arrays)
+
+
 def pick_rows(ranks: list[np.ndarray], chunk: Chunk) -> Chunk:
-    x, y = chunk
-    positions = np.concatenate([np.flatnonzero(y == k)[chosen] for k, chosen in enumerate(ranks) if len(chosen)])
-    return np.asarray(x[positions]), y[positions]
+    y = _classes(chunk[1])
+    order, sizes = np.argsort(y, kind="stable"), np.bincount(y, minlength=len(ranks))
+    positions = order[np.concatenate(ranks) + np.repeat(np.cumsum(sizes) - sizes, [len(each) for each in ranks])]
+    return tuple(array[positions] for array in chunk)
 
 
 def _transformed(transforms: tuple[Transform, ...], block: np.ndarray) -> np.ndarray:
@@ -133,25 +222,21 @@ def _transformed(transforms: tuple[Transform, ...], block: np.ndarray) -> np.nda
 
 def sort_and_transform(transforms: tuple[Transform, ...], chunk: Chunk) -> Chunk:
     """The whole chunk, sorted by class so that no later pass has to sort it."""
-    blocks = [(_transformed(transforms, x), y) for x, y in _sorted_blocks(chunk, BLOCK_ROWS)]
-    x, y = (np.concatenate(column) for column in zip(*blocks, strict=True))
-    return x, y
+    return _stacked([(_transformed(transforms, x), *rest) for x, *rest in _sorted_blocks(chunk, BLOCK_ROWS)])
 
 
 def _sorted_blocks(chunk: Chunk, block_rows: int) -> Iterator[Chunk]:
-    x, y = chunk
+    y = _classes(chunk[1])
     # NumPy sorts only short integers by radix.
     order = None if (y[1:] >= y[:-1]).all() else np.argsort(y.astype(np.min_scalar_type(y.max())), kind="stable")
-    for block in slices(len(y), block_rows):
-        taken = block if order is None else order[block]
-        yield np.asarray(x[taken]), y[taken]
+    for block in slices(len(y), _dense_rows(chunk[0], block_rows)):
+        yield tuple(dense(array[block if order is None else order[block]]) for array in chunk)
 
 
 def sum_chunk(function: BlockFunction, transforms: tuple[Transform, ...], block_rows: int, chunk: Chunk) -> Sums:
-    blocks = _sorted_blocks(chunk, block_rows)
-    terms = (function(_transformed(transforms, x), y) for x, y in blocks)
+    terms = (function(_transformed(transforms, x), *rest) for x, *rest in _sorted_blocks(chunk, block_rows))
     # A lone block's sums stay in float32 until they are added to others, which halves what is held and sent.
-    return next(terms) if len(chunk[1]) <= block_rows else add_up(terms)
+    return next(terms) if len(chunk[1]) <= _dense_rows(chunk[0], block_rows) else add_up(terms)
 
 
 def add_up(terms: Iterable[tuple[Any, ...]]) -> Sums:
@@ -177,23 +262,29 @@ def class_slices(y: np.ndarray) -> Iterator[tuple[int, slice]]:
             start += count
 
 
-def one_hot(y: np.ndarray, n_classes: int, dtype: Any = np.float32) -> np.ndarray:
+def one_hot(y: np.ndarray, n_classes: int, dtype: Any = np.float32, w: Weights = None) -> np.ndarray:
+    """Y (n × c), with each row's weight in place of its 1."""
     # Classes are the slow axis: NumPy loops over a short last axis slowly.
-    return (np.arange(n_classes)[:, None] == y).astype(dtype).T
+    return weighted((np.arange(n_classes)[:, None] == y).astype(dtype).T, w)
 
 
-def class_totals(n_classes: int, values: np.ndarray, y: np.ndarray) -> tuple[np.ndarray]:
+def weighted(values: np.ndarray, w: Weights) -> np.ndarray:
+    """Each row of `values` times its weight, in the precision of `values`."""
+    return values if w is None else (values.T * w.astype(values.dtype)).T
+
+
+def class_totals(n_classes: int, values: np.ndarray, y: np.ndarray, w: Weights = None) -> tuple[np.ndarray]:
     """The block function for valuesᵀY."""
-    return (values.T @ one_hot(y, n_classes, values.dtype),)
+    return (values.T @ one_hot(y, n_classes, values.dtype, w),)
 
 
-def map_blocks(function: Transform, x: np.ndarray, block_rows: int = BLOCK_ROWS) -> np.ndarray:
-    """`function` of each block of an unlabelled array, on threads, stacked in order."""
-    blocks = slices(len(x), block_rows)
+def map_blocks(function: Transform, x: Any, block_rows: int = BLOCK_ROWS) -> np.ndarray:
+    """`function` of each dense block of unlabelled rows, on threads, stacked in order."""
+    blocks = slices(x.shape[0], _dense_rows(x, block_rows))
     result = None
-    for block, values in zip(blocks, in_threads(lambda block: function(np.asarray(x[block])), blocks), strict=True):
+    for block, values in zip(blocks, in_threads(lambda block: function(dense(x[block])), blocks), strict=True):
         if result is None:
-            result = np.empty((len(x), *values.shape[1:]), values.dtype)
+            result = np.empty((x.shape[0], *values.shape[1:]), values.dtype)
         result[block] = values
     if result is None:
         raise ValueError("Expected at least one row, got none.")

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy.optimize import minimize
 
-from ..blocks.rows import class_slices
+from ..blocks.rows import Weights, class_slices
 from ..hsic import Labels
 
 Objective = Literal["hsic", "separation"]
@@ -52,7 +52,7 @@ def pair_weights(labels: Labels, objective: Objective) -> np.ndarray:
     return np.outer(labels.weights, labels.weights) * np.where(same, 1 / within, -1 / between)
 
 
-def pair_histogram(distances: np.ndarray, y: np.ndarray, class_weights: np.ndarray) -> PairHistogram:
+def pair_histogram(distances: np.ndarray, y: np.ndarray, class_weights: np.ndarray, w: Weights = None) -> PairHistogram:
     """Bin the squared distances between rows sorted by class. Coincident rows add a constant, and are left out."""
     bits = distances.astype(np.float32, copy=False).view(np.int32)
     # Distances more than 40 octaves below the largest are rounding errors, and share bin 0 with the true zeros.
@@ -63,7 +63,11 @@ def pair_histogram(distances: np.ndarray, y: np.ndarray, class_weights: np.ndarr
         bins = np.maximum(bits[members, members.start :], lowest << _DROPPED_BITS)
         bins >>= _DROPPED_BITS
         partner_weights = class_weights[k, k:] * np.where(np.arange(len(class_weights) - k), 2, 1)
-        found = _weighted_counts(bins, lowest, y[members.start :] - k, partner_weights)
+        partners = y[members.start :] - k
+        if w is None:
+            found = _weighted_counts(bins, lowest, partners, partner_weights)
+        else:
+            found = _counts(bins, lowest, np.outer(w[members], partner_weights[partners] * w[members.start :]).ravel())
         weights += found[0]
         counts += found[1]
     used = 1 + np.flatnonzero(counts[1:])
@@ -74,13 +78,17 @@ def pair_histogram(distances: np.ndarray, y: np.ndarray, class_weights: np.ndarr
     return PairHistogram(centres, weights[used], float(np.sqrt(centres[np.searchsorted(below, below[-1] / 2)])))
 
 
+def _counts(bins: np.ndarray, lowest: int, pair_weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    pairs = np.subtract(bins, lowest, dtype=np.intp).ravel()
+    return np.bincount(pairs, pair_weights, _BINS), np.bincount(pairs, minlength=_BINS)
+
+
 def _weighted_counts(
     bins: np.ndarray, lowest: int, partners: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The weight and the number of the pairs in each bin. Column j of `bins` has the weight `weights[partners[j]]`."""
     if len(weights) * _BINS > 2 * bins.size:
-        pairs = np.subtract(bins, lowest, dtype=np.intp).ravel()
-        return np.bincount(pairs, np.tile(weights[partners], len(bins)), _BINS), np.bincount(pairs, minlength=_BINS)
+        return _counts(bins, lowest, np.tile(weights[partners], len(bins)))
     # With many pairs, one count for each class of partner is quicker than a weight for each pair.
     cells = np.add(bins, partners * _BINS - lowest, dtype=np.intp).ravel()
     table = np.bincount(cells, minlength=len(weights) * _BINS).reshape(len(weights), _BINS)

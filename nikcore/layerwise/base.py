@@ -7,22 +7,22 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
-from sklearn.utils import check_random_state
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
 
 from ..blocks.rows import Rows, map_blocks
 from ..calibration import softmax
+from ..conformal import Conformal, check_coverage
+from ..frames.coding import FrameCoding
 from ..hsic import Labels
 from ..parameters import Checked
+from .inputs import new_rows, training_rows
 from .loop import Rule, Stages, grow_layers
 from .report import LayerReport
 
-FLOATS = (np.float64, np.float32)
 
-
-class LayerwiseNetwork(Checked, ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
+class LayerwiseEstimator(Checked, TransformerMixin, BaseEstimator, ABC):
     """Subclasses give a rule, and say what a stack of its layers computes.
 
     Attributes:
@@ -31,16 +31,19 @@ class LayerwiseNetwork(Checked, ClassifierMixin, TransformerMixin, BaseEstimator
         stop_reason_: why no further layer was added.
     """
 
-    class_weight: Any
+    _takes_frames = False
+    """Whether the rule can use NaN and the codes of categories, and so frames as they are."""
+    coding_: FrameCoding | None = None
     random_state: Any
     stack_: tuple[Any, ...]
 
     @abstractmethod
-    def _make_rule(self, labels: Labels, seed: int) -> Rule: ...
+    def _make_rule(self, labels: Any, seed: int) -> Rule:
+        """`labels` is a classifier's `Labels`, and None for a regressor."""
 
     @abstractmethod
-    def _logits(self, stack: Sequence[Any], x: np.ndarray) -> np.ndarray:
-        """Calibrated log-odds of each class for a block of rows, by the first layers of `stack_`."""
+    def _outputs(self, stack: Sequence[Any], x: np.ndarray) -> np.ndarray:
+        """What the first layers of `stack_` compute for a block of rows: a row of numbers for each."""
 
     @abstractmethod
     def _activation(self, x: np.ndarray) -> np.ndarray:
@@ -54,17 +57,92 @@ class LayerwiseNetwork(Checked, ClassifierMixin, TransformerMixin, BaseEstimator
     def layer_weights(self) -> list[dict[str, np.ndarray]]:
         """Each kept layer's arrays, by name."""
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Add layers until the rule stops. `X` may also be a memory-mapped array or a Dask array."""
-        for _ in self.grow(X, y):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add layers until the rule stops. `X` may also be sparse, memory-mapped, or a Dask array or frame."""
+        for _ in self.grow(X, y, sample_weight=sample_weight):
             pass
         return self
 
-    def grow(self, X: Any, y: Any, stages: Stages | None = None) -> Iterator[LayerReport]:
+    def grow(self, X: Any, y: Any, stages: Stages | None = None, sample_weight: Any = None) -> Iterator[LayerReport]:
         """Fit, yielding the report of each layer that is tried. The network is fitted when the last is yielded."""
         self.check_params()
-        rows, classes = self._training_rows(X, y)
-        return self._grow(rows, classes, stages or Stages())
+        return self._grow(*training_rows(self, X, y, sample_weight), stages or Stages())
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The last layer's activation."""
+        return map_blocks(self._activation, self._input(X))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        width = self._activation(self._blank_row()).shape[1]
+        return np.array([f"{type(self).__name__.lower()}{column}" for column in range(width)], dtype=object)
+
+    def check_parts(self) -> None:
+        """Raise ValueError unless the fitted attributes fit each other, as those of a restored network must."""
+        if self.coding_ is not None and len(self.coding_.columns) != self.n_features_in_:
+            raise ValueError("the coding does not match the columns")
+        if np.isnan(self._outputs(self.stack_, self._blank_row())).any() or self._depths()[-1] != len(self.stack_):
+            raise ValueError("the layers do not match each other")
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "stack_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse, tags.input_tags.allow_nan = True, self._takes_frames
+        return tags
+
+    def _grow(self, rows: Rows, classes: Any, stages: Stages, make_rule: Any = None) -> Iterator[LayerReport]:
+        if self.__sklearn_is_fitted__():
+            del self.stack_
+        rows, labels = self._labelled(rows, classes)
+        seed = _seed(self.random_state)
+        stack, history = [], []
+        for layer, report, stop in grow_layers((make_rule or self._make_rule)(labels, seed), rows, stages):
+            stack.append(layer)
+            history.append(report)
+            if stop is not None:
+                self.coding_, self.seed_, self.history_, self.stop_reason_ = rows.coding, seed, history, stop
+                self.layers_ = [tried for tried in history if tried.kept]
+                self.stack_ = tuple(stack[: self._depths()[-1]])
+            yield report
+
+    def _labelled(self, rows: Rows, classes: Any) -> tuple[Rows, Any]:
+        """The rows and the labels, as the rule takes them."""
+        return rows, None
+
+    def _depths(self) -> list[int]:
+        """How many layers of the stack lead up to each kept layer, dips included."""
+        return [depth for depth, report in enumerate(self.history_, start=1) if report.kept]
+
+    def _input(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return new_rows(self, X, self.coding_)
+
+    def _blank_row(self) -> np.ndarray:
+        return np.zeros((1, self.n_features_in_ if self.coding_ is None else len(self.coding_.sources)))
+
+    def _by_input_column(self, shares: np.ndarray) -> np.ndarray:
+        """From a share for each coordinate that the rule saw, to one for each of the user's columns."""
+        return shares if self.coding_ is None else np.bincount(self.coding_.sources, shares)
+
+
+class LayerwiseRegressor(RegressorMixin, LayerwiseEstimator):
+    """Its rule gets rows whose targets are finite floats."""
+
+
+class LayerwiseNetwork(ClassifierMixin, LayerwiseEstimator):
+    """A classifier. A row's weight is its class's in `Labels`, times its own."""
+
+    class_weight: Any
+
+    @abstractmethod
+    def _logits(self, stack: Sequence[Any], x: np.ndarray) -> np.ndarray:
+        """Calibrated log-odds of each class for a block of rows, by the first layers of `stack_`."""
+
+    def _conformal(self) -> Conformal | None:
+        """Of 1 - the probability of the true class, on rows that were held out or left out."""
+        return None
 
     def predict(self, X: Any) -> np.ndarray:
         return self._predict(self._input(X), self.stack_)
@@ -73,66 +151,38 @@ class LayerwiseNetwork(Checked, ClassifierMixin, TransformerMixin, BaseEstimator
         x = self._input(X)
         return map_blocks(lambda block: softmax(self._logits(self.stack_, block)), x)
 
+    def predict_set(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """Whether each class (columns, as in `classes_`) is plausible for each row. The likeliest always is.
+
+        For new rows that are like the training rows, about the share `coverage` of the sets, or more, hold the truth.
+        """
+        check_is_fitted(self)
+        check_coverage(coverage)
+        if (conformal := self._conformal()) is None:
+            raise ValueError("This model is from an older nik, and has no calibration for a coverage. Train it again.")
+        limit = conformal.quantile(coverage)
+        doubts = 1 - self.predict_proba(X)
+        return doubts <= np.maximum(doubts.min(axis=1, keepdims=True), limit)
+
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """The predictions of the network cut after each kept layer."""
         x = self._input(X)
         for depth in self._depths():
             yield self._predict(x, self.stack_[:depth])
 
-    def transform(self, X: Any) -> np.ndarray:
-        """The last layer's activation."""
-        return map_blocks(self._activation, self._input(X))
-
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        check_is_fitted(self)
-        width = self._activation(np.zeros((1, self.n_features_in_))).shape[1]
-        return np.array([f"{type(self).__name__.lower()}{column}" for column in range(width)], dtype=object)
-
     def check_parts(self) -> None:
-        """Raise ValueError unless the fitted attributes fit each other, as those of a restored network must."""
-        logits = self._logits(self.stack_, np.zeros((1, self.n_features_in_)))
-        if logits.shape != (1, len(self.classes_)) or np.isnan(logits).any() or self._depths()[-1] != len(self.stack_):
+        super().check_parts()
+        if self._logits(self.stack_, self._blank_row()).shape != (1, len(self.classes_)):
             raise ValueError("the layers do not match the classes")
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "stack_")
+    def _outputs(self, stack: Sequence[Any], x: np.ndarray) -> np.ndarray:
+        return self._logits(stack, x)
 
-    def _grow(self, rows: Rows, classes: np.ndarray, stages: Stages, rule: Any = None) -> Iterator[LayerReport]:
-        if self.__sklearn_is_fitted__():
-            del self.stack_
-        counts = rows.class_counts
-        if np.count_nonzero(counts) < 2:
+    def _labelled(self, rows: Rows, classes: Any) -> tuple[Rows, Labels]:
+        if np.count_nonzero(rows.class_counts) < 2:
             raise ValueError("Expected at least two classes, got one class.")
-        labels = Labels(counts, class_weights(self.class_weight, classes, counts))
-        seed = _seed(self.random_state)
-        stack, history = [], []
-        for layer, report, stop in grow_layers((rule or self._make_rule)(labels, seed), rows, stages):
-            stack.append(layer)
-            history.append(report)
-            if stop is not None:
-                self.classes_, self.seed_, self.history_, self.stop_reason_ = classes, seed, history, stop
-                self.layers_ = [tried for tried in history if tried.kept]
-                self.stack_ = tuple(stack[: self._depths()[-1]])
-            yield report
-
-    def _depths(self) -> list[int]:
-        """How many layers of the stack lead up to each kept layer, dips included."""
-        return [depth for depth, report in enumerate(self.history_, start=1) if report.kept]
-
-    def _training_rows(self, X: Any, y: Any) -> tuple[Rows, np.ndarray]:
-        if type(X).__module__.startswith("dask.array"):
-            from ..blocks.dask_rows import from_dask
-
-            validate_data(self, X, skip_check_array=True)
-            return from_dask(X, y)
-        x, y = validate_data(self, X, y, dtype=FLOATS)
-        check_classification_targets(y)
-        classes, codes = np.unique(y, return_inverse=True)
-        return Rows.from_arrays(x, codes.astype(np.int32), len(classes)), classes
-
-    def _input(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        return validate_data(self, X, dtype=FLOATS, reset=False)
+        self.classes_ = classes
+        return rows, Labels(rows.class_masses, class_weights(self.class_weight, classes, rows.class_masses))
 
     def _predict(self, x: np.ndarray, stack: Sequence[Any]) -> np.ndarray:
         logits = partial(self._logits, stack)
@@ -150,7 +200,7 @@ def class_weights(class_weight: Any, classes: np.ndarray, counts: np.ndarray) ->
     if class_weight is None:
         return np.ones(len(classes))
     if class_weight == "balanced":
-        weights = 1 / np.maximum(counts, 1)
+        weights = 1 / np.where(counts > 0, counts, 1)
     else:
         names = classes.tolist()
         unknown = [name for name in class_weight if name not in names]

@@ -89,28 +89,29 @@ class ChainRule:
     allowed_errors: ClassVar[float] = 1
     """How many standard errors of leave-one-out accuracy a layer may lose."""
 
-    @property
-    def is_exact(self) -> bool:
-        return self.labels.counts.sum() <= self.exact_rows
+    def is_exact(self, state: LayerInput) -> bool:
+        return state.is_whole and len(state.rows) <= self.exact_rows
 
     def rng(self, step: int, purpose: int) -> np.random.Generator:
         return np.random.default_rng((self.seed, step, purpose))
 
     def start(self, rows: Rows) -> LayerInput:
         rng = self.rng(0, 0)
-        sample = rows.sample(max(SAMPLE_ROWS, self.exact_rows), rng)
+        sample = rows.sample(rows.affordable(SAMPLE_ROWS), rng)
         centring = Centring.of(sample.x)
         sample = replace(sample, x=centring(sample.x, self.dtype))
         whole = len(sample) == len(rows)
         rows = sample.rows() if whole else rows.map(partial(centring, dtype=self.dtype), rows.n_columns)
         pair_rows = min(max(len(rows) // 8, 256, 12 * self.labels.n_classes), 1024)
         positions = sample.thinned(pair_rows, rng)
-        y = sample.y[positions]
-        pair_labels = self.labels.for_sample(np.bincount(y, minlength=self.labels.n_classes))
-        return LayerInput(rows, sample, sample.x, PairSample(positions, y, pair_labels, self.objective), centring)
+        paired = replace(sample, x=sample.x[:, :0]).take(positions)
+        pairs = PairSample(
+            positions, replace(paired, w=paired.relative), self.labels.for_sample(paired.class_counts), self.objective
+        )
+        return LayerInput(rows, sample, sample.x, pairs, centring)
 
-    def activation_for(self, z: np.ndarray, sigma: float, step: int) -> Activation:
-        if self.is_exact:
+    def activation_for(self, state: LayerInput, z: np.ndarray, sigma: float, step: int) -> Activation:
+        if self.is_exact(state):
             return KernelColumns(z, sigma)
         return FourierFeatures.draw(z.shape[1], self.width, sigma, self.rng(step, 1))
 
@@ -127,24 +128,23 @@ class ChainRule:
         sample = replace(before.sample, x=proposal.z)
         width = proposal.z.shape[1]
         rows = sample.rows() if before.is_whole else before.rows.map(proposal.weights, width).cached()
-        activation = self.activation_for(sample.x, sigma, step)
+        activation = self.activation_for(before, sample.x, sigma, step)
         if isinstance(activation, KernelColumns):
-            moments = kernel_moments(activation(sample.x), sample.y, self.labels)
+            moments = kernel_moments(activation(sample.x), sample.y, self.labels, sample.w)
         else:
             moments = fourier_moments(rows, activation, self.labels)
         activated = Activated(activation, moments)
 
-        classes, counts, y = activated.class_sums, self.labels.counts, sample.y
-        sampled = self.labels.for_sample(sample.class_counts)
+        classes, counts = activated.class_sums, self.labels.counts
         copy_sums = map_blocks(classes.kernel_sums, proposal.held_out)
-        unseen = classes.without_self(copy_sums, proposal.held_out, sample.x, y)
-        held_out = held_out_closeness(unseen, y, counts, classes.gram)
-        own_sums = moments.second @ classes.sums if self.is_exact else map_blocks(classes.kernel_sums, sample.x)
+        unseen = classes.without_self(copy_sums, proposal.held_out, sample)
+        held_out = held_out_closeness(unseen, sample, counts, classes.gram)
+        own_sums = moments.second @ classes.sums if self.is_exact(before) else map_blocks(classes.kernel_sums, sample.x)
         kernel_sums = (
             replace(sample, x=own_sums).rows() if before.is_whole else rows.map(classes.kernel_sums, len(counts))
         )
         trained = closeness(own_sums, counts, classes.gram)
-        readout, estimate = fit_readout(classes, self.labels, trained, held_out, y, sampled, self.use_priors)
+        readout, estimate = fit_readout(classes, self.labels, trained, held_out, sample, self.use_priors)
 
         report = LayerReport(
             **layer_metrics(rows, kernel_sums, moments, self.labels, readout.classify),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..blocks.rows import Sample, weighted
 from ..hsic import Labels
 from .loop import Decision
 from .report import LayerReport, StopReason
@@ -26,16 +27,19 @@ class HeldOut:
         return self.accuracy - errors * self.error if self.above_chance else 0.0
 
     @classmethod
-    def measure(cls, scores: np.ndarray, offsets: np.ndarray, y: np.ndarray, labels: Labels) -> "HeldOut":
+    def measure(cls, scores: np.ndarray, offsets: np.ndarray, rows: Sample, labels: Labels) -> "HeldOut":
         sizes, present = np.maximum(labels.counts, 1), labels.counts > 0
+        y, w = rows.y, rows.relative
         correct = (scores + offsets).argmax(axis=1) == y
-        accuracy = float(labels.weights[y] @ correct / labels.masses.sum())
+        accuracy = float(labels.row_weights(y, w) @ correct / labels.masses.sum())
         # Chance is judged on the mean recall without priors: on unbalanced classes a constant answer looks accurate.
         recalled = np.where(present, scores, -np.inf).argmax(axis=1) == y
-        recalls = np.bincount(y, recalled, minlength=labels.n_classes) / sizes
+        recalls = np.bincount(y, weighted(1.0 * recalled, w), minlength=labels.n_classes) / sizes
         chance = 1 / present.sum()
-        chance_error = np.sqrt(chance * (1 - chance) * (1 / sizes[present]).sum()) / present.sum()
-        error = np.sqrt(max(accuracy * (1 - accuracy), 1 / len(y)) / len(y))
+        # Uneven weights make fewer rows count.
+        evenness = 1 if w is None else 1 / np.square(w).mean()
+        chance_error = np.sqrt(chance * (1 - chance) * (1 / sizes[present]).sum() / evenness) / present.sum()
+        error = np.sqrt(max(accuracy * (1 - accuracy), 1 / len(y)) / (evenness * len(y)))
         return cls(accuracy, float(error), bool(recalls[present].mean() > chance + 3 * chance_error))
 
 

@@ -9,15 +9,17 @@ import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from ..blocks.rows import Rows, map_blocks
+from ..blocks.rows import Rows, dense, map_blocks
+from ..conformal import Conformal
 from ..fourier import FourierFeatures
 from ..hsic import Labels
 from ..kernels import KernelColumns
 from ..parameters import BOOLEAN, CLASS_WEIGHT, SEED, WIDTH, one_of, positive, whole
 from .bandwidth import Objective
-from .base import FLOATS, LayerwiseNetwork, class_weights
+from .base import LayerwiseNetwork, class_weights
 from .chain import SAMPLE_ROWS
 from .convergence import Stopping
+from .inputs import FLOATS
 from .layers import Layer
 from .loop import Stages
 from .ws.online import updated_layers
@@ -67,6 +69,17 @@ class _ChainNetwork(LayerwiseNetwork):
 
     def _logits(self, stack: Sequence[Layer], x: np.ndarray) -> np.ndarray:
         return stack[-1].readout(_preactivation(stack, x))
+
+    def _conformal(self) -> Conformal | None:
+        return self.stack_[-1].readout.conformal
+
+    def _labelled(self, rows: Rows, classes: Any) -> tuple[Rows, Labels]:
+        """Each class's mean sample weight moves into its class weight, so that the counts stay counts of rows."""
+        rows, labels = super()._labelled(rows, classes)
+        if rows.masses is None:
+            return rows, labels
+        counts = rows.class_counts
+        return rows.with_relative_weights(), Labels(counts, labels.shares * len(rows) / np.maximum(counts, 1))
 
     def _activation(self, x: np.ndarray) -> np.ndarray:
         z, activation = _preactivation(self.stack_, x), self.stack_[-1].readout.activation
@@ -143,7 +156,7 @@ class MeanEmbeddingNetwork(_ChainNetwork):
         """
         self.check_params()
         first = not self.__sklearn_is_fitted__()
-        x, y = validate_data(self, X, y, dtype=FLOATS, reset=first)
+        x, y = validate_data(self, X, y, dtype=FLOATS, accept_sparse="csr", reset=first)
         check_classification_targets(y)
         known = np.unique(y if classes is None else classes) if first else self.classes_
         if classes is not None and not np.array_equal(np.unique(classes), known):
@@ -161,7 +174,7 @@ class MeanEmbeddingNetwork(_ChainNetwork):
             Labels(counts, class_weights(self.class_weight, known, counts))
             for counts in (old, old + np.bincount(codes, minlength=len(known)))
         )
-        self.stack_ = tuple(updated_layers(self.stack_, x, codes, before, after, self.use_priors))
+        self.stack_ = tuple(updated_layers(self.stack_, dense(x), codes, before, after, self.use_priors))
         return self
 
     def _make_rule(self, labels: Labels, seed: int) -> MeanEmbeddingRule:

@@ -5,6 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from ..blocks.rows import Sample, weighted
+from ..conformal import Conformal
 from ..fourier import FourierFeatures
 from ..kernels import KernelColumns
 from ..metrics import closeness
@@ -93,10 +95,10 @@ class ClassSums:
         """Σ over the rows i of each class of K(z, z_i)."""
         return self.activation.combine(z, self.sums)
 
-    def without_self(self, kernel_sums: np.ndarray, copy: np.ndarray, z: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """The kernel sums of the leave-one-out copies of the training rows `z`, less each row's own term."""
+    def without_self(self, kernel_sums: np.ndarray, copy: np.ndarray, own: Sample) -> np.ndarray:
+        """The kernel sums of the leave-one-out copies of the training rows `own`, less each row's own term."""
         remaining = kernel_sums.copy()
-        remaining[np.arange(len(y)), y] -= self.activation.paired(copy, z)
+        remaining[np.arange(len(own)), own.y] -= weighted(self.activation.paired(copy, own.x), own.w)
         return remaining
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -112,6 +114,7 @@ class Readout:
     counts: np.ndarray
     scale: float
     offsets: np.ndarray
+    conformal: Conformal | None = None
 
     @property
     def activation(self) -> Activation:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..blocks.rows import one_hot, slices
+from ..blocks.rows import Sample, one_hot, slices
 from ..hsic import Labels
 from ..kernels import KernelColumns, gaussian, squared_distances
 from .bandwidth import Objective, PairHistogram, coarse_sigma, pair_histogram, pair_weights
@@ -34,23 +34,24 @@ class Alignment:
 class PairSample:
     positions: np.ndarray
     """Its rows in the sample."""
-    y: np.ndarray
+    rows: Sample
+    """Their classes and weights."""
     labels: Labels
     objective: Objective
 
     def histogram(self, z: np.ndarray) -> PairHistogram:
         """The σ objective, given the preactivation of the whole sample."""
-        return pair_histogram(_distances(z[self.positions]), self.y, self._pair_weights)
+        return pair_histogram(_distances(z[self.positions]), self.rows.y, self._pair_weights, self.rows.w)
 
     def quality(self, z: np.ndarray, copy: np.ndarray) -> Alignment:
         """`z` is the preactivation of these rows, and `copy` its leave-one-out copy."""
         distances = _distances(z)
-        histogram = pair_histogram(distances, self.y, self._pair_weights)
+        histogram = pair_histogram(distances, self.rows.y, self._pair_weights, self.rows.w)
         sigma = coarse_sigma(histogram)
         class_gram, kernel_norm = self._moments(distances, sigma)
         unseen = KernelColumns(z, sigma).combine(copy, self._members, skip_diagonal=True)
-        scores = held_out_closeness(unseen, self.y, self.labels.counts, class_gram)
-        held_out = HeldOut.measure(scores, class_offsets(self.labels, use_priors=False), self.y, self.labels)
+        scores = held_out_closeness(unseen, self.rows, self.labels.counts, class_gram)
+        held_out = HeldOut.measure(scores, class_offsets(self.labels, use_priors=False), self.rows, self.labels)
         return Alignment(self.labels.alignment(class_gram, kernel_norm), held_out, histogram)
 
     @cached_property
@@ -59,11 +60,11 @@ class PairSample:
 
     @cached_property
     def _members(self) -> np.ndarray:
-        return one_hot(self.y, self.labels.n_classes)
+        return one_hot(self.rows.y, self.labels.n_classes, w=self.rows.w)
 
     def _moments(self, distances: np.ndarray, sigma: float) -> tuple[np.ndarray, float]:
         """YᵀKY and the norm of the centred kernel, from the upper triangle."""
-        weights = self.labels.weights[self.y]
+        weights = self.labels.row_weights(self.rows.y, self.rows.w)
         single, sums = weights.astype(np.float32), np.zeros_like(self._members)
         # The norm is a difference of sums. Without the kernel's typical value they do not cancel in float32.
         level, squares = gaussian(distances[::7, 3::7] if len(distances) > 3 else distances, sigma).mean(), 0.0

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..calibration import fit_offsets, fit_scale
+from ..blocks.rows import Sample, weighted
+from ..calibration import fit_offsets, fit_scale, softmax
+from ..conformal import Conformal
 from ..hsic import Labels
 from ..metrics import closeness
 from .convergence import HeldOut
@@ -25,10 +27,11 @@ def class_offsets(labels: Labels, use_priors: bool) -> np.ndarray:
     return offsets
 
 
-def held_out_closeness(kernel_sums: np.ndarray, y: np.ndarray, counts: np.ndarray, gram: np.ndarray) -> np.ndarray:
+def held_out_closeness(kernel_sums: np.ndarray, rows: Sample, counts: np.ndarray, gram: np.ndarray) -> np.ndarray:
     """Closeness from kernel sums that lack each row's own term, so that its own class has one row fewer."""
     means = kernel_sums.astype(np.float64)
-    means[np.arange(len(y)), y] *= (counts / np.maximum(counts - 1, 1))[y]
+    others = counts[rows.y] - rows.weights
+    means[np.arange(len(rows)), rows.y] *= counts[rows.y] / np.where(others > 1e-3, others, 1)
     return closeness(means, counts, gram)
 
 
@@ -37,15 +40,15 @@ def fit_readout(
     labels: Labels,
     trained: np.ndarray,
     held_out: np.ndarray,
-    y: np.ndarray,
-    sampled: Labels,
+    sample: Sample,
     use_priors: bool,
 ) -> tuple[Readout, HeldOut]:
     """The scale and offsets (c) with the least log loss of softmax(scale · `held_out` + offsets).
 
     `trained` and `held_out` (n × c) are the closeness of sampled training rows, with and without their own labels.
     """
-    offsets, row_weights = class_offsets(labels, use_priors), sampled.weights[y]
+    y, sampled = sample.y, labels.for_sample(sample.class_counts)
+    offsets, row_weights = class_offsets(labels, use_priors), sampled.row_weights(y, sample.relative)
     # Where rows were memorised, held-out scores are tiny, and a few lucky ones would set a huge scale. One imagined
     # mistake on a typical training row keeps the scale to what the evidence supports.
     possible = trained + class_offsets(labels, False)
@@ -59,14 +62,17 @@ def fit_readout(
         offsets,
     )
     scale = min(scale, _MAX_SCALE)
-    estimate = HeldOut.measure(scale * held_out, offsets, y, sampled)
+    estimate = HeldOut.measure(scale * held_out, offsets, sample, sampled)
     if use_priors and estimate.above_chance:
         # A class that is spread out has a short mean, and so lies near every row. Its offset makes up for that.
         offsets = offsets + fit_offsets(scale * held_out + offsets, y, row_weights)
     if use_priors:
         scale = max(scale, _scale_that_keeps_separation(possible, y, offsets))
     accuracy = row_weights @ ((scale * held_out + offsets).argmax(axis=1) == y) / row_weights.sum()
-    return Readout(classes, labels.counts, scale, offsets), replace(estimate, accuracy=float(accuracy))
+    doubts = 1 - softmax(scale * held_out + offsets)[np.arange(len(y)), y]
+    # Coverage is a share of rows, whatever the classes weigh. A rare class has more than its share of the sample.
+    conformal = Conformal.fit(doubts, weighted(labels.counts[y] / sample.class_counts[y], sample.relative))
+    return Readout(classes, labels.counts, scale, offsets, conformal), replace(estimate, accuracy=float(accuracy))
 
 
 def _scale_that_keeps_separation(trained: np.ndarray, y: np.ndarray, offsets: np.ndarray) -> float:

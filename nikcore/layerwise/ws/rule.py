@@ -42,13 +42,13 @@ class MeanEmbeddingRule(ChainRule):
             if len(state.rows) <= 2 * _WALK_ROWS:
                 (sums, quality), tried = self._walk(replace(state, rows=state.rows.cached()), step)
             else:
-                some = state.rows.sample(_WALK_ROWS, self.rng(step, 0)).rows()
+                some = state.rows.sample(state.rows.affordable(_WALK_ROWS), self.rng(step, 0)).rows()
                 (sums, _), tried = self._walk(replace(state, rows=some), step)
                 sums, quality = self._feature_sums(state, sums.activation), None
-            z, y = state.sample.x, state.sample.y
+            z = state.sample.x
             kernel_sums = map_blocks(sums.kernel_sums, z)
             copy_sums = kernel_sums if state.held_out is z else map_blocks(sums.kernel_sums, state.held_out)
-            z, held_out = _embed(sums, kernel_sums, sums.without_self(copy_sums, state.held_out, z, y))
+            z, held_out = _embed(sums, kernel_sums, sums.without_self(copy_sums, state.held_out, state.sample))
         sigma = None if isinstance(sums.activation, Identity) else sums.activation.sigma
         return Proposal(sums, z, held_out, iterations=tried, refused=tried - 1, sigma=sigma, quality=quality)
 
@@ -57,10 +57,10 @@ class MeanEmbeddingRule(ChainRule):
         z, copy = _pair_rows(state)
         before = state.quality or state.pairs.quality(z, copy)
         if state.activated is None:
-            widest = self.activation_for(state.sample.x, best_sigma(before.histogram), step - 1)
+            widest = self.activation_for(state, state.sample.x, best_sigma(before.histogram), step - 1)
         else:
             widest = state.activated.activation
-        evaluate = self._exact_evaluation(state) if self.is_exact else partial(self._with_features, state)
+        evaluate = self._exact_evaluation(state) if self.is_exact(state) else partial(self._with_features, state)
         at_once = 2 if len(state.rows) >= _THREADED_ROWS else 1
         narrower = [replace(widest, sigma=widest.sigma * _SHRINK**power) for power in range(1, _MAX_CANDIDATES)]
 
@@ -101,7 +101,7 @@ class MeanEmbeddingRule(ChainRule):
     def _exact_evaluation(self, state: LayerInput) -> Callable[[Activation], Candidate]:
         """The distances do not depend on σ, so they are found once for all candidates."""
         z, positions = state.sample.x, state.pairs.positions
-        members = one_hot(state.sample.y, self.labels.n_classes, z.dtype)
+        members = one_hot(state.sample.y, self.labels.n_classes, z.dtype, state.sample.w)
         distances = squared_distances(z, z, z.dtype)
         copy_distances = squared_distances(state.held_out[positions], z, z.dtype)
 
@@ -130,8 +130,9 @@ def _pair_rows(state: LayerInput) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _evaluated(state: LayerInput, sums: ClassSums, kernel_sums: np.ndarray, copy_sums: np.ndarray) -> Candidate:
-    z, copy = _pair_rows(state)
-    return sums, state.pairs.quality(*_embed(sums, kernel_sums, sums.without_self(copy_sums, copy, z, state.pairs.y)))
+    positions = state.pairs.positions
+    unseen = sums.without_self(copy_sums, state.held_out[positions], state.sample.take(positions))
+    return sums, state.pairs.quality(*_embed(sums, kernel_sums, unseen))
 
 
 def _is_better(quality: Alignment, best: Alignment, floor: float, aim: float) -> bool:

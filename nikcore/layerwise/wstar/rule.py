@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ...blocks.rows import class_totals
+from ...blocks.rows import Weights, class_totals, weighted
 from ...blocks.threads import single_threaded_blas
 from ...fourier import FourierFeatures
 from ...hsic import Labels
@@ -44,7 +44,7 @@ class SpectralRule(ChainRule):
         found = super().search(state, weights, step)
         is_noise = self.guard and not found.state.accuracy_floor
         stalls = state.H > 0 and 0 < found.report.H - state.H < _STALL * (1 - state.H)
-        if not (is_noise and stalls and self.is_exact and self.stopping.lookahead):
+        if not (is_noise and stalls and self.is_exact(state) and self.stopping.lookahead):
             return found
         # Labels that cannot be predicted can only be memorised. At the narrowest σ each row has a direction of its
         # own: H dips, and the next layer can send every row to its class.
@@ -54,23 +54,24 @@ class SpectralRule(ChainRule):
     def _solve(self, state: LayerInput, step: int) -> Proposal:
         span = principal_span(state, self.labels, self.width)
         width = layer_width(span, self.keep, int(np.count_nonzero(self.labels.counts)))
-        r, y = span.coordinates, state.sample.y
+        r, y, u = span.coordinates, state.sample.y, state.sample.relative
         sampled = self.labels.for_sample(state.sample.class_counts)
         sigma = coarse_sigma(state.pairs.histogram(r))
-        if self.is_exact:
-            evaluate = partial(exact_iterate, r, sampled.gamma.astype(r.dtype)[y][:, y], sigma)
+        if self.is_exact(state):
+            gamma = weighted(weighted(sampled.gamma.astype(r.dtype)[y][:, y].T, u).T, u)
+            evaluate = partial(exact_iterate, r, gamma, sigma)
         else:
             features = FourierFeatures.draw(width, self.width, sigma, self.rng(step, 2))
-            evaluate = partial(random_iterate, r, y, sampled, features)
+            evaluate = partial(random_iterate, r, y, sampled, features, u=u)
 
-        w = starting_weights(span, y, sampled, width)
+        w = starting_weights(span, y, sampled, width, u)
         w, best, iterations = self._iterate(evaluate, w, span)
         if not state.is_whole and width < span.dimension:
             # One more step, with Q summed over all rows. It is dropped if it is the downward half of a cycle.
             _, refined = dominant_weights(
                 summed_q(state.rows, span, features, w, self.labels), width, span, self.labels
             )
-            if random_hsic(r, y, sampled, features, refined) >= 0.9 * best.hsic:
+            if random_hsic(r, y, sampled, features, refined, u) >= 0.9 * best.hsic:
                 w = refined
             iterations += 1
         projection = Projection(span.activation, span.axes @ w, span.mean @ w, sigma)
@@ -107,10 +108,10 @@ def layer_width(span: Span, keep: float, n_classes: int) -> int:
     return min(max(needed, 2 * n_classes), span.dimension)
 
 
-def starting_weights(span: Span, y: np.ndarray, labels: Labels, width: int) -> np.ndarray:
+def starting_weights(span: Span, y: np.ndarray, labels: Labels, width: int, u: Weights = None) -> np.ndarray:
     """The eigenvectors of RᵀΓR, m × `width`. Its rank is c - 1, so principal axes fill the rest."""
     r = span.coordinates
-    between = class_totals(labels.n_classes, r, y)[0] @ labels.centred
+    between = class_totals(labels.n_classes, r, y, u)[0] @ labels.centred
     directions, strengths, _ = np.linalg.svd(between, full_matrices=False)
     directions = fixed_signs(directions[:, : labels.n_classes - 1][:, strengths[: labels.n_classes - 1] > 0])
     basis = np.linalg.qr(np.hstack([directions, np.eye(r.shape[1], width)])[:, :width]).Q

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import eigh, solve_triangular
 from scipy.linalg.lapack import dpstrf
 
-from ...blocks.rows import map_blocks
+from ...blocks.rows import Weights, map_blocks
 from ...hsic import Labels
 from ...kernels import KernelColumns
 from ..chain import Activated, LayerInput
@@ -41,7 +41,9 @@ def principal_span(state: LayerInput, labels: Labels, width: int) -> Span:
     if state.activated is None:
         return _input_span(state, labels, width)
     if isinstance(state.activated.activation, KernelColumns):
-        return _kernel_span(state.activated, state.activated.activation, labels.weights[state.sample.y])
+        return _kernel_span(
+            state.activated, state.activated.activation, labels.row_weights(state.sample.y, state.sample.w)
+        )
     activation, moments = state.activated.activation, state.activated.moments
     variances, axes = _axes_of_scatter(moments.second, _ACTIVATION_TOLERANCE)
     if variances[0] < _LEAST_VARIANCE * labels.masses.sum():
@@ -71,12 +73,12 @@ def fixed_signs(vectors: np.ndarray) -> np.ndarray:
 def _input_span(state: LayerInput, labels: Labels, width: int) -> Span:
     x, n_columns = state.sample.x, state.rows.n_columns
     if n_columns <= min(len(state.rows), _WIDEST_SCATTER):
-        total, scatter = state.rows.sum(partial(_input_sums, labels.weights))
+        total, scatter = state.rows.sum(partial(_input_sums, labels))
         centre = total / labels.masses.sum()
         variances, axes = _axes_of_scatter(scatter - np.outer(total, centre), _INPUT_TOLERANCE)
     else:
         # With more columns than rows, the rows' inner products are the smaller matrix.
-        weights = labels.for_sample(state.sample.class_counts).weights[state.sample.y]
+        weights = labels.for_sample(state.sample.class_counts).row_weights(state.sample.y, state.sample.relative)
         centre = weights @ x / weights.sum()
         variances, axes = _axes_of_factor(((x - centre) * np.sqrt(weights[:, None])).T, _INPUT_TOLERANCE)
     limit = max(width, 2 * labels.n_classes)
@@ -84,8 +86,8 @@ def _input_span(state: LayerInput, labels: Labels, width: int) -> Span:
     return Span(Identity(), axes, centre @ axes, variances, n_columns, (x @ axes - centre @ axes).astype(x.dtype))
 
 
-def _input_sums(class_weights: np.ndarray, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    roots = np.sqrt(class_weights[y])
+def _input_sums(labels: Labels, x: np.ndarray, y: np.ndarray, w: Weights = None) -> tuple[np.ndarray, np.ndarray]:
+    roots = np.sqrt(labels.row_weights(y, w))
     scaled = x * roots[:, None]
     return roots @ scaled, scaled.T @ scaled
 

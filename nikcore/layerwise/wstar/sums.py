@@ -1,4 +1,7 @@
-"""Q = Rᵀ(Γ̂ - diag(Γ̂1))R with Γ̂ = Γ ⊙ K (eq. 13), from sums over rows sorted by class."""
+"""Q = Rᵀ(Γ̂ - diag(Γ̂1))R with Γ̂ = Γ ⊙ K (eq. 13), from sums over rows sorted by class.
+
+Here `w` is W, so the rows' own weights are `u`. Scaling a row's features by its weight scales its row of Γ̂.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from ...blocks.rows import CHUNK_ROWS, Rows, add_up, class_slices, class_totals, slices
+from ...blocks.rows import CHUNK_ROWS, Rows, Weights, add_up, class_slices, class_totals, slices, weighted
 from ...blocks.threads import in_threads
 from ...fourier import FourierFeatures
 from ...hsic import Labels
@@ -37,21 +40,27 @@ def exact_iterate(r: np.ndarray, gamma: np.ndarray, sigma: float, w: np.ndarray)
     return Iterate(float(degrees.sum(dtype=np.float64)), q, degrees, pull.__matmul__)
 
 
-def random_hsic(r: np.ndarray, y: np.ndarray, labels: Labels, features: FourierFeatures, w: np.ndarray) -> float:
+def random_hsic(
+    r: np.ndarray, y: np.ndarray, labels: Labels, features: FourierFeatures, w: np.ndarray, u: Weights = None
+) -> float:
     """The objective alone, which costs far less than Q. As `Rows`, the sample would be one chunk on one thread."""
     weights = w.astype(r.dtype)
-    (class_sums,) = add_up(
-        in_threads(lambda block: features.class_totals(labels.n_classes, r[block] @ weights, y[block]), slices(len(y)))
-    )
+
+    def totals(rows: slice) -> tuple[np.ndarray]:
+        return features.class_totals(labels.n_classes, r[rows] @ weights, y[rows], None if u is None else u[rows])
+
+    (class_sums,) = add_up(in_threads(totals, slices(len(y))))
     return labels.hsic(class_sums.T @ class_sums)
 
 
-def random_iterate(r: np.ndarray, y: np.ndarray, labels: Labels, features: FourierFeatures, w: np.ndarray) -> Iterate:
+def random_iterate(
+    r: np.ndarray, y: np.ndarray, labels: Labels, features: FourierFeatures, w: np.ndarray, u: Weights = None
+) -> Iterate:
     """As `exact_iterate`, with K = ΦΦᵀ for random features Φ (n × D), at a cost of n·m·D."""
     weights = w.astype(r.dtype)
 
     def activate(rows: slice) -> _Block:
-        phi = features(r[rows] @ weights)
+        phi = weighted(features(r[rows] @ weights), None if u is None else u[rows])
         return _Block(r[rows], phi, y[rows], *class_totals(labels.n_classes, phi, y[rows]))
 
     blocks = list(in_threads(activate, slices(len(y))))
@@ -101,9 +110,14 @@ def summed_q(rows: Rows, span: Span, features: FourierFeatures, w: np.ndarray, l
 
 
 def _block_sums(
-    w: np.ndarray, features: FourierFeatures, degree_weights: np.ndarray, r: np.ndarray, y: np.ndarray
+    w: np.ndarray,
+    features: FourierFeatures,
+    degree_weights: np.ndarray,
+    r: np.ndarray,
+    y: np.ndarray,
+    u: Weights = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    return spectral_sums(r, features.waves(r @ w.astype(r.dtype)).T, y, degree_weights)[:2]
+    return spectral_sums(r, weighted(features.waves(r @ w.astype(r.dtype)).T, u), y, degree_weights)[:2]
 
 
 def spectral_sums(

@@ -1,0 +1,1 @@
+"""From a data frame to a matrix of floats that still tells its categories and empty cells apart."""

@@ -1,0 +1,84 @@
+"""The way in: arrays, sparse matrices, data frames and their Dask forms become `Rows` to fit on."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+from sklearn.utils import get_tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_X_y, column_or_1d, validate_data
+
+from ..blocks.rows import Rows
+from ..blocks.targets import check_numbers, check_weights
+from ..frames.coding import FrameCoding
+
+FLOATS = (np.float64, np.float32)
+
+
+def training_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, np.ndarray | None]:
+    """The rows that have weight, and the sorted classes, or None for a regressor. The tags say what `X` may hold."""
+    if type(X).__module__.startswith("dask."):
+        return _dask_rows(estimator, X, y, sample_weight)
+    if y is not None and not is_classifier(estimator):
+        y = check_numbers(column_or_1d(y, warn=True))
+    frame = _mixed_frame(estimator, X)
+    if frame is None:
+        x, y = validate_data(estimator, X, y, **_checks(estimator))
+    else:
+        validate_data(estimator, frame, y, skip_check_array=True)
+        x, y = frame.iloc, check_X_y(np.empty((len(frame), 0)), y, ensure_min_features=0)[1]
+    weights = None if sample_weight is None else check_weights(sample_weight, len(y))
+    if weights is not None and not weights.all():
+        kept = np.flatnonzero(weights)
+        if not len(kept):
+            raise ValueError("Every sample_weight is zero, so there is no row to fit on.")
+        x, y, weights = x[kept], y[kept], weights[kept]
+    coding = None if frame is None else FrameCoding.fit(x := x[:])
+    classes = None
+    if is_classifier(estimator):
+        check_classification_targets(y)
+        classes, codes = np.unique(y, return_inverse=True)
+        y = codes.astype(np.int32)
+    rows = Rows.from_arrays(x if coding is None else coding(x), y, 1 if classes is None else len(classes), weights)
+    return replace(rows, coding=coding), classes
+
+
+def new_rows(estimator: Any, X: Any, coding: FrameCoding | None) -> Any:
+    """Rows to predict for, as floats: an array, or a sparse matrix that is made dense block by block."""
+    if coding is None:
+        return validate_data(estimator, X, reset=False, **_checks(estimator))
+    frame = _as_frame(X)
+    validate_data(estimator, X if frame is None else frame, reset=False, skip_check_array=True)
+    return coding(pd.DataFrame(check_array(X, dtype=object, ensure_all_finite=False)) if frame is None else frame)
+
+
+def _checks(estimator: Any) -> dict[str, Any]:
+    finite = "allow-nan" if get_tags(estimator).input_tags.allow_nan else True
+    return {"dtype": FLOATS, "accept_sparse": "csr", "ensure_all_finite": finite}
+
+
+def _as_frame(X: Any) -> pd.DataFrame | None:
+    if isinstance(X, pd.DataFrame):
+        return X
+    return pd.DataFrame.from_arrow(X) if hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns") else None
+
+
+def _mixed_frame(estimator: Any, X: Any) -> pd.DataFrame | None:
+    """`X`, if it is a frame that holds more than numbers and the estimator takes such."""
+    frame = _as_frame(X) if get_tags(estimator).input_tags.allow_nan else None
+    return None if frame is None or all(dtype.kind in "biuf" for dtype in frame.dtypes) else frame
+
+
+def _dask_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, np.ndarray | None]:
+    from ..blocks.dask_rows import from_dask
+    from ..frames.dask_frames import coded_array
+
+    is_frame, allow_nan = hasattr(X, "columns"), get_tags(estimator).input_tags.allow_nan
+    validate_data(estimator, pd.DataFrame(columns=X.columns) if is_frame else X, y, skip_check_array=True)
+    coding = None
+    if is_frame:
+        X, coding = coded_array(X) if allow_nan else (X.astype(float).to_dask_array(lengths=True), None)
+    rows, classes = from_dask(X, y, sample_weight, is_classifier(estimator), allow_nan)
+    return replace(rows, coding=coding), classes
