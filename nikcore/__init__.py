@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .compositional.kernels import compositional_kernel, tangent_kernel
     from .compositional.realization import Realization
     from .compositional.skeleton import Skeleton
+    from .layerwise.custom import CustomRuleNetwork
     from .layerwise.estimators import MeanEmbeddingNetwork, SpectralNetwork
     from .whitened.estimator import WhitenedNetwork
 
@@ -19,6 +20,7 @@ _MODULES = {
     "MeanEmbeddingNetwork": ".layerwise.estimators",
     "SpectralNetwork": ".layerwise.estimators",
     "WhitenedNetwork": ".whitened.estimator",
+    "CustomRuleNetwork": ".layerwise.custom",
     "Skeleton": ".compositional.skeleton",
     "dual_activation": ".compositional.activations",
     "compositional_kernel": ".compositional.kernels",
@@ -34,6 +36,7 @@ _MODULES = {
 
 __all__ = [
     "ArcCosineClassifier",
+    "CustomRuleNetwork",
     "GaussianProcessBaseline",
     "MeanEmbeddingNetwork",
     "RandomNetworkClassifier",

@@ -27,6 +27,7 @@ from .parts import Overview, Part, Selection, Total
 from .sampling import sample_positions
 from .schema import Schema
 from .table import Block, Table, count_texts, distinct
+from .target import Target
 
 _FAN_IN = 8
 
@@ -109,8 +110,17 @@ class RowsOnDask:
 
         part, reader = self._recipe.part(sample), recipe.reader()
         reader.unreadable = survey.unreadable
-        notes += reader.warnings() + column_warnings(part.features, part.classes)
-        self.overview = Overview(name, roles.schema, counts, survey.digest.hex(), notes, part)
+        notes += reader.warnings() + column_warnings(part.features, part.y)
+        self.overview = Overview(
+            name,
+            roles.schema,
+            Target("classification", tuple(counts)),
+            survey.labels.total(),
+            counts,
+            survey.digest.hex(),
+            notes,
+            part,
+        )
 
     def total(self, function: Callable[[Part], Total], add: Callable[[Total, Total], Total]) -> Total:
         return self._sum(partial(_total_of_piece, self._recipe, function, add), add)
@@ -196,6 +206,6 @@ def _encode(
     x, y = np.empty((size, len(preprocessor.source_columns))), np.empty(size, np.int64)
     start = 0
     for part in (part.where(selection) for part in recipe.parts(piece)):
-        rows = slice(start, start := start + len(part.classes))
-        x[rows], y[rows] = preprocessor.transform(part.features), part.classes
+        rows = slice(start, start := start + len(part.y))
+        x[rows], y[rows] = preprocessor.transform(part.features), part.y
     return x, y

@@ -13,6 +13,7 @@ from .dataset import Dataset
 from .features.preprocess import Preprocessor
 from .sampling import sample_positions
 from .schema import Schema
+from .target import Target
 
 Total = TypeVar("Total")
 Selection = Callable[["Part"], np.ndarray] | None
@@ -21,32 +22,36 @@ Selection = Callable[["Part"], np.ndarray] | None
 
 @dataclass(frozen=True)
 class Part:
-    """Typed features, and each row's position in the sorted class names."""
+    """Typed features, and each row's `y` as its `Target` encodes it."""
 
     features: pd.DataFrame
-    classes: np.ndarray
+    y: np.ndarray
     groups: np.ndarray | None
+    times: np.ndarray | None = None
+
+    @property
+    def classes(self) -> np.ndarray:
+        return self.y
 
     def where(self, selection: Selection) -> Part:
         return self if selection is None else self.take(np.flatnonzero(selection(self)))
 
     def take(self, rows: np.ndarray) -> Part:
-        return Part(self.features.iloc[rows], self.classes[rows], None if self.groups is None else self.groups[rows])
+        groups, times = (None if each is None else each[rows] for each in (self.groups, self.times))
+        return Part(self.features.iloc[rows], self.y[rows], groups, times)
 
 
 @dataclass(frozen=True)
 class Overview:
     name: str
     schema: Schema
+    target: Target
+    rows: int
     class_counts: dict[str, int]
-    """In the sorted order of the names."""
+    """In the order of the target's classes, and empty for a number."""
     fingerprint: str
     warnings: list[str]
     sample: Part
-
-    @property
-    def rows(self) -> int:
-        return sum(self.class_counts.values())
 
 
 class TrainingRows(Protocol):
@@ -56,20 +61,26 @@ class TrainingRows(Protocol):
         """`function` of each part, added up."""
 
     def arrays(self, preprocessor: Preprocessor, selection: Selection) -> tuple[Any, Any]:
-        """The encoded rows and their classes, as a network's `fit` takes them."""
+        """The encoded rows and their `y`, as a network's `fit` takes them."""
 
 
 class RowsInMemory:
     def __init__(self, dataset: Dataset) -> None:
-        self._part = Part(dataset.features, np.unique(dataset.labels, return_inverse=True)[1], dataset.groups)
-        sample = self._part.take(sample_positions(*dataset.features.shape))
+        self._part = Part(dataset.features, dataset.y, dataset.groups, dataset.times)
         self.overview = Overview(
-            dataset.name, dataset.schema, dataset.class_counts, dataset.fingerprint, dataset.warnings, sample
+            name=dataset.name,
+            schema=dataset.schema,
+            target=dataset.target,
+            rows=len(dataset.y),
+            class_counts=dataset.class_counts,
+            fingerprint=dataset.fingerprint,
+            warnings=dataset.warnings,
+            sample=self._part.take(sample_positions(*dataset.features.shape)),
         )
 
     def total(self, function: Callable[[Part], Total], add: Callable[[Total, Total], Total]) -> Total:
         return function(self._part)
 
-    def arrays(self, preprocessor: Preprocessor, selection: Selection) -> tuple[np.ndarray, np.ndarray]:
+    def arrays(self, preprocessor: Preprocessor, selection: Selection) -> tuple[Any, np.ndarray]:
         part = self._part.where(selection)
-        return preprocessor.transform(part.features), part.classes
+        return preprocessor.transform(part.features), part.y

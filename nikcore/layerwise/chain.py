@@ -86,6 +86,7 @@ class ChainRule:
     stopping: Stopping
     dtype: type
 
+    sample_rows: ClassVar[int] = SAMPLE_ROWS
     allowed_errors: ClassVar[float] = 1
     """How many standard errors of leave-one-out accuracy a layer may lose."""
 
@@ -97,7 +98,7 @@ class ChainRule:
 
     def start(self, rows: Rows) -> LayerInput:
         rng = self.rng(0, 0)
-        sample = rows.sample(rows.affordable(SAMPLE_ROWS), rng)
+        sample = rows.sample(rows.affordable(self.sample_rows), rng)
         centring = Centring.of(sample.x)
         sample = replace(sample, x=centring(sample.x, self.dtype))
         whole = len(sample) == len(rows)

@@ -27,7 +27,7 @@ from .ws.rule import MeanEmbeddingRule
 from .wstar.rule import SpectralRule
 
 
-class _ChainNetwork(LayerwiseNetwork):
+class ChainNetwork(LayerwiseNetwork):
     """A network whose layers are applied one after the other. It trains in float32 and predicts in float64."""
 
     _training_dtype: type = np.float32
@@ -108,7 +108,7 @@ def _preactivation(stack: Sequence[Layer], x: np.ndarray) -> np.ndarray:
     return reduce(lambda z, layer: layer(z), stack, x)
 
 
-class MeanEmbeddingNetwork(_ChainNetwork):
+class MeanEmbeddingNetwork(ChainNetwork):
     """Ws: each layer's weights are the class sums of the previous activation, a kernel mean embedding.
 
     Standardise the columns first. After `fit`, `layers_` reports each layer and `stop_reason_` says why it stopped.
@@ -184,7 +184,7 @@ class MeanEmbeddingNetwork(_ChainNetwork):
         return replace(self._make_rule(labels, seed), exact_rows=0)
 
 
-class SpectralNetwork(_ChainNetwork):
+class SpectralNetwork(ChainNetwork):
     """W*: each layer's weights maximise HSIC with the labels subject to WᵀW = I, by the iterative spectral method.
 
     Standardise the columns first. After `fit`, `layers_` reports each layer and `stop_reason_` says why it stopped.
@@ -205,7 +205,7 @@ class SpectralNetwork(_ChainNetwork):
         random_state: seeds the features and the samples of rows.
     """
 
-    allowed: ClassVar = _ChainNetwork.allowed | {
+    allowed: ClassVar = ChainNetwork.allowed | {
         "keep": positive(1),
         "lookahead": whole(0),
         "max_iterations": whole(1),

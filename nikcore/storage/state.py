@@ -2,33 +2,55 @@
 
 from dataclasses import fields, is_dataclass
 from enum import Enum
+from importlib import import_module
 from math import isfinite
 from typing import Any
 
 import numpy as np
 
-from ..methods import METHODS
 from .stored import STORED_TYPES
 
 Arrays = dict[str, np.ndarray]
 
+_NETWORKS = {
+    ("ws", "classification"): ("layerwise.estimators", "MeanEmbeddingNetwork"),
+    ("wstar", "classification"): ("layerwise.estimators", "SpectralNetwork"),
+    ("whitened", "classification"): ("whitened.estimator", "WhitenedNetwork"),
+    ("whitened", "regression"): ("whitened.estimator", "WhitenedRegressor"),
+}
+"""The method and the task that a header names, and the estimator's module and class."""
+
+
+def why_not_storable(network: Any) -> str | None:
+    """Why `export_network` would fail once this estimator is fitted, or None."""
+    if _kind(network) is None:
+        return (
+            f"a model file runs no code when it is opened, so it holds only nik's own networks (ws, wstar and "
+            f"whitened), and not a {type(network).__name__}"
+        )
+    for name, value in (network.get_params() | {"random_state": 0}).items():
+        try:
+            _encode(value, {})
+        except TypeError:
+            return f"a model file holds only numbers, text, lists and dicts as parameters, and {name} is {value!r}"
+    return None
+
 
 def export_network(network: Any) -> tuple[dict[str, Any], Arrays]:
     """A header that JSON can hold, and the numeric arrays that it names."""
-    method = next(name for name, row in METHODS.items() if row.estimator == type(network).__name__)
+    if (kind := _kind(network)) is None:
+        raise TypeError(f"The network cannot be stored: {why_not_storable(network)}.")
     arrays: Arrays = {}
-    params = network.get_params() | {"random_state": network.seed_}
-    fitted = {name: value for name, value in vars(network).items() if name.endswith("_")}
-    return {"method": method, "params": _encode(params, arrays), "fitted": _encode(fitted, arrays)}, arrays
+    params = _encode(network.get_params() | {"random_state": network.seed_}, arrays)
+    fitted = _encode({name: value for name, value in vars(network).items() if name.endswith("_")}, arrays)
+    return {"method": kind[0], "task": kind[1], "params": params, "fitted": fitted}, arrays
 
 
 def restore_network(header: dict[str, Any], arrays: Arrays) -> Any:
     """The network that `export_network` described. Raises ValueError if the parts do not make one."""
     try:
-        method = METHODS[header["method"]]
-        if not method.closed_form:
-            raise ValueError(f"{header['method']} is not a closed-form network")
-        network = method.estimator_class(**_decode(header["params"], arrays))
+        module, name = _NETWORKS[header["method"], header.get("task", "classification")]
+        network = getattr(import_module(f"nikcore.{module}"), name)(**_decode(header["params"], arrays))
         for name, value in _decode(header["fitted"], arrays).items():
             if not name.endswith("_") or name.startswith("_"):
                 raise ValueError(f"{name} is not a fitted attribute")
@@ -37,6 +59,12 @@ def restore_network(header: dict[str, Any], arrays: Arrays) -> Any:
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise ValueError(f"The stored network is incomplete or inconsistent ({error}).") from error
     return network
+
+
+def _kind(network: Any) -> tuple[str, str] | None:
+    """A subclass has none, even under the same name: what it changed would be lost."""
+    found = (type(network).__module__.removeprefix("nikcore."), type(network).__name__)
+    return next((kind for kind, place in _NETWORKS.items() if place == found), None)
 
 
 def _encode(value: Any, arrays: Arrays) -> Any:

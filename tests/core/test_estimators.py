@@ -27,7 +27,9 @@ def either_kernel(request, network):
 
 
 def test_scikit_learn_checks(either_kernel):
-    results = check_estimator(either_kernel, on_skip=None, on_fail=None)
+    reason = "A weighted row is left out whole, where a repeated row is judged by its own copies."
+    repeats = {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+    results = check_estimator(either_kernel, expected_failed_checks=repeats, on_skip=None, on_fail=None)
     assert [(result["check_name"], result["exception"]) for result in results if result["status"] == "failed"] == []
     assert len(results) > 50
 

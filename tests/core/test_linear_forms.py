@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nikcore.blocks.rows import Rows
+from nikcore.blocks.rows import Rows, Sample
 from nikcore.fourier import FourierFeatures
 from nikcore.hsic import Labels
 from nikcore.kernels import KernelColumns
@@ -113,10 +113,10 @@ def test_an_iterate_over_several_blocks_with_classes_across_their_edges():
 
 @pytest.mark.parametrize("n", [3, 50, 900])
 @pytest.mark.parametrize("offset", [0, 1e3])
-def test_the_probe_judges_in_float32_as_the_dense_kernel_does(n, offset):
+def test_the_sampled_pairs_measure_in_float32_as_the_dense_kernel_does(n, offset):
     z, y = blobs(n, classes=2)
     z = (z + offset).astype(np.float32)
-    quality = PairSample(np.arange(n), y, labels_of(y), "hsic").quality(z, z)
+    quality = PairSample(np.arange(n), Sample(z, y, np.bincount(y)), labels_of(y), "hsic").quality(z, z)
     kernel = reference.kernel(z.astype(float), z.astype(float), coarse_sigma(quality.histogram))
     assert pytest.approx(reference.alignment(kernel, y), abs=1e-5) == quality.H
     members = np.eye(2, dtype=np.float32)[y]
