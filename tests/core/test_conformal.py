@@ -39,5 +39,5 @@ def test_a_bad_coverage_and_an_older_model_are_refused():
             network.predict_set(x, coverage)
     (layer,) = network.stack_
     network.stack_ = (replace(layer, readout=replace(layer.readout, conformal=None)),)
-    with pytest.raises(ValueError, match="older nik.* Train it again"):
+    with pytest.raises(ValueError, match=r"older nik.* Train it again"):
         network.predict_set(x)

@@ -116,7 +116,7 @@ def test_a_layer_is_measured_as_if_each_row_were_repeated_by_its_weight(network,
     x, y = blobs(90)
     w = np.random.default_rng(0).integers(0, 4, 90)
     network.set_params(exact_rows=exact_rows, max_layers=1).fit(x, y, sample_weight=w)
-    (z, kernel), repeated = next(network.layer_views(np.repeat(x, w, axis=0))), np.repeat(y, w)
+    (_, kernel), repeated = next(network.layer_views(np.repeat(x, w, axis=0))), np.repeat(y, w)
     if not exact_rows:
         features = network.transform(np.repeat(x, w, axis=0))
         kernel = features @ features.T
