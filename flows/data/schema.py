@@ -20,6 +20,10 @@ class ColumnType:
     exact: bool = False
     """Case and leading zeros tell this column's levels apart."""
     na_is_level: bool = False
+    fills: list[float] = field(default_factory=list)
+    """Numbers that stand for an empty cell, such as -9999."""
+    zone: str | None = None
+    """The time zone or offset that its times had, "" for none, and None if a model file does not say."""
 
 
 @dataclass(frozen=True)

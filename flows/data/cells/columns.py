@@ -15,13 +15,11 @@ from ..schema import ColumnType
 from ..table import Block, Table, as_text, distinct, is_text
 from ..text import MISSING, counted, key, listing, quoted, tidy
 from .conventions import Conventions
-from .dates import as_datetimes, number_as_date, read_dates, stored_seconds
-from .inference import unit_fits
+from .dates import as_datetimes, number_as_date, read_dates, stored_seconds, zone_of
+from .disguises import is_fill
+from .inference import unit_fits, unit_key
 from .levels import TRUTH, level_of, loose_key
-from .numbers import empty_amounts, read_numbers
-
-LARGEST_NUMBER = 1e150
-"""Squares of larger numbers overflow."""
+from .numbers import HOURS, LARGEST_NUMBER, empty_amounts, read_numbers
 
 _EXPECTED = {"number": "a finite number", "date": "a date", "boolean": "true or false"}
 
@@ -106,6 +104,9 @@ class ColumnReader:
             return pd.array([None if key(text) in MISSING else tidy(text) for text in texts], dtype="str").take(which)
         read = {"number": self._numbers, "date": self._dates, "boolean": self._booleans}[column.kind]
         values, empty = read(column, cells, block)
+        if column.fills:
+            filled = is_fill(values, column.fills)
+            values, empty = np.where(filled, np.nan, values), empty | filled
         values = np.where(np.abs(values) <= LARGEST_NUMBER, values, np.nan)
         self._count_unreadable(column, cells, block, np.isnan(values) & ~empty, int((~empty).sum()))
         if column.kind == "boolean":
@@ -118,6 +119,10 @@ class ColumnReader:
             return values, np.isnan(values)
         cells = as_text(cells)
         readings = read_numbers(cells)
+        if readings.units is not None and column.unit == HOURS:  # pandas writes whole days without a clock
+            in_days = np.array([unit_key(unit) == "day" for unit in readings.units])
+            hours, units = np.where(in_days, 24, 1), np.where(in_days, HOURS, readings.units)
+            readings = replace(readings, first=hours * readings.first, second=hours * readings.second, units=units)
         if readings.units is not None:
             fits = unit_fits(readings.units, self._unit(column, readings.units))
             first, second = (np.where(fits, values, np.nan) for values in (readings.first, readings.second))
@@ -142,6 +147,7 @@ class ColumnReader:
         return unit
 
     def _dates(self, column: ColumnType, cells: pa.Array, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        self._note_other_zone(column, cells)
         if pa.types.is_timestamp(cells.type):
             seconds = stored_seconds(cells)
             return seconds, np.isnan(seconds)
@@ -156,6 +162,19 @@ class ColumnReader:
                     "(45322), or as year, month and day (20240131)."
                 )
         return seconds, readings.empty
+
+    def _note_other_zone(self, column: ColumnType, cells: pa.Array) -> None:
+        zone = None if column.zone in (None, "UTC") else zone_of(cells)
+        if zone == "" and column.zone:
+            self._surprises[f"zone of {column.name}"] = (
+                f"The times in column {quoted(column.name)} have no zone, and are read as UTC, but those in training "
+                f"were in {column.zone}. If these are local times too, give them their zone or offset."
+            )
+        elif zone not in (None, "", "UTC") and column.zone == "":
+            self._surprises[f"zone of {column.name}"] = (
+                f"The times in column {quoted(column.name)} have the zone {zone}, and are converted to UTC, but those "
+                "in training had none. If those were local times, remove the zone from these."
+            )
 
     def _booleans(self, column: ColumnType, cells: pa.Array, block: Block) -> tuple[np.ndarray, np.ndarray]:
         texts, which = distinct(cells)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..table import distinct
+from ..table import as_text, distinct
 from ..text import tidy
 from .numbers import Readings, empty_amounts
 
@@ -28,6 +28,9 @@ _YEAR_FIRST_CJK = re.compile(r"([12][0-9]{3})[年년] ?([0-9]{1,2})[月월] ?([0
 _YEAR_LAST = re.compile(r"([0-9]{1,2})([-/.]) ?([0-9]{1,2})\2 ?([12][0-9]{3}|[0-9]{2})")
 _DAY_THEN_NAME = re.compile(r"(?P<d>[0-9]{1,2})(?:st|nd|rd|th|\.)?[- /]?(?P<m>[a-z]{3,9})\.?,?[- /]?(?P<y>[0-9]{2,4})")
 _NAME_THEN_DAY = re.compile(r"(?P<m>[a-z]{3,9})\.?[- ](?:(?P<d>[0-9]{1,2})(?:st|nd|rd|th)?,?[- ])?(?P<y>[12][0-9]{3})")
+_QUARTER = re.compile(r"([12][0-9]{3})[- ]?q([1-4])|q([1-4])[- /]?([12][0-9]{3})", re.IGNORECASE)
+_WEEK = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2})/[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_ZONE = r"(?i):[0-9]{2}(?:[.,][0-9]+)? ?(?:[ap]\.?m\.? ?)?(?P<zone>z|utc|gmt|[+-][0-9]{2}:?(?:[0-9]{2})?)$"
 
 
 def parse_date(cell: str) -> tuple[float, float]:
@@ -73,8 +76,27 @@ def read_dates(column: pa.Array) -> Readings:
         return Readings(seconds, seconds, np.isnan(seconds))
     except pa.ArrowInvalid:
         texts, which = distinct(column)
-        both = np.array([parse_date(text) for text in texts], dtype=float).reshape(-1, 2)[which]
+        both = np.array([parse_date(_first_day(text)) for text in texts], dtype=float).reshape(-1, 2)[which]
         return Readings(both[:, 0], both[:, 1], empty_amounts(texts)[which])
+
+
+def _first_day(text: str) -> str:
+    """A quarter or a week, as pandas writes its periods, stands for its start."""
+    if quarter := _QUARTER.fullmatch(text):
+        return f"{quarter[1] or quarter[4]}-{3 * int(quarter[2] or quarter[3]) - 2:02}"
+    return week[1] if (week := _WEEK.fullmatch(text)) else text
+
+
+def zone_of(column: pa.Array) -> str | None:
+    """The zone or the first offset that these times state, "" if they state none, and None if all are empty."""
+    if pa.types.is_timestamp(column.type):
+        return None if column.null_count == len(column) else column.type.tz or ""
+    texts = as_text(column)
+    if not len(texts := texts.filter(pc.match_substring_regex(texts, "[0-9]"))):
+        return None
+    zones = pc.extract_regex(texts, _ZONE).drop_null()
+    zone = zones[0]["zone"].as_py().upper() if len(zones) else ""
+    return "UTC" if zone in ("Z", "GMT") or (zone and not zone.strip("+-:0")) else zone
 
 
 def stored_seconds(column: pa.Array) -> np.ndarray:

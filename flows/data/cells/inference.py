@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +13,9 @@ import pyarrow.compute as pc
 from ...errors import InputError
 from ..schema import ColumnType, Kind
 from ..table import Table, count_texts, distinct, is_text
-from ..text import MISSING, key, listing, names, quoted
-from .dates import read_dates
+from ..text import MISSING, counted, key, listing, names, quoted
+from .dates import read_dates, zone_of
+from .disguises import codes_among, find_fills, is_fill, loses_digits
 from .levels import is_boolean, loose_key, na_is_a_code, needs_exact_levels, spellings
 from .numbers import Readings, plain_values, read_numbers
 
@@ -22,17 +24,47 @@ _MANY_VALUES = 10
 """More different numbers make a column numeric even with words among them. Fewer may be levels: 2, 4, more."""
 
 
-def infer_type(name: str, cells: pa.Array, table: Table, *, as_category: bool = False) -> ColumnType:
+def infer_type(
+    name: str, cells: pa.Array, table: Table, *, as_category: bool = False, kept: bool = False
+) -> ColumnType:
+    """The numbers of a column that was given to --keep are taken at face value."""
     if not as_category and name not in table.categorical:
         if pa.types.is_timestamp(cells.type):
-            return ColumnType(name, "date")
+            return ColumnType(name, "date", zone=zone_of(cells))
         if pa.types.is_boolean(cells.type):
             return ColumnType(name, "boolean")
-        if not is_text(cells) or plain_values(cells):
-            return ColumnType(name, "number")
-        if amounts := _amounts(name, cells, table):
-            return amounts
+        if not is_text(cells):
+            found = ColumnType(name, "number"), cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        elif plain := plain_values(cells):
+            found = ColumnType(name, "number"), plain[0]
+        elif (amounts := _amounts(name, cells, table, kept)) is None:
+            return _words(name, cells, table, as_category)
+        else:
+            found = amounts
+        column, values = found
+        if column.kind == "date":
+            return replace(column, zone=zone_of(cells))
+        if kept or not loses_digits(cells, values):
+            return column if kept else replace(column, fills=_fills(name, values, table))
+        table.notes.append(
+            f"The whole numbers in {quoted(name)} have too many digits to be amounts, and are categories. "
+            "--keep makes them rounded amounts."
+        )
     return _words(name, cells, table, as_category)
+
+
+def _fills(name: str, values: np.ndarray, table: Table) -> list[float]:
+    sure, doubtful = find_fills(values)
+    for fills, treatment in (
+        (sure, "is taken for a fill value, and read as empty. If it is real, give the column to --keep"),
+        (doubtful, "is kept. If it stands for no value, empty those cells"),
+    ):
+        if fills:
+            shown, cells = " or ".join(f"{fill:.10g}" for fill in fills), int(is_fill(values, fills).sum())
+            table.notes.append(
+                f"In column {quoted(name)}, {shown} ({counted(cells, 'cell')}) lies far from the rest. It {treatment}."
+            )
+    return sure
 
 
 def has_padded_codes(cells: pa.Array) -> bool:
@@ -45,8 +77,8 @@ def has_padded_codes(cells: pa.Array) -> bool:
     return all(text.isdigit() for text in texts) and len({len(text) for text in texts}) == 1
 
 
-def _amounts(name: str, cells: pa.Array, table: Table) -> ColumnType | None:
-    """A number or date column, if nearly all cells are one or the other."""
+def _amounts(name: str, cells: pa.Array, table: Table, kept: bool) -> tuple[ColumnType, np.ndarray] | None:
+    """A number or date column with its values, if nearly all cells are one or the other."""
     filled = cells.filter(pc.not_equal(cells, ""))
     probe = filled.take(np.linspace(0, len(filled) - 1, min(len(filled), _PROBE_CELLS)).astype(int))
     kind: Kind
@@ -58,7 +90,8 @@ def _amounts(name: str, cells: pa.Array, table: Table) -> ColumnType | None:
         unit, good = _usual_unit(readings)
         bad = ~good & ~readings.empty
         found, failed = int(good.sum()), int(bad.sum())
-        many = len(np.unique(readings.values(prefer_second=False)[good])) > _MANY_VALUES
+        values = np.where(good, readings.values(prefer_second=False), np.nan)
+        many = len(np.unique(values[good])) > _MANY_VALUES
         other_units = bad & readings.readable
         if many and other_units.sum() > max(1, found / 20) and readings.readable.mean() > 0.9 and _spaced(cells, bad):
             raise InputError(
@@ -66,8 +99,14 @@ def _amounts(name: str, cells: pa.Array, table: Table) -> ColumnType | None:
                 f"{names(_examples(cells, other_units, 2))}. Convert them to one, or give --drop or --categorical."
             )
         if found and (failed <= min(max(1, found / 100), found / 2) or (many and failed <= found)):
+            if kind == "number" and not unit and not kept and (codes := codes_among(values[good], cells.filter(bad))):
+                table.notes.append(
+                    f"Column {quoted(name)} has {names(codes, 3)} among whole numbers, so all are categories. "
+                    "--keep makes the numbers amounts, and the others empty."
+                )
+                return None
             blanks = sorted({key(text) for text in _examples(cells, bad & ~readings.readable, 20)})
-            return ColumnType(name, kind, unit, blanks=blanks)
+            return ColumnType(name, kind, unit, blanks=blanks), values
     return None
 
 
@@ -108,6 +147,11 @@ def _words(name: str, cells: pa.Array, table: Table, as_category: bool) -> Colum
     every = count_texts(cells)
     counts = {text: count for text, count in every.items() if key(text) not in MISSING}
     rows = sum(counts.values())
+    if len(counts) > max(rows / 2, 4) and all(text[0] + text[-1] in ("[]", "{}") for text in counts):
+        table.notes.append(
+            f"Column {quoted(name)} holds a list or a mapping in each cell, which is read as plain text. To use the "
+            "numbers in it, such as those of an embedding, give each a column of its own."
+        )
     if counts and len(counts) < 20 and not as_category and is_boolean({loose_key(text) for text in counts}):
         return ColumnType(name, "boolean")
     if counts and not as_category and name not in table.categorical and _is_free_text(list(counts), rows):

@@ -8,11 +8,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..table import distinct
 from ..text import MISSING_AMOUNT, tidy
+
+LARGEST_NUMBER = 1e150
+"""Squares of larger numbers overflow."""
+HOURS = "h:mm"
+"""The unit of times of day and of durations."""
 
 _CURRENCY = r"[$€£¥₹₽₩¢]|[A-Z]{1,2}\$|(?:USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|kr\.?|Rs\.?) "
 _AMOUNT = re.compile(
@@ -21,6 +27,11 @@ _AMOUNT = re.compile(
     r" ?(?P<unit>%|‰|[$€£¥₹₽₩¢]|°[CF]?|[^\W\d_]{1,12}\.?(?:(?:/[^\W\d_]{1,6})?(?<=m)[23]|/[^\W\d_]{1,6})?)?"
 )
 _CLOCK = re.compile(r"([0-9]{1,3}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?(?: ?([ap])m)?", re.IGNORECASE)
+_DURATION = re.compile(
+    r"-?[0-9]+ days?,? \+?[0-9]{1,2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?"  # as pandas, Python and PostgreSQL write it
+    r"|-?P(?:[0-9]+D)?T(?=[0-9])(?:[0-9]+H)?(?:[0-9]+M)?(?:[0-9.]+S)?"  # ISO 8601
+    r"|[0-9]+ ?(?:d|days?|h|hrs?|hours?|m|min)(?: ?[0-9]+ ?(?:h|hrs?|hours?|m|min|minutes?|s|sec|seconds?)){1,3}"
+)
 _WITH_POINT = re.compile(
     r"(?:[0-9]*|[1-9][0-9]{0,2}([,' ])[0-9]{3}(?:\1[0-9]{3})*|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3})(?:\.[0-9]*)?"
 )
@@ -71,7 +82,11 @@ def parse_number(cell: str) -> tuple[float, float, str]:
     if clock := _CLOCK.fullmatch(text):
         hours = int(clock[1]) % 12 + 12 * (clock[4].lower() == "p") if clock[4] else int(clock[1])
         time = hours + int(clock[2]) / 60 + float(clock[3] or 0) / 3600
-        return time, time, "h:mm"
+        return time, time, HOURS
+    if _DURATION.fullmatch(text):
+        with suppress(ValueError, OverflowError):
+            time = pd.Timedelta(text) / pd.Timedelta(hours=1)
+            return time, time, HOURS
     bracketed = text.startswith("(") and text.endswith(")")
     match = _AMOUNT.fullmatch(text[1:-1].strip() if bracketed else text)
     if not match or (match["currency"] and match["unit"]):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +17,22 @@ from ..table import BLOCK_CELLS, Block, Table, column_names
 from .source import check_width
 
 NAME = "The data frame"
+
+
+# Converting one registers pandas' types with Arrow, which else reads a stored period as a bare number.
+pa.array(pd.period_range("2000", periods=1))
+
+
+def as_pandas(data: Any) -> Any:
+    """A Polars, Arrow or other frame as one of pandas. Anything else stays as it is."""
+    if isinstance(data, pd.DataFrame | pd.Series) or not hasattr(data, "__arrow_c_stream__"):
+        return data
+    try:
+        table = pa.table(data)
+    except pa.ArrowException as error:
+        raise InputError(f"{NAME} cannot be read as a table ({error}).") from error
+    # Arrow's own types keep whole numbers with empty cells exact.
+    return table.to_pandas(types_mapper=lambda kind: pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None)
 
 
 def read_frame(frame: pd.DataFrame, options: ReadOptions, *, has_header: bool = True) -> Table:
@@ -37,6 +55,8 @@ def _blocks(frame: pd.DataFrame) -> Iterator[Block]:
 
 
 def _to_arrow(column: pd.Series) -> pa.Array:
+    if isinstance(column.dtype, pd.CategoricalDtype) and isinstance(column.cat.categories, pd.IntervalIndex):
+        column = column.cat.rename_categories(str)  # an empty cell would turn (0, 18] into (0.0, 18.0]
     try:
         converted = pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError, UnicodeError, TypeError):  # a mix of numbers, words and other objects
@@ -50,16 +70,22 @@ def _valid(text: str) -> str:
 
 
 def plain_column(column: pa.Array) -> pa.Array:
-    """One of five types: trimmed text, integer, float, boolean, or timestamp in UTC."""
+    """One of five types: trimmed text, integer, float, boolean, or timestamp in seconds."""
     kind = column.type
     if pa.types.is_dictionary(kind):
         return plain_column(column.dictionary_decode())
     if pa.types.is_integer(kind) or pa.types.is_boolean(kind) or kind in (pa.float32(), pa.float64()):
         return column
-    if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+    if isinstance(kind, pa.BaseExtensionType) and kind.extension_name in ("pandas.period", "pandas.interval"):
+        cells = pd.Series(kind.to_pandas_dtype().__from_arrow__(column))
+        return plain_column(pa.array(cells.dt.start_time if "period" in kind.extension_name else cells.astype("str")))
+    if pa.types.is_decimal(kind) and kind.scale <= 0:  # databases keep long codes so
+        with suppress(pa.ArrowInvalid):
+            return column.cast(pa.int64())
+    elif pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         return column.cast(pa.float64(), safe=False)
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return column.cast(pa.timestamp("s"), safe=False)
+        return column.cast(pa.timestamp("s", getattr(kind, "tz", None)), safe=False)
     if pa.types.is_duration(kind):
         return pa.array(column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "h"))
     try:

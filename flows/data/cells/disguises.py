@@ -1,0 +1,85 @@
+"""Numbers that are no amounts: fill values that stand for an empty cell, and codes that are mostly digits."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..table import as_text, distinct, is_text
+from .numbers import LARGEST_NUMBER
+
+_NINES = [
+    99.0,
+    99.9,
+    99.99,
+    999.0,
+    999.9,
+    999.25,
+    999.99,
+    9999.9,
+    9999.99,
+    *(10.0**power - 1 for power in range(4, 11)),
+]
+_USUAL_FILLS = np.array([*_NINES, 32767, 32768, 65535, 2**31 - 1, 2**31, 2**32 - 1, 2**63])
+_HUGE = 1e19
+"""Beyond this lie the fills of NetCDF, GRIB and rasters: 1e20, 9.97e36 and -3.4e38."""
+_CODE = re.compile(r"[A-Za-z]{1,2}|[A-Z]+[ ./-]*[0-9][\w ./-]*|[0-9]+[A-Za-z]{1,2}")
+_NO_ANSWER = {"nk", "nd", "nr", "dk", "nc", "ns", "x"}
+_FEW_CODES = 50
+
+
+def is_fill(values: np.ndarray, fills: list[float]) -> np.ndarray:
+    """Programs print a huge fill with more or fewer digits, and float32 rounds the others."""
+    found = np.zeros(len(values), dtype=bool)
+    for fill in fills:
+        found |= np.isclose(values, fill, rtol=1e-2 if abs(fill) > _HUGE else 1e-7, atol=0)
+    return found
+
+
+def find_fills(values: np.ndarray) -> tuple[list[float], list[float]]:
+    """The customary values at a column's ends that lie far from all the others: the sure ones, and the doubtful.
+
+    A positive one short of huge is only ever doubtful, since 9999 is also a price.
+    """
+    sure, doubtful, rest = [], [], values[np.abs(values) <= LARGEST_NUMBER]
+    for end in (np.min, np.min, np.max):
+        extreme = float(end(rest)) if len(rest) else 0.0
+        if abs(extreme) < _HUGE and not np.isclose(abs(extreme), _USUAL_FILLS, rtol=1e-7, atol=0).any():
+            continue
+        others = rest[~is_fill(rest, [extreme])]
+        if len(others) < 3:
+            continue
+        gap, is_repeated = float(np.abs(others - extreme).min()), len(rest) - len(others) > 1
+        spread = float(np.ptp(others[np.abs(others) < _HUGE])) if (np.abs(others) < _HUGE).any() else np.inf
+        if abs(extreme) > _HUGE:
+            found = sure if gap > 0.9 * abs(extreme) > 1e6 * spread else None
+        elif extreme < 0:
+            found = sure if gap > (1 if is_repeated else 3) * spread or (is_repeated and others.min() >= 0) else None
+        else:
+            found = doubtful if is_repeated and gap > 3 * spread and extreme > others.max() else None
+        if found is not None:
+            found.append(extreme)
+            rest = others
+    return sure, doubtful
+
+
+def loses_digits(cells: pa.Array, values: np.ndarray) -> bool:
+    """Whether whole numbers that differ are the same as floats, which hold 53 bits."""
+    if pa.types.is_floating(cells.type) or not (np.abs(values) >= 2.0**53).any():
+        return False
+    read = cells.filter(~np.isnan(values))
+    if is_text(read) and not pc.all(pc.match_substring_regex(read, "^[+-]?[0-9]+$")).as_py():
+        return False
+    # A few coincidences among times in nanoseconds do not make them codes.
+    return len(np.unique(values[~np.isnan(values)])) < 0.99 * len(as_text(read).unique())
+
+
+def codes_among(values: np.ndarray, odd_cells: pa.Array) -> list[str]:
+    """The cells with letters, if they make a column of whole numbers one of codes, as A to D do lifeboats 1 to 16."""
+    texts, which = distinct(odd_cells)
+    is_code = np.array([bool(_CODE.fullmatch(text)) for text in texts], dtype=bool)
+    codes = [text for text, found in zip(texts, is_code, strict=True) if found]
+    if len(which) < 2 or is_code[which].mean() < 0.5 or (values % 1).any() or {c.lower() for c in codes} <= _NO_ANSWER:
+        return []
+    return codes if len(codes) >= 3 or len(np.unique(values)) <= _FEW_CODES else []

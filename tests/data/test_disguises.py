@@ -1,0 +1,139 @@
+"""Cells that look like one thing and are another."""
+
+import decimal
+
+import numpy as np
+import pandas as pd
+import polars
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from nikflows.data.dataset import load_dataset
+from nikflows.data.formats.frames import as_pandas
+from tests.data.samples import column_file, warned
+from tests.models.conftest import fitted
+
+DEPTHS = np.random.default_rng(0).uniform(1, 9, 40).round(2).tolist()
+
+
+def framed(cells):
+    return pd.DataFrame({"z": np.sin(np.arange(len(cells))), "x": cells, "label": np.arange(len(cells)) % 2})
+
+
+@pytest.fixture(params=["frame", "csv", "parquet"])
+def through(request, tmp_path):
+    def read(cells):
+        frame, path = framed(cells), tmp_path / f"t.{request.param}"
+        if request.param != "frame":
+            getattr(frame, f"to_{request.param}")(path, index=False)
+        return load_dataset(frame if request.param == "frame" else path)
+
+    return read
+
+
+def test_durations_are_hours(through):
+    hours = [149.5, -1.25, 0.5, np.nan, 2000.0]
+    np.testing.assert_array_equal(through(pd.to_timedelta(hours, "h")).features["x"], hours)
+
+
+def test_durations_as_others_write_them(read):
+    cells = ["1 day, 2:30:00", "3:15:00", "PT1H30M", "P1DT6H", "2h 45m"]
+    assert read(column_file(cells)).features["x"].tolist() == [26.5, 3.25, 1.5, 30, 2.75]
+
+
+@pytest.mark.parametrize("length", ["M", "Q", "W", "D"])
+def test_periods_are_their_first_days(through, length):
+    periods = pd.period_range("2024-01-01", periods=6, freq=length)
+    assert through(periods).features["x"].tolist() == periods.start_time.tolist()
+
+
+def test_intervals_are_levels(through):
+    bands = pd.IntervalIndex.from_breaks([0, 18, 65]).take([0, 1, 1, 0])
+    assert through(bands).features["x"].tolist() == ["(0, 18]", "(18, 65]", "(18, 65]", "(0, 18]"]
+
+
+def test_cut_ages_with_an_empty_cell():
+    bands = load_dataset(framed(pd.cut([5, 30, np.nan, 7], [0, 18, 65]))).features["x"]
+    assert bands.dropna().tolist() == ["(0, 18]", "(18, 65]", "(0, 18]"]
+
+
+def test_lists_are_named(through):
+    assert warned(through(list(np.random.default_rng(0).random((8, 4)))), "'x'", "list")
+
+
+@pytest.mark.parametrize(
+    "fills", [[-9999], [-999.9, -999.9], [-3.4e38, -3.4028235e38], [9.96921e36], [-9999, -999, -999]]
+)
+def test_fill_values_are_empty(through, fills):
+    dataset = through([*DEPTHS, *fills])
+    np.testing.assert_array_equal(dataset.features["x"], [*DEPTHS, *[np.nan] * len(fills)])
+    assert warned(dataset, "'x'", "fill value")
+
+
+@pytest.mark.parametrize(
+    ("cells", "doubted"),
+    [
+        ([*DEPTHS, 9999], False),
+        ([*DEPTHS, 9999, 9999], True),
+        ([-999, -999, -850.5, *DEPTHS], False),
+        ([1e21, 3e22, 5e24, 2e23], False),
+    ],
+)
+def test_real_extremes_stay(read, cells, doubted):
+    dataset = read(column_file(cells))
+    assert (dataset.features["x"].tolist(), warned(dataset, "far from the rest")) == (cells, doubted)
+
+
+def test_a_model_empties_the_fills_of_training_and_keep_does_not(read):
+    model = fitted(framed([*DEPTHS, -9999, -9999]), "ws")
+    np.testing.assert_array_equal(*(model.predict_proba(framed([cell])) for cell in (-9999.0, np.nan)))
+    assert read(column_file([*DEPTHS, -9999]), keep=["x"]).features["x"].min() == -9999
+
+
+@pytest.mark.parametrize("first", [2**53, 10**18])
+def test_long_codes_stay_apart(through, first):
+    codes = [first + at % 4 for at in range(20)]
+    assert through(codes).features["x"].tolist() == list(map(str, codes))
+
+
+def test_long_decimal_codes_stay_apart(tmp_path):
+    codes = [10**30 + at % 4 for at in range(20)]
+    table = pa.table({"x": pa.array(map(decimal.Decimal, codes), pa.decimal128(38, 0)), "label": [0, 1] * 10})
+    pq.write_table(table, tmp_path / "t.parquet")
+    assert load_dataset(tmp_path / "t.parquet").features["x"].tolist() == list(map(str, codes))
+
+
+@pytest.mark.parametrize(
+    ("others", "kind"),
+    [
+        (list("ABCD"), "category"),
+        (["K", "K"], "category"),
+        (["12A", "3B"], "category"),
+        (["NK", "NK"], "number"),
+        (["refused"] * 3, "number"),
+    ],
+)
+def test_letters_among_whole_numbers(read, others, kind):
+    dataset = read(column_file([*range(1, 17)] * 3 + others))
+    assert dataset.schema.features[0].kind == kind
+    assert dataset.missing_cells == (len(others) if kind == "number" else 0)
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_missing_or_new_zone_is_said(as_text):
+    local = pd.Series(pd.date_range("2025-01-01 08:00", periods=30, freq="7h"))
+    naive, zoned = (
+        framed(times.astype(str) if as_text else times) for times in (local, local.dt.tz_localize("Asia/Tokyo"))
+    )
+    with pytest.warns(UserWarning, match="have no zone"):
+        fitted(zoned, "ws").predict(naive)
+    with pytest.warns(UserWarning, match="training had none"):
+        fitted(naive, "ws").predict(zoned)
+
+
+def test_polars_and_arrow_frames_read_as_those_of_pandas():
+    cells = {"code": [2**60, None, 2**60 + 1, 2**60], "town": ["a", "b", None, "a"], "label": ["x", "y", "x", "y"]}
+    expected = load_dataset(pd.DataFrame(cells | {"code": pd.array(cells["code"], "Int64")})).fingerprint
+    for frame in (pa.table(cells), polars.DataFrame(cells), polars.DataFrame(cells).cast({"town": polars.Categorical})):
+        assert load_dataset(as_pandas(frame)).fingerprint == expected
