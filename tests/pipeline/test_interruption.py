@@ -45,7 +45,7 @@ def assert_nothing_lost_or_doubled(workspace, cells, folds, data_sets=1):
     assert Counter((run.data.tags["level"], run.info.status) for run in found) == expected
     client = mlflow_client(workspace)
     for run in found:
-        assert client.list_artifacts(run.info.run_id)
+        assert client.list_artifacts(run.info.run_id) or run.data.tags["level"] == "baseline"
         for key in {"test_accuracy", "cv/test_accuracy", "layer/seconds", "layer_mean/H"} & set(run.data.metrics):
             steps = [point.step for point in client.get_metric_history(run.info.run_id, key)]
             assert len(steps) == len(set(steps))

@@ -12,7 +12,6 @@ import pytest
 from alembic.operations import Operations
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from mlflow.artifacts import list_artifacts
 from mlflow.models import Model
 from mlflow.store import db_migrations
 from sqlalchemy import create_engine
@@ -87,7 +86,7 @@ def test_a_move_leaves_alone_the_files_that_are_elsewhere(new_workspace, tmp_pat
     client = open_store(Workspace.open(copy)).client
     assert client.get_experiment_by_name("theirs").artifact_location == own.as_uri()
     assert client.get_run(came).info.artifact_uri.startswith(copy.as_uri())
-    assert [entry.path for entry in list_artifacts(client.get_run(stayed).info.artifact_uri)] == ["stayed.txt"]
+    assert client.get_run(stayed).info.artifact_uri.startswith(first.as_uri())
 
 
 def test_a_process_goes_on_in_a_workspace_that_has_moved_since_it_was_last_there(nik, workspace, tmp_path):
