@@ -1,77 +1,69 @@
 """`nik predict`."""
 
-import io
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import TYPE_CHECKING
 
-from ..errors import InputError, WorkError
-from ..system.files import atomic_write, check_output, write_rows
 from .reading import NO_FORMAT_FLAGS, FormatFlags
+from .running import WorkspaceFlag
 from .terminal import note
 
-_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".parquet", ".json", ".tsv", ".gz", ".zip", ".arff")
+if TYPE_CHECKING:
+    from ..models.model import Model
 
 
 def predict(
-    model: Path,
+    model: str,
     data: str,
     /,
     *,
     out: Path | None = None,
     keep: list[str] | None = None,
+    coverage: float | None = None,
+    explain: int | None = None,
+    workspace: WorkspaceFlag = None,
     reading: FormatFlags = NO_FORMAT_FLAGS,
 ) -> None:
-    """Label new rows with a model file, as CSV: any id columns, the prediction, and each class's probability.
+    """Predict new rows, as CSV: any id columns, the prediction, and each class's probability.
 
     Parameters
     ----------
     model
-        A file that `nik train` wrote.
+        A file that `nik train` wrote, or `models:/NAME@ALIAS`, `models:/NAME/3` or `runs:/ID/model`.
     data
-        A table in any format that `nik inspect` reads. Columns are matched by name.
+        A file, a folder or a quoted pattern, in any format that `nik inspect` reads. Columns are matched by name.
     out
         The CSV file to write, instead of printing it.
     keep
         More columns to copy beside the predictions, separated by commas.
+    coverage
+        Add `lower` and `upper`, or the `plausible` classes, which hold the truth this often, such as 0.9.
+    explain
+        Add this many of each row's strongest reasons.
     """
-    if out is not None:
-        check_output(out, model, Path(data).expanduser())
-        if out.suffix.lower() in _OTHER_FORMATS:
-            raise InputError(f"Predictions are written as CSV, which {out} would not be taken for. End --out in .csv.")
     options = reading.options().model_copy(update={"keep": tuple(keep or ())})
 
     from ..data.text import counted
-    from ..models.file import load_model
-    from ..models.prediction import Predictions
+    from ..models.prediction import PredictedBlocks
+    from ..pipelines.predict.writing import check_out, score_lines, write_predictions
 
-    predictions = Predictions(load_model(model), data, options)
-    with _output(out) as stream:
-        for number, block in enumerate(predictions):
-            write_rows(block, stream, header=number == 0)
-        if not predictions.rows:
-            raise InputError(f"{data} has no rows of data. Check the export that made it.")
-    for warning in predictions.warnings():
-        note(f"Warning: {warning}")
-    if predictions.labelled:
-        share = predictions.correct / predictions.labelled
-        note(f"Accuracy on the {counted(predictions.labelled, 'row')} with a known label: {share:.4f}")
     if out is not None:
-        note(f"Wrote {counted(predictions.rows, 'prediction')} to {out}")
+        check_out(out, model, data)
+    loaded = open_model(model, workspace)
+    blocks = PredictedBlocks(loaded, data, options, coverage, explain)
+    write_predictions(loaded, blocks, data, out)
+    for warning in [*blocks.warnings(), *blocks.drift_warnings()]:
+        note(f"Warning: {warning}")
+    for line in score_lines(loaded, blocks.labels.score(), blocks.labels.rows):
+        note(line)
+    if out is not None:
+        note(f"Wrote {counted(blocks.rows, 'prediction')} to {out}")
 
 
-@contextmanager
-def _output(path: Path | None) -> Iterator[IO[str]]:
-    if path is None:
-        if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(encoding="utf-8")
-        yield sys.stdout
-        sys.stdout.flush()
-        return
-    try:
-        with atomic_write(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as stream:
-            yield stream
-    except OSError as error:
-        raise WorkError(f"Cannot write {path}: {error.strerror or error}. Check that its disk has room.") from error
+def open_model(source: str, workspace: Path | None) -> "Model":
+    """For an address, say which version answers."""
+    from ..tracking.model_address import load_model
+
+    model = load_model(source, workspace)
+    if model.source:
+        note(f"Using {model.source} ({model.address})")
+    return model

@@ -53,6 +53,16 @@ class ColumnProfile:
         """How many of these cells fall in each bin. Empty cells fall in none."""
         return _count(self.kind, self.values, cells)
 
+    def text(self, value: Any) -> str:
+        """A value or a bin's edge, as a person would write it."""
+        if self.kind == "date":
+            return str(np.datetime64(round(86400 * value), "s").astype("datetime64[D]"))
+        if self.kind == "number":
+            # Enough digits to tell values apart, also where they are large and close together.
+            span = self.values[-1] - self.values[0]  # type: ignore[operator]
+            return rounded(value, 4 + int(np.log10(max(1, abs(value) / span))) if span else 6)
+        return str(bool(value)).lower() if self.kind == "boolean" else str(value)
+
 
 @dataclass(frozen=True)
 class Profile:
@@ -75,6 +85,13 @@ class Profile:
 def ordered_values(cells: pd.Series) -> np.ndarray:
     """Numbers, booleans or dates as floats, with NaN for an empty cell."""
     return as_days(cells) if cells.dtype.kind == "M" else as_numbers(cells)
+
+
+def rounded(number: float, digits: int) -> str:
+    """To that many significant digits, with an exponent only where it would be long without."""
+    if number and not 1e-5 <= abs(number) < 1e15:
+        return f"{number:.{digits}g}"
+    return np.format_float_positional(number + 0.0, digits, unique=False, fractional=False, trim="-")
 
 
 def bin_edges(values: list[Any]) -> np.ndarray:

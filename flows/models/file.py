@@ -60,12 +60,6 @@ def write_model(model: Predictor, path: str | Path) -> None:
                 np.lib.format.write_array(entry, array, allow_pickle=False)
 
 
-def load_model(path: str | Path) -> Any:
-    from .model import load_model
-
-    return load_model(path)
-
-
 def read_model(path: str | Path) -> Predictor:
     """Raises InputError if the file is missing, damaged or too new."""
     path, shown = Path(path).expanduser(), printable(str(path))

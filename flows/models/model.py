@@ -14,7 +14,7 @@ from ..data.options import ReadOptions
 from ..data.text import key, quoted
 from ..errors import InputError
 from .file import read_model, write_model
-from .prediction import Predictions
+from .prediction import PredictedBlocks
 from .predictor import PREDICTION, PROBABILITY, Predictor
 
 
@@ -71,9 +71,8 @@ class Model(Predictor):
 
         The keywords are that command's flags, such as `coverage=0.9` or `decimal=","`. A data frame's index is kept.
         """
-        extras = {name: value for name, value in (("coverage", coverage), ("explain", explain)) if value is not None}
-        blocks = Predictions(self, data, ReadOptions.of(options), **extras)
-        table = pd.concat(list(blocks) or [self.output(pd.DataFrame(), coverage)], ignore_index=True)
+        blocks = PredictedBlocks(self, data, ReadOptions.of(options), coverage, explain)
+        table = blocks.whole()
         for warning in blocks.warnings():
             warnings.warn(warning, stacklevel=2)
         if self.original_labels and self.classes:

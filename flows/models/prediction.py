@@ -4,62 +4,101 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import chain
+from numbers import Integral
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from ..data.catalog.named import is_named
 from ..data.cells.columns import ColumnReader, OddCells
-from ..data.cells.levels import loose_key
 from ..data.dataset import open_named
-from ..data.formats.frames import read_frame
+from ..data.formats.frames import as_pandas, read_frame
 from ..data.formats.reader import open_table
 from ..data.options import ReadOptions
-from ..data.table import Block, Table, as_text, distinct
-from ..data.text import counted, key, listing, quoted
+from ..data.profile import rounded
+from ..data.table import Block, Table, as_text
+from ..data.text import counted, listing, names, quoted
+from ..errors import InputError
+from .drift import DriftCheck
+from .labels import Labels
 from .matching import known_to, match_columns
 from .novelty import novel_cells
-from .predictor import Predictor
+from .predictor import PREDICTION, PROBABILITY, Predictor
+from .reasons import Explainer
+
+REASON = "reason_"
+_LONGEST_VALUE = 60
 
 
-class Predictions:
-    """Iterate once for frames of output rows. The counts and `warnings()` are complete after that."""
+class PredictedBlocks:
+    """Iterate once for frames of output rows. `rows`, `labels`, `drift` and the warnings are complete after that."""
 
-    def __init__(self, model: Predictor, data: pd.DataFrame | str | Path, options: ReadOptions) -> None:
-        self._model, self._data, self._options = model, data, options
-        self._table = _open(model, data, options)
+    def __init__(
+        self,
+        model: Predictor,
+        data: Any,
+        options: ReadOptions,
+        coverage: float | None = None,
+        explain: int | None = None,
+    ) -> None:
+        if coverage is not None:
+            model.check_coverage(coverage)
+        if explain is not None and (isinstance(explain, bool) or not isinstance(explain, Integral) or explain < 1):
+            raise InputError(f"--explain takes the number of reasons for each row, such as 3, and not {explain!r}.")
+        self._model, self._data, self._options, self._coverage = model, as_pandas(data), options, coverage
+        self._reasons = min(explain or 0, len(model.features))
+        self._table = _open(model, self._data, options)
+        self._explainer = Explainer(model) if explain else None
         self._reader: ColumnReader | None = None
         self._novel: dict[str, OddCells] = {}
         self.rows = 0
-        self.labelled = 0
-        """Rows whose own label, if the table has that column, is one of the model's classes."""
-        self.correct = 0
+        self.labels = Labels(model, self._table, options)
+        self.drift = DriftCheck(model.profile, model.features)
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
+        return (output for _, _, output in self.with_inputs())
+
+    def with_inputs(self) -> Iterator[tuple[pd.DataFrame, np.ndarray, pd.DataFrame]]:
+        """For each block: its typed columns, its labels as `Labels.add` gives them, and its output."""
         first = next(self._table.blocks, None)
         if first is None:
             return
         match = match_columns(self._model, self._table, first, self._options)
+        places = dict(zip(self._model.features, match.features, strict=True))
         self._reader = ColumnReader(self._table, self._model.needed_types, self._options, match.features)
         for block in chain([first], self._table.blocks):
             typed = self._reader.read(block)
             self._reader.check_types_fit()
-            self._count_novel(typed, block, dict(zip(self._model.features, match.features, strict=True)))
-            probabilities = self._model.probabilities(typed)
-            if match.label is not None:
-                self._score(block.columns[match.label], probabilities.argmax(axis=1))
-            output = self._model.output(probabilities)
+            self._count_novel(typed, block, places)
+            self.drift.add(typed)
+            output = self._model.output(typed, self._coverage)
+            scores = scores_in(self._model, output)
+            truth = self.labels.add(block, match.label, scores)
+            if self._explainer:
+                output = output.assign(**self._name_reasons(self._explainer.effects(typed, scores), block, places))
             for position, (name, place) in enumerate(match.ids.items()):
                 while name in output:
                     name = f"input_{name}"
                 output.insert(position, name, self._id_cells(block, place))
             self.rows += len(block)
-            yield output
+            yield typed, truth, output
+
+    def whole(self) -> pd.DataFrame:
+        if blocks := list(self):
+            return pd.concat(blocks, ignore_index=True)
+        reasons = {f"{REASON}{rank + 1}": pd.array([], dtype="str") for rank in range(self._reasons)}
+        return self._model.output(pd.DataFrame(), self._coverage).assign(**reasons)
+
+    def drift_warnings(self) -> list[str]:
+        drifted = [drift for drift in self.drift.results() if drift.drifted]
+        more = [f"Drift: {names((drift.column for drift in drifted[10:]), 50)} changed too."] * (len(drifted) > 10)
+        return [*(drift.warning for drift in drifted[:10]), *more]
 
     def warnings(self) -> list[str]:
-        found = [*self._table.notes, *(self._reader.warnings() if self._reader else [])]
+        """About how the table was read, and about single cells."""
+        found = [*self._table.notes, *(self._reader.warnings() if self._reader else []), *self.labels.warnings]
         kinds = {column.name: column.kind for column in self._model.needed_types}
         for kind, what in (
             ("category", "Categories that were rare or unseen in training are treated alike"),
@@ -87,12 +126,33 @@ class Predictions:
                 cells = OddCells(int(novel.sum()), int(block.row_numbers[row]), text)
                 self._novel[name] = self._novel[name] + cells if name in self._novel else cells
 
-    def _score(self, labels: pa.Array, predicted: np.ndarray) -> None:
-        texts, which = distinct(labels)
-        number = {spell(name): i for spell in (loose_key, key) for i, name in enumerate(self._model.classes)}
-        truth = np.array([number.get(key(text), number.get(loose_key(text), -1)) for text in texts])[which]
-        self.labelled += int((truth >= 0).sum())
-        self.correct += int((truth == predicted).sum())
+    def _name_reasons(self, effects: np.ndarray, block: Block, places: dict[str, int]) -> dict[str, Any]:
+        """The strongest first, each as `column = value (+effect)`, with the value as the table has it."""
+        strongest = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, : self._reasons]
+        reasons = np.empty(strongest.shape, dtype=object)
+        for column, (name, place) in enumerate(places.items()):
+            rows, ranks = np.nonzero(strongest == column)
+            values = as_text(block.columns[place].take(rows)).to_pylist()
+            reasons[rows, ranks] = [
+                f"{name} {_equals(value)} ({'-' if effect < 0 else '+'}{self._size(abs(effect))})"
+                for value, effect in zip(values, effects[rows, column].tolist(), strict=True)
+            ]
+        return {f"{REASON}{rank + 1}": pd.array(texts, dtype="str") for rank, texts in enumerate(reasons.T)}
+
+    def _size(self, effect: float) -> str:
+        return rounded(effect, 3) if self._model.target.is_number else f"{effect:.3f}"
+
+
+def scores_in(model: Predictor, output: pd.DataFrame) -> np.ndarray:
+    """What `model.scores` gives for the rows of this output."""
+    return output[[PROBABILITY + name for name in model.classes] or [PREDICTION]].to_numpy()
+
+
+def _equals(value: str) -> str:
+    value = " ".join(value.split())
+    if len(value) > _LONGEST_VALUE:
+        value = value[: _LONGEST_VALUE - 1] + "…"
+    return f"= {value}" if value else "is empty"
 
 
 def _open(model: Predictor, data: pd.DataFrame | str | Path, options: ReadOptions) -> Table:

@@ -78,7 +78,7 @@ class Predictor:
         """`prediction`, then `probability_CLASS` for each class, then `plausible`, or `lower` and `upper`."""
         if coverage is not None:
             self.check_coverage(coverage)
-        scores = typed if isinstance(typed, np.ndarray) else self.scores(typed)
+        scores = self.scores(typed)
         if self.target.is_number:
             table = pd.DataFrame(scores, columns=[PREDICTION])
             if coverage is not None:

@@ -149,10 +149,8 @@ def test_cells_are_read_as_in_training_when_the_new_file_cannot_tell(predict, tm
 
 def test_a_large_file_goes_through_in_blocks_and_in_order(predict, model, monkeypatch):
     monkeypatch.setattr(tables, "BLOCK_CELLS", 8 * 7)
-    sizes, probabilities = [], type(model).probabilities
-    monkeypatch.setattr(
-        type(model), "probabilities", lambda m, typed: sizes.append(len(typed)) or probabilities(m, typed)
-    )
+    sizes, scores = [], type(model).scores
+    monkeypatch.setattr(type(model), "scores", lambda m, typed: sizes.append(len(typed)) or scores(m, typed))
     result = predict(as_text(NEW))
     assert sizes == [7] * 5 + [5]
     np.testing.assert_allclose(result.probabilities, model.predict_proba(NEW), atol=1e-9)

@@ -1,0 +1,185 @@
+"""Which columns of new rows are clearly unlike the training rows.
+
+Every check compares the share of rows in some bins of a column's profile, then and now. It counts only if the share
+changed by LEAST_CHANGE, which a million rows cannot fake, and passes Fisher's exact test, which 30 rows cannot.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..data.profile import ColumnProfile, Profile, bin_edges
+from ..data.text import quoted
+
+FALSE_ALARMS = 0.01
+"""The chance of any alarm on rows like the training rows. Columns and their checks share it (Bonferroni)."""
+LEAST_CHANGE = 0.1
+FEWEST_ROWS = 10
+_CHECKS = 4
+_CUTS = (0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975)
+
+
+@dataclass(frozen=True)
+class ColumnDrift:
+    column: str
+    distance: float
+    """The share of rows that would have to change for the column to look as in training, from 0 to 1."""
+    finding: str
+    """The rest of a sentence that starts with the column. Empty if it has not drifted."""
+
+    @property
+    def drifted(self) -> bool:
+        return bool(self.finding)
+
+    @property
+    def warning(self) -> str:
+        return f"Drift: column {quoted(self.column)} {self.finding}."
+
+    def to_json(self) -> dict[str, object]:
+        return {"column": self.column, "distance": self.distance, "drifted": self.drifted}
+
+
+class DriftCheck:
+    """Counts the rows of a table, a block at a time, in the bins of the training profile."""
+
+    def __init__(self, profile: Profile | None, columns: list[str]) -> None:
+        self.profiles = {name: profile.columns[name] for name in columns} if profile else {}
+        self.counts = {name: np.zeros(len(column.counts), int) for name, column in self.profiles.items()}
+        self.rows = 0
+
+    def add(self, typed: pd.DataFrame) -> None:
+        self.rows += len(typed)
+        for name, column in self.profiles.items():
+            self.counts[name] += column.count(typed[name])
+
+    def results(self) -> list[ColumnDrift]:
+        """One for each column: those that drifted first, and then the farthest first."""
+        level = FALSE_ALARMS / (_CHECKS * max(1, len(self.profiles))) if self.rows >= FEWEST_ROWS else 0.0
+        found = [self._compare(name, column, level) for name, column in self.profiles.items() if self.rows]
+        return sorted(found, key=lambda drift: (not drift.drifted, -drift.distance))
+
+    def _compare(self, name: str, column: ColumnProfile, level: float) -> ColumnDrift:
+        then, now = np.array(column.counts), self.counts[name]
+        checks = [_emptiness(column, self.rows - int(now.sum()), self.rows, level)]
+        if column.values and then.any() and now.any():
+            checks.append(_constancy(column, then, now, level))
+            checks.append((_ranges if column.kind in ("number", "date") else _levels)(column, then, now, level))
+            if column.kind == "number" and then.max() > then.sum() / 2:
+                checks.append(_beside_commonest(column, then, now, level))
+        distance = max(distance for distance, _ in checks)
+        return ColumnDrift(name, float(distance), next((finding for _, finding in checks if finding), ""))
+
+
+@dataclass(frozen=True)
+class _Shares:
+    """Some sets of bins: how many rows each held in training and holds now, and out of how many."""
+
+    then: np.ndarray
+    rows_then: int
+    now: np.ndarray
+    rows_now: int
+
+    @property
+    def change(self) -> np.ndarray:
+        return self.now / self.rows_now - self.then / self.rows_then
+
+    def significant(self, level: float, among: np.ndarray) -> np.ndarray:
+        """Fisher's exact test of each set in `among`, in both directions, at a level that all the sets share."""
+        rows, inside = self.rows_then + self.rows_now, self.then + self.now
+        variance = inside / rows * (1 - inside / rows) * (1 / self.rows_then + 1 / self.rows_now)
+        # Nothing within two standard errors can pass, which spares most tables the exact test.
+        passed = among & (np.square(self.change) > 4 * variance)
+        if passed.any():
+            from scipy.stats import hypergeom
+
+            rose = self.change[passed] > 0
+            drawn = np.where(rose, self.now[passed], self.then[passed])
+            tail = hypergeom.sf(drawn - 1, rows, inside[passed], np.where(rose, self.rows_now, self.rows_then))
+            passed[passed] = 2 * len(inside) * tail < level
+        return passed
+
+    def against_training(self, at: int, what: str) -> str:
+        now, then = percent(self.now[at] / self.rows_now), percent(self.then[at] / self.rows_then)
+        return f"{now} {what}, against {then} in training"
+
+
+def _emptiness(column: ColumnProfile, missing: int, rows: int, level: float) -> tuple[float, str]:
+    shares = _Shares(np.array([column.missing]), column.missing + sum(column.counts), np.array([missing]), rows)
+    change = np.abs(shares.change)
+    if not shares.significant(level, (change >= LEAST_CHANGE) | (missing == rows))[0]:
+        return change[0], ""
+    return change[0], "is empty in " + shares.against_training(0, "of the rows")
+
+
+def _constancy(column: ColumnProfile, then: np.ndarray, now: np.ndarray, level: float) -> tuple[float, str]:
+    """One value throughout is a real change, even where training had little else. A day's export has one date."""
+    at, values = int(now.argmax()), range(column.is_ordered, len(now) - 1)
+    shares = _Shares(then, int(then.sum()), now, int(now.sum()))
+    if column.kind == "date" or at not in values or not shares.significant(level, now == now.sum())[at]:
+        return 0.0, ""
+    value = "about " * (column.kind == "number") + _shown(column, column.values[at - column.is_ordered])
+    return shares.change[at], "is constant: " + shares.against_training(at, f"of its values are {value}")
+
+
+def _levels(column: ColumnProfile, then: np.ndarray, now: np.ndarray, level: float) -> tuple[float, str]:
+    shares = _Shares(then, int(then.sum()), now, int(now.sum()))
+    distance = np.abs(shares.change).sum() / 2
+    real = shares.change * shares.significant(level, np.full(len(now), distance >= LEAST_CHANGE))
+    if max(real[real > 0].sum(), -real[real < 0].sum()) < LEAST_CHANGE:
+        return distance, ""
+    at = int(real.argmax() if real.max() > 0 else real.argmin())
+    if at == len(now) - 1:
+        return distance, "has other levels: " + shares.against_training(at, "of its values are rare or unseen")
+    value = _shown(column, column.values[at - column.is_ordered])
+    return distance, "has moved: " + shares.against_training(at, f"of its values are {value}")
+
+
+def _ranges(
+    column: ColumnProfile, then: np.ndarray, now: np.ndarray, level: float, values: str = "its values"
+) -> tuple[float, str]:
+    """Every range between a few quantiles: a tail shows a shift, and the middle shows a change of scale."""
+    below_then, below_now = (np.concatenate([[0], counts.cumsum()]) for counts in (then, now))
+    nearest = np.abs(below_then / then.sum() - np.array(_CUTS)[:, None]).argmin(axis=1)
+    cuts = np.union1d(nearest, [0, 1, len(then) - 1, len(then)])
+    low, high = (cuts[ends] for ends in np.triu_indices(len(cuts), 1))
+    shares = _Shares(
+        below_then[high] - below_then[low], int(then.sum()), below_now[high] - below_now[low], int(now.sum())
+    )
+    # New rows are nearly always later than the training rows, so only earlier dates are news.
+    change = shares.change.clip(0) * (low == 0) if column.kind == "date" else np.abs(shares.change)
+    real = shares.significant(level, change >= LEAST_CHANGE)
+    if not real.any():
+        return change.max(), ""
+    is_tail = (low == 0) | (high == len(then))
+    # Of the ranges that say nearly the same, a tail that grew is the easiest to read.
+    at = int((real * change * (1 + 0.2 * is_tail + 0.01 * (shares.change > 0))).argmax())
+    edges = np.concatenate([[np.nan], bin_edges(column.values), [np.nan]])
+    if low[at] == 0:
+        where = f"{'before' if column.kind == 'date' else 'below'} {_shown(column, edges[high[at]])}"
+    elif high[at] == len(then):
+        where = f"above {_shown(column, edges[low[at]])}"
+    else:
+        where = f"between {_shown(column, edges[low[at]])} and {_shown(column, edges[high[at]])}"
+    return change.max(), "has moved: " + shares.against_training(at, f"of {values} are {where}")
+
+
+def _beside_commonest(column: ColumnProfile, then: np.ndarray, now: np.ndarray, level: float) -> tuple[float, str]:
+    """In a column that is mostly 0, the amounts that are not 0 can change their unit and move few rows."""
+    others = np.arange(len(then)) != then.argmax()
+    if not (then[others].any() and now[others].any()):
+        return 0.0, ""
+    values = f"its values other than {_shown(column, column.values[then.argmax() - 1])}"
+    distance, finding = _ranges(column, then * others, now * others, level, values)
+    return distance * bool(finding), finding
+
+
+def _shown(column: ColumnProfile, value: object) -> str:
+    return quoted(value) if column.kind == "category" else column.text(value)
+
+
+def percent(share: float) -> str:
+    """Never 0% or 100% for a share that is not."""
+    return f"{share:.0%}" if share in (0, 1) or 0.01 <= share <= 0.99 else f"{min(max(share, 0.001), 0.999):.1%}"

@@ -1,0 +1,186 @@
+"""Why a row got its prediction, in the user's own columns. The model is only asked for scores, so any method will do.
+
+A value's effect is the mean of two figures, each against the column's values in training:
+
+    alone       E f(x_j, Z_others) - E f(Z)     what the value does in typical rows
+    in context  f(x) - E f(Z_j, x_others)       what it does in this row
+
+That is its Shapley value, if columns act at most in pairs. The first finds causes that each suffice, and is worked out
+once for all rows. The second finds causes that act only together, and costs a prediction for each draw of Z_j.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.cells.dates import as_datetimes
+from ..data.features.encoders import CategoryEncoder, DateEncoder, NumberEncoder
+from ..data.profile import ColumnProfile, ordered_values
+from ..errors import InputError
+from .predictor import Predictor
+
+MOST_COLUMNS = 1000
+GRID_POINTS = 12
+TYPICAL_ROWS = 32
+DRAWS = 34
+"""For each row and 20 columns. With the typical rows, 1,000 rows then cost about 43 predictions each."""
+MOST_DRAWS = 8
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A few typed values that stand for a column in training, with the share of rows that each stands for."""
+
+    values: pd.Series
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, column: ColumnProfile) -> Grid:
+        points: Any
+        if column.is_ordered:
+            points, counts = _spread_points(np.array(column.values), np.array(column.counts[1:-1]))
+        else:
+            points = column.values[:GRID_POINTS]
+            counts = np.array(column.counts[: len(points)]) + 0.5
+        if column.missing or not len(points):
+            points, counts = [*points, np.nan], np.append(counts, column.missing or 1)
+        return cls(pd.Series(_typed(column.kind, points)), counts / counts.sum())
+
+    def places(self, cells: pd.Series) -> np.ndarray:
+        """Where each cell is among the values, or -1."""
+        if self.is_ordered:
+            return pd.Index(ordered_values(self.values)).get_indexer(ordered_values(cells))
+        return pd.Index(self.values.astype("str")).get_indexer(cells.astype("str"))
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.values.dtype.kind in "bfM"
+
+    def quantiles(self, shares: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.weights.cumsum(), shares, side="right").clip(max=len(self.weights) - 1)
+
+    def other_values(self, own: np.ndarray, draws: int) -> np.ndarray:
+        """Places (draws × rows), spread evenly over the values other than each row's own."""
+        own_share = np.append(self.weights, 0)[own]
+        shares = (np.arange(draws)[:, None] + 0.5) / draws * (1 - own_share)
+        return self.quantiles(shares + own_share * (shares >= self.weights.cumsum()[own] - own_share))
+
+    def curve_at(self, curve: np.ndarray, cells: pd.Series, outputs: np.ndarray) -> np.ndarray:
+        """`curve` (values × outputs) at each cell's value and output. NaN for a cell that it does not cover."""
+        own = self.places(cells)
+        found = np.where(own >= 0, curve[own, outputs], np.nan)
+        if self.is_ordered and (known := self.values.notna().to_numpy()).any():
+            points, values = ordered_values(self.values)[known], ordered_values(cells)
+            for output in np.unique(outputs):
+                rows = (outputs == output) & ~np.isnan(values)
+                found[rows] = np.interp(values[rows], points, curve[known, output])
+        return found
+
+
+def scores_with(model: Predictor, typed: pd.DataFrame, name: str, grid: Grid, places: np.ndarray) -> np.ndarray:
+    """Scores (variants × rows × outputs) with one column set to the grid's values at `places` (variants × rows)."""
+    variants = typed.take(np.tile(np.arange(len(typed)), len(places)))
+    variants[name] = grid.values.array.take(places.ravel())
+    return model.scores(variants).reshape(*places.shape, -1)
+
+
+def dependence(model: Predictor, typed: pd.DataFrame, name: str, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """The mean score at each of the grid's values (values × outputs), and how far the column moves each row's score."""
+    scores = scores_with(model, typed, name, grid, np.arange(len(grid.values))[:, None].repeat(len(typed), axis=1))
+    moves = np.abs(scores - np.tensordot(grid.weights, scores, 1)).sum(axis=2)
+    return scores.mean(axis=1), grid.weights @ moves
+
+
+class Explainer:
+    """A row's effects depend on the model and that row alone."""
+
+    def __init__(self, model: Predictor) -> None:
+        if len(model.features) > MOST_COLUMNS:
+            raise InputError(
+                f"Reasons are worked out for at most {MOST_COLUMNS:,} columns, and this model has "
+                f"{len(model.features):,}. Leave --explain out, or train on fewer columns."
+            )
+        self._model = model
+        profiles = profiles_of(model)
+        self._grids = {name: Grid.of(profiles[name]) for name in model.features}
+        # A Latin hypercube: each column has its training distribution, in an order of its own.
+        random, shares = np.random.default_rng(0), (np.arange(TYPICAL_ROWS) + 0.5) / TYPICAL_ROWS
+        typical = pd.DataFrame(
+            {name: g.values.array.take(g.quantiles(random.permutation(shares))) for name, g in self._grids.items()}
+        )
+        self._alone, strengths = {}, []
+        for name, grid in self._grids.items():
+            curve, moves = dependence(model, typical, name, grid)
+            self._alone[name] = curve - grid.weights @ curve
+            strengths.append(np.sqrt(np.mean(np.square(moves))))
+        most = [min(MOST_DRAWS, max(1, len(grid.values) - 1)) for grid in self._grids.values()]
+        self._draws = _share_out(max(DRAWS, DRAWS * len(most) // 20), np.array(strengths), np.array(most))
+
+    def effects(self, typed: pd.DataFrame, scores: np.ndarray) -> np.ndarray:
+        """Rows × features: on the predicted number, or on the probability of the predicted class."""
+        rows = np.arange(len(typed))
+        outputs = np.zeros(len(typed), int) if self._model.target.is_number else self._model.decide(scores)
+        effects = np.empty((len(typed), len(self._grids)))
+        for column, ((name, grid), draws) in enumerate(zip(self._grids.items(), self._draws, strict=True)):
+            own, curve = grid.places(typed[name]), self._alone[name]
+            alone, own_share = grid.curve_at(curve, typed[name], outputs), np.append(grid.weights, 0)[own]
+            places = grid.other_values(own, draws)
+            changed = scores_with(self._model, typed, name, grid, places)[:, rows, outputs]
+            # What each drawn value does alone is known, and taking it out leaves few draws little to get wrong.
+            against_others = scores[rows, outputs] - (changed - curve[places, outputs]).mean(axis=0)
+            in_context = (1 - own_share) * against_others + own_share * np.nan_to_num(alone)
+            effects[:, column] = np.where(np.isnan(alone), in_context, (alone + in_context) / 2)
+        return effects
+
+
+def _share_out(total: int, strengths: np.ndarray, most: np.ndarray) -> np.ndarray:
+    """One draw for each column, and the rest to the columns that move the scores most."""
+    draws = np.ones(len(most), int)
+    for _ in range(min(total, most.sum()) - len(most)):
+        draws[np.where(draws < most, strengths / draws, -1).argmax()] += 1
+    return draws
+
+
+def _spread_points(values: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """At most GRID_POINTS of the values, through the rows and through the range, and the rows nearest to each."""
+    if len(values) <= GRID_POINTS:
+        return values, counts
+    by_rows = np.searchsorted(counts.cumsum() / counts.sum(), (np.arange(GRID_POINTS - 4) + 0.5) / (GRID_POINTS - 4))
+    points = values[np.union1d(by_rows, np.linspace(0, len(values) - 1, 4).round().astype(int))]
+    return points, np.bincount(np.abs(values[:, None] - points).argmin(axis=1), counts)
+
+
+def _typed(kind: str, points: Any) -> Any:
+    if kind in ("category", "text"):
+        texts = pd.array(points, dtype="str")
+        return pd.Categorical(texts) if kind == "category" else texts
+    numbers = np.array(points, dtype=float)
+    if kind == "boolean":
+        return pd.arrays.BooleanArray(numbers == 1, np.isnan(numbers))
+    return as_datetimes((86400 * numbers).round()) if kind == "date" else numbers
+
+
+def profiles_of(model: Predictor) -> dict[str, ColumnProfile]:
+    """If the file has none: numbers as a bell curve of their mean and deviation, and levels equally common."""
+    if model.profile:
+        return model.profile.columns
+    encoders = {encoder.column: encoder for encoder in model.preprocessor.encoders}
+    shares = (np.arange(50) + 0.5) / 50
+    bell = np.array([NormalDist().inv_cdf(share) for share in shares])
+    profiles = {}
+    for column in model.needed_types:
+        encoder = encoders.get(column.name)
+        cells: Any = [np.nan]
+        if isinstance(encoder, CategoryEncoder):
+            cells = 2 * encoder.levels
+        elif isinstance(encoder, NumberEncoder) and (encoder.centre, encoder.scale) == (0, 1):  # only 0 and 1
+            cells = shares < encoder.fill
+        elif isinstance(encoder, NumberEncoder | DateEncoder):
+            cells = (encoder.centre + encoder.scale * bell).clip(encoder.low, encoder.high)
+        profiles[column.name] = ColumnProfile.of(pd.Series(_typed(column.kind, cells)))
+    return profiles

@@ -1,0 +1,1 @@
+"""Scoring a table with a model: as a command, and as a tracked flow."""

@@ -1,0 +1,86 @@
+"""Writing predictions as CSV. It needs neither Prefect nor MLflow, so that a plain `nik predict` stays quick."""
+
+import io
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from ...data.text import counted
+from ...errors import InputError, WorkError
+from ...evaluation.metrics import default_metric
+from ...models.prediction import PredictedBlocks
+from ...models.predictor import PREDICTION, Predictor
+from ...reports.wording import capital, figure
+from ...system.files import atomic_write, check_output, write_rows
+
+_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".parquet", ".json", ".tsv", ".gz", ".zip", ".arff")
+
+
+class NoInputError(InputError):
+    pass
+
+
+@dataclass(frozen=True)
+class Written:
+    rows: int
+    shares: dict[str, float]
+    """Of the rows, by predicted class. Empty for a number."""
+    mean: float | None
+    """Of the predicted numbers."""
+
+
+def check_out(out: Path, model: str, data: str) -> None:
+    """Refuse an output that cannot be written, would replace an input, or would be taken for one next time."""
+    source = Path(data).expanduser()
+    check_output(out, Path(model).expanduser(), source)
+    if out.suffix.lower() in _OTHER_FORMATS:
+        raise InputError(f"Predictions are written as CSV, which {out} would not be taken for. End --out in .csv.")
+    target, source = out.resolve(), source.resolve()
+    if source in target.parents or (not source.exists() and target.match(str(source))):
+        raise InputError(f"{out} would be read as part of {data} next time. Write it to another folder.")
+
+
+def write_predictions(model: Predictor, blocks: PredictedBlocks, data: str, out: Path | None) -> Written:
+    """To stdout, or to a file that appears only once it is whole."""
+    counts, total = Counter[str](), 0.0
+    with _output(out) as stream:
+        for number, block in enumerate(blocks):
+            write_rows(block, stream, header=number == 0)
+            if model.target.is_number:
+                total += block[PREDICTION].sum()
+            else:
+                counts.update(block[PREDICTION].value_counts().to_dict())
+        if not blocks.rows:
+            raise NoInputError(f"{data} has no rows of data. Check the export that made it.")
+    shares = {name: counts[name] / blocks.rows for name in model.classes}
+    return Written(blocks.rows, shares, total / blocks.rows if model.target.is_number else None)
+
+
+def score_lines(model: Predictor, scores: dict[str, float], rows: int) -> list[str]:
+    """The model's own metric and the task's usual one, on the rows that have a label."""
+    shown = figure if model.target.is_number else "{:.4f}".format
+    return [
+        f"{capital(metric.title)} on the {counted(rows, 'row')} with a known label: "
+        + (shown(value) if (value := scores[metric.key]) == scores[metric.key] else "not defined on these rows")
+        for metric in dict.fromkeys((model.goal.metric, default_metric(model.target.task)))
+        if metric.key in scores
+    ]
+
+
+@contextmanager
+def _output(path: Path | None) -> Iterator[IO[str]]:
+    if path is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")
+        yield sys.stdout
+        sys.stdout.flush()
+        return
+    try:
+        with atomic_write(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as stream:
+            yield stream
+    except OSError as error:
+        raise WorkError(f"Cannot write {path}: {error.strerror or error}. Check that its disk has room.") from error
