@@ -1,0 +1,156 @@
+"""The figures of a report, from one pass over the table and a bounded sample of its rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..data.options import ReadOptions
+from ..data.profile import ColumnProfile
+from ..data.text import counted
+from ..errors import InputError
+from ..evaluation.metrics import Metric, Predictions
+from ..evaluation.significance import bootstrap, bootstrap_interval
+from ..models.drift import ColumnDrift
+from ..models.model import Model
+from ..models.prediction import PredictedBlocks, scores_in
+from ..models.reasons import GRID_POINTS, MOST_COLUMNS, Grid, dependence, profiles_of
+from .segments import Segment, worst_segments
+
+MOST_ROWS = 200_000
+MOST_CELLS = 20_000_000
+VARIED_ROWS = 500
+VARIED_PREDICTIONS = 100_000
+"""For the importances of all columns together."""
+_MOST_RANKED_CLASSES = 10
+NO_PROFILE = (
+    "The model file has no profile of its training columns, so drift cannot be checked. Train it again for one."
+)
+
+
+@dataclass(frozen=True)
+class Score:
+    metric: Metric
+    value: float
+    interval: tuple[float, float] | None
+    baseline: float
+
+
+@dataclass(frozen=True)
+class Dependence:
+    """The mean score with a column set to each of the grid's values."""
+
+    column: str
+    share: float
+    profile: ColumnProfile
+    grid: Grid
+    curve: np.ndarray
+
+
+@dataclass(frozen=True)
+class Assessment:
+    model: Model
+    rows: int
+    sampled_rows: int
+    predicted: np.ndarray
+    answers: Predictions | None
+    """Of the sampled rows that have a label."""
+    scores: list[Score]
+    """The model's own metric first."""
+    segments: list[Segment]
+    columns: list[Dependence]
+    """The most important first."""
+    drift: list[ColumnDrift]
+    notes: list[str]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "rows": self.rows,
+            "model": {"address": self.model.address, "version": self.model.version},
+            "metric": self.model.goal.metric.name,
+            "metrics": {score.metric.name: score.value for score in self.scores} or None,
+            "intervals": {score.metric.name: score.interval for score in self.scores} or None,
+            "baseline": {score.metric.name: score.baseline for score in self.scores} or None,
+            "importances": {each.column: each.share for each in self.columns},
+            "drift": [each.to_json() for each in self.drift],
+            "segments": [vars(segment) for segment in self.segments],
+            "warnings": self.warnings,
+        }
+
+    @property
+    def warnings(self) -> list[str]:
+        drifted = [each.warning for each in self.drift if each.drifted]
+        return [*self.notes, *(drifted if self.model.profile else [NO_PROFILE])]
+
+
+def assess(model: Model, data: str, options: ReadOptions) -> Assessment:
+    blocks = PredictedBlocks(model, data, options)
+    typed, truth, scores = _sample(model, blocks, data)
+    notes, known = blocks.warnings(), ~np.isnan(truth)
+    answers, measured, segments = None, [], []
+    if blocks.labels.rows and known.any():
+        is_number = model.target.is_number
+        labels = truth[known] if is_number else truth[known].astype(np.int32)
+        answers = Predictions(labels, model.decide(scores[known]), None if is_number else scores[known])
+        measured, segments = _scores(model, answers), worst_segments(model.goal, typed[known], answers)
+    if len(typed) < blocks.rows:
+        notes.append(f"Drift is checked on all rows, and all else on a random {counted(len(typed), 'row')}.")
+    columns = _columns(model, typed) if len(model.features) <= MOST_COLUMNS else []
+    if not columns:
+        notes.append(f"Importances are worked out for at most {MOST_COLUMNS:,} columns, and the model has more.")
+    predicted, drift = model.decide(scores), blocks.drift.results()
+    return Assessment(model, blocks.rows, len(typed), predicted, answers, measured, segments, columns, drift, notes)
+
+
+def _sample(model: Model, blocks: PredictedBlocks, data: str) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+    """Typed columns, labels and scores of the rows that drew the lowest lots, in the order of their lots."""
+    most = min(MOST_ROWS, MOST_CELLS // (len(model.features) + len(model.classes)))
+    random, frames, arrays = np.random.default_rng(0), [], []
+
+    def lowest() -> tuple[pd.DataFrame, np.ndarray]:
+        numbers = np.concatenate(arrays)
+        rows = np.argsort(numbers[:, 0])[:most]
+        return pd.concat(frames, ignore_index=True).take(rows), numbers[rows]
+
+    for typed, truth, output in blocks.with_inputs():
+        frames.append(typed)
+        arrays.append(np.column_stack([random.random(len(typed)), truth, scores_in(model, output)]))
+        if sum(map(len, arrays)) > 2 * most:
+            frames, arrays = ([part] for part in lowest())
+    if not blocks.rows:
+        raise InputError(f"{data} has no rows of data. Check the export that made it.")
+    typed, numbers = lowest()
+    # Blocks with different levels come together as text.
+    categories = {column.name: "category" for column in model.needed_types if column.kind == "category"}
+    return typed.astype(categories), numbers[:, 1], numbers[:, 2:]
+
+
+def _scores(model: Model, answers: Predictions) -> list[Score]:
+    goal, scores = model.goal, []
+    values, constant = goal.score(answers), goal.score(goal.baseline(answers.truth, answers.truth))
+    for metric in sorted(goal.metrics, key=lambda metric: metric != goal.metric):
+        # Each resample ranks the rows once for each class.
+        is_slow = metric.needs == "ranking" and goal.positive is None and len(model.classes) > _MOST_RANKED_CLASSES
+        interval = None
+        if len(answers.truth) > 1 and (metric == goal.metric or not is_slow):
+            interval = bootstrap_interval(bootstrap(replace(goal, metric=metric), answers))
+        scores.append(Score(metric, values[metric.key], interval, constant[metric.key]))
+    return scores
+
+
+def _columns(model: Model, typed: pd.DataFrame) -> list[Dependence]:
+    """Each column takes its values from training, so one that arrives empty still shows how much it is missed."""
+    typed = typed.head(int(np.clip(VARIED_PREDICTIONS // (GRID_POINTS * typed.shape[1]), 10, VARIED_ROWS)))
+    profiles, found = profiles_of(model), []
+    for name in model.features:
+        grid = Grid.of(profiles[name])
+        if profiles[name].kind == "text":  # the model file keeps no texts
+            texts = typed[name].head(GRID_POINTS)
+            grid = Grid(texts, np.full(len(texts), 1 / len(texts)))
+        curve, moves = dependence(model, typed, name, grid)
+        found.append(Dependence(name, float(moves.mean()), profiles[name], grid, curve))
+    total = sum(each.share for each in found) or 1.0
+    return sorted((replace(each, share=each.share / total) for each in found), key=lambda each: -each.share)
