@@ -17,3 +17,8 @@ schedules:
       datasets: [wine, spiral]
       methods: {wstar: {keep: [0.5, 0.9]}, svm: {C: [1, 10]}}
       folds: 5
+
+  # This one writes files, so it needs a folder of your own.
+  # - name: daily-scores
+  #   cron: "0 7 * * *"
+  #   predict: {model: "models:/nightly-model@champion", data: exports/, out: "scores/{date}.csv", explain: 2}

@@ -1,14 +1,25 @@
-"""The entry points of deployments. Prefect imports this module in the new process of each scheduled run."""
+"""The entry points of deployments, such as `train_flow`. Stored deployments name this module, so it must not move.
+
+Prefect imports it in the new process of each scheduled run, which then imports only the flow that it needs.
+"""
 
 import os
+from importlib import import_module
 from typing import Any
 
+from ..system.environment import set_library_defaults
 from ..system.tether import when_orphaned
-from .compare.flow import compare_flow, sweep_flow
-from .train.flow import train_flow
 
-FLOWS: dict[str, Any] = {"compare": compare_flow, "sweep": sweep_flow, "train": train_flow}
 SCHEDULER_PID = "NIK_SCHEDULER_PID"
+_HOMES = {"compare_flow": "compare", "sweep_flow": "compare", "train_flow": "train", "predict_flow": "predict"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    set_library_defaults()  # a team's worker was not started by nik
+    return getattr(import_module(f"{__package__}.{_HOMES[name]}.flow"), name)
+
 
 if scheduler := os.environ.pop(SCHEDULER_PID, None):
     when_orphaned(int(scheduler), lambda: os._exit(1))

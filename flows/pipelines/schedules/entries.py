@@ -1,21 +1,26 @@
-"""A schedule file: entries that each run a comparison, a sweep or a training run, by cron or by interval."""
+"""A schedule file: entries that each compare, sweep, train or predict, by cron or by interval."""
 
+import asyncio
+import re
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 from zoneinfo import available_timezones
 
-from cronsim import CronSim, CronSimError
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from ...errors import InputError
 from ...settings.compare import CompareSettings, SweepSettings
+from ...settings.predict import DATE, PredictSettings
 from ...settings.train import TrainSettings
 from ...settings.yaml_files import find_settings, read_yaml, suggestion, validated
+from ...tracking.model_address import is_address
 from ..compare.plan import anchored, anchored_data, check_data, make_plan
+from ..predict.writing import check_out
 from ..train.launch import check_settings
 
-KINDS = ("compare", "sweep", "train")
+KINDS = {"compare": "experiment", "sweep": "experiment", "train": "register", "predict": "experiment"}
+"""With the setting that an entry's name stands in for."""
 
 
 class Entry(BaseModel):
@@ -28,6 +33,7 @@ class Entry(BaseModel):
     compare: CompareSettings | None = None
     sweep: SweepSettings | None = None
     train: TrainSettings | None = None
+    predict: PredictSettings | None = None
 
     @property
     def kind(self) -> str:
@@ -45,7 +51,7 @@ class Entry(BaseModel):
     @classmethod
     def _name_is_the_default(cls, values: Any) -> Any:
         if isinstance(values, dict) and values.get("name"):
-            for kind, key in (("compare", "experiment"), ("sweep", "experiment"), ("train", "register")):
+            for kind, key in KINDS.items():
                 if isinstance(values.get(kind), dict):
                     values = values | {kind: {key: str(values["name"])} | values[kind]}
         return values
@@ -60,15 +66,21 @@ class Entry(BaseModel):
     @field_validator("cron")
     @classmethod
     def _fires(cls, cron: str | None) -> str | None:
-        if cron is not None:
-            try:
-                if len(cron.split()) != 5:
-                    raise CronSimError("it needs five fields")
-                next(CronSim(cron, datetime.now(UTC)))
-            except (CronSimError, StopIteration) as error:
-                reason = str(error).lower() or "it never fires"
-                raise ValueError(f'{cron!r} is no cron expression ({reason}). "30 2 * * *" is 02:30 each day') from None
-        return cron
+        if cron is None:
+            return None
+        from prefect.server.schemas.schedules import CronSchedule
+
+        # To cron, the range 1-1 is 1. Prefect would take it for the whole way round.
+        line = re.sub(r"(?i)\b(\w+)-\1\b(/[0-9]+)?", r"\1", cron)
+        try:
+            if len(line.split()) == 5 and asyncio.run(CronSchedule(cron=line).get_dates(n=1)):
+                return line
+            reason = "it needs five fields"
+        except ValidationError:
+            reason = "the last Friday is L5" if re.search(r"(?i)[0-9]L", line) else "Prefect cannot read it"
+        except ValueError:
+            reason = "it never fires"
+        raise ValueError(f'{cron!r} is no cron expression ({reason}). "30 2 * * *" is 02:30 each day')
 
     @field_validator("timezone")
     @classmethod
@@ -85,7 +97,7 @@ class Entry(BaseModel):
         if self.timezone and not self.cron:
             raise ValueError("`timezone` goes with `cron`. Remove it, or use `cron` instead of `interval`")
         if sum(getattr(self, kind) is not None for kind in KINDS) != 1:
-            raise ValueError("give exactly one of `compare`, `sweep` and `train`, with that command's settings")
+            raise ValueError("give exactly one of `compare`, `sweep`, `train` and `predict`, with its settings")
         return self
 
 
@@ -93,6 +105,7 @@ class ScheduleFile(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     version: Literal[1] = 1
+    work_pool: str | None = Field(default=None, min_length=1)
     schedules: list[Entry] = Field(min_length=1)
 
     @field_validator("schedules")
@@ -104,19 +117,47 @@ class ScheduleFile(BaseModel):
         return entries
 
 
-def read_schedules(file: str | Path) -> tuple[Path, list[Entry]]:
+class ScheduleSource(NamedTuple):
+    path: Path
+    work_pool: str | None
+
+
+def read_schedules(file: str | Path) -> tuple[ScheduleSource, list[Entry]]:
     """The file's entries, checked, with paths that hold from any folder."""
     path = find_settings(file, "schedules").absolute()
-    entries = []
-    for entry in validated(ScheduleFile, read_yaml(path), path).schedules:
+    document, entries = validated(ScheduleFile, read_yaml(path), path), []
+    for entry in document.schedules:
         try:
             entries.append(entry.model_copy(update={entry.kind: _checked(entry.settings, path.parent)}))
         except InputError as error:
             raise InputError(f"{path}: {entry.name}: {error}") from None
-    return path, entries
+    trained = {entry.train.out for entry in entries if entry.train}
+    for entry in entries:
+        model = entry.predict.model if entry.predict else None
+        if model and not (is_address(model) or model in trained or Path(model).is_file()):
+            raise InputError(
+                f"{path}: {entry.name}: There is no model file {model}, and no entry writes it. Give the file that "
+                "`nik train --out` wrote, or an address such as models:/NAME@champion."
+            )
+    return ScheduleSource(path, document.work_pool), entries
+
+
+def _checked_scoring(settings: PredictSettings, base: Path) -> PredictSettings:
+    """The data need not be there yet, nor a registered model."""
+    for text in (settings.data, settings.out):
+        if odd := re.search(r"\{[^{}]*\}|%Y", DATE.sub("", text)):
+            raise InputError(f"{odd[0]} in {text} stands for nothing. Write {{date}}, or a format: {{date:%Y%m%d}}.")
+    model = settings.model if is_address(settings.model) else str(base / Path(settings.model).expanduser())
+    paths = {"model": model, "data": anchored_data(settings.data, base), "out": base / Path(settings.out).expanduser()}
+    settings = settings.model_copy(update={key: str(path) for key, path in paths.items()})
+    today = settings.at(datetime.now(UTC))
+    check_out(Path(today.out), today.model, today.data)
+    return settings
 
 
 def _checked(settings: Any, base: Path) -> Any:
+    if isinstance(settings, PredictSettings):
+        return _checked_scoring(settings, base)
     if isinstance(settings, TrainSettings):
         out = settings.out and str(base / Path(settings.out).expanduser())
         settings = settings.model_copy(update={"data": anchored_data(settings.data, base), "out": out})

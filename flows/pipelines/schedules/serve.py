@@ -1,42 +1,40 @@
-"""Serve a schedule file's entries as Prefect deployments."""
+"""Serve a schedule file's entries as Prefect deployments, and run their firings on this machine."""
 
 import asyncio
 import os
+import re
 import signal
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import copy_context
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, cast
 from uuid import UUID
 
 import httpx
 import psutil
-from filelock import Timeout
 from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import GlobalConcurrencyLimitUpdate
-from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
-from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy, FlowRun
-from prefect.deployments.runner import RunnerDeployment
+from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter
+from prefect.client.schemas.objects import FlowRun
+from prefect.client.schemas.sorting import FlowRunSort
+from prefect.exceptions import ObjectNotFound
 from prefect.runner import Runner
-from prefect.schedules import Cron, Interval
 from prefect.states import Crashed
-from prefect.types.entrypoint import EntrypointType
 
 from ...errors import InputError, WorkError
-from ...runtime.checkpoints import digest_of
+from ...runtime.history import all_pages
 from ...runtime.session import Session, exported
 from .. import scheduled
+from .deployments import claimed, deployment_of, pause_removed
 from .entries import Entry
 
 POLL_SECONDS = 2.0
 STOP_SECONDS = 2.0
-# A fixed start keeps an interval's beat across restarts.
-ANCHOR = datetime(2020, 1, 1, tzinfo=UTC)
 
 
 class Service:
@@ -54,11 +52,13 @@ class Service:
         while self._thread.is_alive():
             # Prefect's runner sits out a short loss of the server, and so must its report.
             with suppress(httpx.HTTPError):
-                # Asked for apart, so that a page of skipped firings cannot hide the long run that caused them.
+                # The newest page is enough. Skipped firings are asked for apart, so that they cannot fill it.
                 runs = [
                     run
                     for states in (["COMPLETED", "FAILED", "CRASHED"], ["CANCELLED"])
-                    for run in _runs(self._client, list(names), states, "EXPECTED_START_TIME_DESC")
+                    for run in self._client.read_flow_runs(
+                        flow_run_filter=_in_states(list(names), states), sort=FlowRunSort.EXPECTED_START_TIME_DESC
+                    )
                 ]
                 for run in reversed(runs):
                     if seen is not None and run.id not in seen and run.deployment_id:
@@ -67,23 +67,29 @@ class Service:
             time.sleep(POLL_SECONDS)
         raise WorkError("Lost the Prefect server, so the schedules have stopped. Run `nik schedule` again.")
 
+    def mlflow_url(self, run: FlowRun) -> str | None:
+        """From the link that each flow leaves on its page in Prefect."""
+        links = ArtifactFilter.model_validate({"flow_run_id": {"any_": [run.id]}, "type": {"any_": ["link"]}})
+        with suppress(httpx.HTTPError):
+            for link in self._client.read_artifacts(artifact_filter=links):
+                if found := re.fullmatch(r"\[Open in MLflow\]\((.+)\)", str(link.data)):
+                    return found[1]
+        return None
+
 
 @contextmanager
 def serving(session: Session, file: Path, entries: Sequence[Entry]) -> Iterator[Service]:
     with ExitStack() as cleanup:
-        for entry in entries:
-            try:
-                cleanup.enter_context(session.workspace.lock(f"schedule-{digest_of(entry.name)}").acquire(timeout=0))
-            except Timeout:
-                raise InputError(f"Another `nik schedule` already serves {entry.name!r}. Stop it first.") from None
+        cleanup.enter_context(claimed(session.workspace, entries))
         session.prepare()
         client = cleanup.enter_context(get_client(sync_client=True))
         inherited = {"NIK_WORKSPACE": str(session.workspace.root), scheduled.SCHEDULER_PID: str(os.getpid())}
         cleanup.enter_context(exported(**inherited))
         runner = Runner("nik", query_seconds=POLL_SECONDS, prefetch_seconds=0, limit=None, pause_on_shutdown=False)
-        tag = f"nik-{digest_of(str(file))[:8]}"
-        ids = {entry.name: cast(UUID, runner.add_deployment(_deployment(entry, file, tag))) for entry in entries}
-        _pause_removed(client, tag, set(ids.values()))
+        for entry in entries:
+            _leave_to_its_workers(client, entry)
+        ids = {entry.name: cast(UUID, runner.add_deployment(deployment_of(entry, file))) for entry in entries}
+        pause_removed(client, file, set(ids.values()))
         for deployment_id in ids.values():
             _drop_backlog(client, deployment_id)
             _free_slot(client, deployment_id)
@@ -93,29 +99,14 @@ def serving(session: Session, file: Path, entries: Sequence[Entry]) -> Iterator[
         yield Service(client, ids, thread)
 
 
-def _deployment(entry: Entry, file: Path, tag: str) -> RunnerDeployment:
-    parameters: dict[str, Any] = {"settings": entry.settings.model_dump(mode="json", by_alias=True, exclude_unset=True)}
-    if entry.kind != "train":
-        parameters["fresh"] = True  # each firing is a run of its own
-    if entry.cron:
-        schedule = Cron(entry.cron, timezone=entry.timezone or "UTC")
-    else:
-        schedule = Interval(timedelta(seconds=entry.interval or 0), anchor_date=ANCHOR, timezone="UTC")
-    deployment = RunnerDeployment.from_flow(
-        scheduled.FLOWS[entry.kind],
-        name=entry.name,
-        schedule=schedule,
-        parameters=parameters,
-        tags=[tag],
-        description=f"Served by `nik schedule` from {file.name}.",
-        # A firing that finds the last one still running is skipped. Queued, such firings would pile up without end.
-        concurrency_limit=ConcurrencyLimitConfig(limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW),
-        # The settings take shorthands, such as a list of methods, that their schema does not show.
-        enforce_parameter_schema=False,
-        entrypoint_type=EntrypointType.MODULE_PATH,
-    )
-    deployment.entrypoint = f"{scheduled.__name__}.{entry.kind}_flow"
-    return deployment
+def _leave_to_its_workers(client: SyncPrefectClient, entry: Entry) -> None:
+    """Served here as well, a team's deployment would have its runs taken, and be paused by Ctrl-C."""
+    with suppress(ObjectNotFound):
+        if pool := client.read_deployment_by_name(f"{entry.kind}/{entry.name}").work_pool_name:
+            raise InputError(
+                f"{entry.name!r} is deployed to the work pool {pool!r}. Update it with --work-pool, or delete the "
+                "deployment in Prefect to serve it from here."
+            )
 
 
 def _poll(runner: Runner) -> None:
@@ -139,31 +130,21 @@ def _stop(runner: Runner, thread: threading.Thread, client: SyncPrefectClient, i
             _free_slot(client, deployment_id)
 
 
-def _runs(
-    client: SyncPrefectClient, ids: list[UUID], states: list[str], sort: Any = None, **more: Any
-) -> list[FlowRun]:
-    conditions = {"deployment_id": {"any_": ids}, "state": {"type": {"any_": states}}} | more
-    return client.read_flow_runs(flow_run_filter=FlowRunFilter.model_validate(conditions), sort=sort)
+def _in_states(ids: list[UUID], states: list[str], **more: Any) -> FlowRunFilter:
+    return FlowRunFilter.model_validate({"deployment_id": {"any_": ids}, "state": {"type": {"any_": states}}} | more)
 
 
 def _drop_backlog(client: SyncPrefectClient, deployment_id: UUID) -> None:
     """Forget the firings that fell due while nothing served them. Runs that a person asked for stay."""
     overdue = {"expected_start_time": {"before_": datetime.now(UTC)}, "tags": {"all_": ["auto-scheduled"]}}
-    while runs := _runs(client, [deployment_id], ["SCHEDULED"], **overdue):
-        for run in runs:
-            client.delete_flow_run(run.id)
+    for run in all_pages(client.read_flow_runs, flow_run_filter=_in_states([deployment_id], ["SCHEDULED"], **overdue)):
+        client.delete_flow_run(run.id)
 
 
 def _free_slot(client: SyncPrefectClient, deployment_id: UUID) -> None:
     """A killed run keeps its deployment's only slot, for ever if the server that held its lease was killed too."""
-    for run in _runs(client, [deployment_id], ["PENDING", "RUNNING", "CANCELLING"]):
+    unfinished = _in_states([deployment_id], ["PENDING", "RUNNING", "CANCELLING"])
+    for run in all_pages(client.read_flow_runs, flow_run_filter=unfinished):
         client.set_flow_run_state(run.id, Crashed(message="Its process was stopped."), force=True)
     if (limit := client.read_deployment(deployment_id).global_concurrency_limit) and limit.active_slots:
         client.update_global_concurrency_limit(limit.name, GlobalConcurrencyLimitUpdate(active_slots=0))
-
-
-def _pause_removed(client: SyncPrefectClient, tag: str, served: set[UUID]) -> None:
-    from_file = DeploymentFilter.model_validate({"tags": {"all_": [tag]}})
-    for deployment in client.read_deployments(deployment_filter=from_file):
-        if deployment.id not in served:
-            client.pause_deployment(deployment.id)

@@ -1,0 +1,110 @@
+"""The scoring flow: find the model, predict the table, and record the version, the shares and the drift."""
+
+import json
+import time
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+from prefect import flow
+from prefect.events import emit_event
+from prefect.runtime import deployment, flow_run
+from prefect.states import Completed, State
+
+from ...data.text import counted, names
+from ...models.drift import ColumnDrift
+from ...models.model import Model
+from ...models.prediction import PredictedBlocks
+from ...runtime.recording import flow_tracker, show_in_prefect
+from ...runtime.session import current_workspace
+from ...runtime.tasks import log_line, run_task
+from ...settings.predict import PredictSettings
+from ...tracking.model_address import load_model
+from ...tracking.tracker import safe_key
+from .writing import NoInputError, Written, check_out, score_lines, write_predictions
+
+NO_INPUT = "NoInput"
+DRIFT_EVENT = "nik.drift.detected"
+MOST_SERIES = 100
+"""Classes and columns that get a metric of their own. The run's files have them all."""
+
+
+def _run_name() -> str:
+    settings = PredictSettings.model_validate(flow_run.parameters["settings"])
+    moment = flow_run.scheduled_start_time.astimezone(ZoneInfo(flow_run.parameters.get("timezone", "UTC")))
+    return f"predict {_title(settings)} {moment:%Y-%m-%d %H:%M}"
+
+
+@flow(name="predict", flow_run_name=_run_name, persist_result=False)
+def predict_flow(settings: PredictSettings, timezone: str = "UTC") -> State:
+    """Predict a table with a model, whose alias is looked up anew, and check the table for drift."""
+    started, title = time.time(), _title(settings)
+    settings = settings.at(flow_run.scheduled_start_time.astimezone(ZoneInfo(timezone)))
+    out = Path(settings.out).expanduser()
+    check_out(out, settings.model, settings.data)
+    model = run_task("find-model", title, load_model, settings.model, current_workspace().root)
+    scored = run_task("predict", title, _predict, model, settings, out)
+    if isinstance(scored, str):
+        log_line(scored)
+        return Completed(name=NO_INPUT, message=scored)
+    blocks, written = scored
+    url = run_task("record", title, _record, model, settings, blocks, written, started)
+    drifted = [drift for drift in blocks.drift.results() if drift.drifted]
+    if drifted:
+        _announce(drifted, model, url)
+    summary = f"Wrote {counted(written.rows, 'prediction')} to {out}, by {model.source or settings.model}."
+    scores = score_lines(model, blocks.labels.score(), blocks.labels.rows)
+    for line in (summary, *scores, *blocks.warnings(), *blocks.drift_warnings()):
+        log_line(line)
+    show_in_prefect(_markdown(model, written, len(drifted)), url)
+    return Completed(message=summary + f" Drift in {names(drift.column for drift in drifted)}." * bool(drifted))
+
+
+def _title(settings: PredictSettings) -> str:
+    return settings.experiment or Path(settings.model).stem
+
+
+def _predict(model: Model, settings: PredictSettings, out: Path) -> tuple[PredictedBlocks, Written] | str:
+    """Or why there is nothing to predict, which is no failure of the task."""
+    try:
+        blocks = PredictedBlocks(model, settings.data, settings.options, settings.coverage, settings.explain)
+        return blocks, write_predictions(model, blocks, settings.data, out)
+    except NoInputError:
+        return f"No input: nothing with rows is at {settings.data}. The last output is left alone."
+
+
+def _record(model: Model, settings: PredictSettings, blocks: PredictedBlocks, written: Written, started: float) -> str:
+    drift, warnings = blocks.drift.results(), [*blocks.warnings(), *blocks.drift_warnings()]
+    commonest = sorted(written.shares, key=written.shares.__getitem__, reverse=True)[:MOST_SERIES]
+    metrics = {"rows": written.rows, "predicted_mean": written.mean, **blocks.labels.score()}
+    metrics |= {f"share/{safe_key(name)}": written.shares[name] for name in commonest}
+    metrics |= {f"drift/{safe_key(each.column)}": each.distance for each in drift[:MOST_SERIES]}
+    metrics["drifted_columns"] = sum(each.drifted for each in drift) if model.profile else None
+    tags = {"level": "predict", "model": model.address or settings.model, "model_version": model.version}
+    tags |= {"model_run_id": model.run_id, "drifted": [each.column for each in drift if each.drifted]}
+    document = {"shares": written.shares, "drift": [each.to_json() for each in drift], "warnings": warnings}
+    with flow_tracker() as tracker:
+        experiment = tracker.experiment(_title(settings))
+        run = tracker.start_run(
+            experiment,
+            f"predict with version {model.version}" if model.version else "predict",
+            {name: value for name, value in tags.items() if value},
+            settings.model_dump(include={"model", "data", "out", "coverage", "explain"}, exclude_none=True),
+            started=started,
+            description="A table was predicted. The metrics hold its rows, the predicted shares and the drift.",
+        )
+        tracker.log(run, metrics)
+        tracker.log_files(run, {"scoring.json": json.dumps(document, indent=2, ensure_ascii=False)})
+        return tracker.run_url(experiment, run)
+
+
+def _announce(drifted: list[ColumnDrift], model: Model, url: str) -> None:
+    """An event for Prefect's automations, which can send a message or start a training run."""
+    resource = {"prefect.resource.id": f"nik.predict.{deployment.name or flow_run.id}"}
+    payload = {"columns": [each.column for each in drifted], "model": model.address, "url": url}
+    emit_event(DRIFT_EVENT, resource, payload=payload | {"message": " ".join(each.warning for each in drifted[:10])})
+
+
+def _markdown(model: Model, written: Written, drifted: int) -> str:
+    rows = {"Rows": f"{written.rows:,}", "Model version": model.version or "none"}
+    rows["Columns that drifted"] = drifted if model.profile else "not known: the model has no profile"
+    return "\n".join(["| Result | Value |", "|---|---:|", *(f"| {name} | {value} |" for name, value in rows.items())])
