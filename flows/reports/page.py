@@ -29,6 +29,9 @@ def templates_beside(module_file: str) -> Environment:
     return templates
 
 
+_TEMPLATES = templates_beside(__file__)
+
+
 @dataclass(frozen=True)
 class Gallery:
     title: str
@@ -39,25 +42,19 @@ class Gallery:
 
 
 def summary_files(summary: Summary, title: str, footer: str, warnings: list[str]) -> dict[str, str]:
-    page = (
-        templates_beside(__file__)
-        .get_template("summary.html.jinja")
-        .render(
-            title=title,
-            parts=[
-                {
-                    "task": f"{part.metric.task.capitalize()}, by {part.metric.title}",
-                    "headline": headline(part),
-                    "facts": facts(part),
-                    "blocks": _blocks(part),
-                }
-                for part in summary.parts
-            ],
-            optimism=OPTIMISM if summary.has_grid else None,
-            failures=failure_reasons(summary),
-            warnings=warnings + undefined_folds(summary),
-            footer=footer,
-        )
+    parts = [
+        {"task": f"{part.metric.task.capitalize()}, by {part.metric.title}", "blocks": _blocks(part)}
+        | {"headline": headline(part), "facts": facts(part)}
+        for part in summary.parts
+    ]
+    page = _TEMPLATES.get_template("summary.html.jinja").render(
+        title=title,
+        parts=parts,
+        optimism=OPTIMISM if summary.has_grid else None,
+        failures=failure_reasons(summary),
+        failed=f"{sum(bool(cell.error) for cell in summary.cells)} of {len(summary.cells)} cells",
+        warnings=warnings + undefined_folds(summary),
+        footer=footer,
     )
     return {"summary.html": page, **csv_files(summary)}
 

@@ -16,7 +16,7 @@ from .wording import capital, figure, joined
 
 OPTIMISM = (
     "A method with a grid is shown by its best cell, chosen on the same test folds that score it. That is an "
-    "optimistic estimate, and its ranks and tests are too: set `tune: true` to choose on inner folds instead."
+    "optimistic estimate, and its ranks and tests are too. With tune: true, inner folds choose instead."
 )
 
 

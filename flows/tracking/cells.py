@@ -7,6 +7,8 @@ from typing import Any
 import yaml
 from mlflow.entities import Run
 
+from nikcore.methods import METHODS
+
 from ..data.dataset import Dataset
 from ..evaluation.goal import Goal
 from ..reports.canvas import COLOURS
@@ -51,7 +53,9 @@ class CellRecord:
         if not earlier:
             tags = self._tags("method") | {"nik.key": self.key, "nik.code": self.code_version}
             tags |= {f"version.{name}": number for name, number in versions().items()}
-            if not self._suffix and self.method in (methods := list(self.settings.methods or ())):
+            methods = list(self.settings.methods or ())
+            # The cells of a grid on one data set get MLflow's own colours, so that their curves can be told apart.
+            if self.method in methods and (name_the_data or not self._suffix):
                 tags["mlflow.runColor"] = COLOURS[methods.index(self.method) % len(COLOURS)]
             if self.dataset:
                 tags["fingerprint"] = self.dataset.fingerprint
@@ -64,6 +68,7 @@ class CellRecord:
             if self._was_finished:
                 return
             self.tracker.resume_run(earlier[0])
+            self.tracker.rename_run(self.run_id, self._run_name())
         self.tracker.log(self.run_id, params=self._all_params())
 
     def log_fold(self, fold: FoldResult) -> None:
@@ -95,16 +100,17 @@ class CellRecord:
     def close(self, cell: CellResult) -> None:
         if self._was_finished:
             return
-        files: dict[str, bytes | str] = {"settings.yaml": self._settings_text()}
+        files: dict[str, bytes | str] = {"settings.yaml": self._settings_text(cell)}
         if self.dataset:
             files["data.json"] = json.dumps(description(self.dataset), indent=2, ensure_ascii=False)
         if cell.traceback:
             files["traceback.txt"] = cell.traceback
-        if not cell.error:
-            means = layer_means([fold.layers for fold in cell.folds])
-            self.tracker.log(
-                self.run_id, _means(cell), means, tags=_terms(cell), at=max(f.finished for f in cell.folds)
-            )
+        if cell.error:
+            # Beside the charts MLflow shows a run's name alone, and not its status.
+            self.tracker.rename_run(self.run_id, f"{self._run_name()} (failed)")
+        else:
+            means, finished = layer_means([fold.layers for fold in cell.folds]), max(f.finished for f in cell.folds)
+            self.tracker.log(self.run_id, _means(cell), means, tags=_terms(cell), at=finished)
             files |= cell_files(cell, curves=self.settings.fold_artifacts)
         self.tracker.log_files(self.run_id, files)
         self.tracker.end_run(self.run_id, "FAILED" if cell.error else "FINISHED", cell.error)
@@ -122,18 +128,20 @@ class CellRecord:
             run["widths"] = f"as {cell_name(model.method, model.params)}"
         return self.params | run | {"folds": self.settings.folds, "seed": self.settings.seed}
 
-    def _settings_text(self) -> str:
-        """A file for `nik compare --config` that repeats this cell."""
-        params = dict(self.params)
+    def _settings_text(self, cell: CellResult) -> str:
+        """A file that repeats this cell: for `nik compare --config` or, if it was tuned, for `nik sweep`."""
+        params: Any = dict(self.params if self.method in METHODS else cell.params)
         if params.get("random_state") == self.settings.seed:
             del params["random_state"]
+        table = self.source.model_dump(exclude={"name"}, exclude_defaults=True)
+        if any(fold.chosen is not None for fold in cell.folds):
+            table, params = {"datasets": [table], "tune": True}, (self.settings.methods or {})[self.method]
         model = self.widths_from
         settings = {
             "version": self.settings.version,
-            **self.source.model_dump(exclude={"name"}, exclude_defaults=True),
+            **table,
             "methods": {self.method: params} | ({model.method: model.params} if model and model.params else {}),
-            "folds": self.settings.folds,
-            "seed": self.settings.seed,
+            **self.settings.model_dump(include={"folds", "seed", "plugins"}, exclude_none=True),
         }
         return yaml.safe_dump(json.loads(json.dumps(settings, default=str)), sort_keys=False, allow_unicode=True)
 

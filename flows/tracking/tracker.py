@@ -135,6 +135,9 @@ class Tracker:
 
         self.store.call(end)
 
+    def rename_run(self, run_id: str, name: str) -> None:
+        self.store.call(self.client.update_run, run_id, name=name[:250])
+
     def delete_run(self, run_id: str) -> None:
         self.store.call(self.client.delete_run, run_id)
 

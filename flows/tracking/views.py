@@ -11,7 +11,7 @@ from typing import Any
 from ..reports.summary import Summary
 from ..reports.verdicts import headline
 from ..reports.wording import capital, one_line
-from .tracker import Tracker, runs_url
+from .tracker import Tracker, runs_url, safe_key
 
 VIEW_TAG = "mlflow.sharedViewState."
 MOST_LISTED_RUNS = 400
@@ -33,6 +33,8 @@ def save_view(tracker: Tracker, experiment_id: str, summary_run: str, summary: S
         condition = f"tags.`nik.in.{summary_run}` = 'true'"
         for run_id in run_ids:
             tracker.log(run_id, tags={f"nik.in.{summary_run}": "true"})
+    if ranks := {key: rank for part in summary.parts for key, rank in _ranks(part).items()}:
+        tracker.log(summary_run, ranks)
     deciding = [f"cv/{part.metric.key}" for part in summary.parts]
     state = {
         "searchFilter": condition,
@@ -48,26 +50,42 @@ def save_view(tracker: Tracker, experiment_id: str, summary_run: str, summary: S
     tracker.store.call(tracker.client.set_experiment_tag, experiment_id, VIEW_TAG + summary_run, view)
 
 
+def _ranks(part: Summary) -> dict[str, float]:
+    """Over several data sets, it is the mean ranks that answer the question."""
+    standings = part.standings if len(part.shared) > 1 and len(part.standings) > 1 else []
+    return {f"rank_by_{part.metric.name}/{safe_key(each.method)}": each.mean_rank for each in standings}
+
+
 def _charts(summary: Summary) -> dict[str, Any]:
     """MLflow titles a chart by its key, so the words go in the sections' names. It adds the other metrics below."""
-    sections = {
-        one_line((headline(part) or [capital(part.metric.title)])[0], 120): [f"cv/{part.metric.key}"]
-        for part in summary.parts
-    }
-    if any(fold.history for cell in summary.finished for fold in cell.folds):
-        sections["Layer by layer, on the training rows"] = ["layer_mean/H", "layer_mean/accuracy"]
-    sections["Seconds to fit one fold"] = ["cv/fit_seconds"]
     runs = len(summary.cells) + len(summary.baselines)
-    layout = {"display": True, "isReordered": True, "columns": 1, "cardHeight": min(max(240, 140 + 24 * runs), 1200)}
+    sections: list[tuple[str, int, list[dict[str, Any]]]] = []
+    for part in summary.parts:
+        verdict = one_line((headline(part) or [capital(part.metric.title)])[0], 120)
+        if ranks := _ranks(part):
+            sections.append((verdict, len(ranks), [_bars(*ranks)]))
+            verdict = f"{capital(part.metric.title)} on each data set"
+        sections.append((verdict, runs, [_bars(f"cv/{part.metric.key}")]))
+    if any(fold.history for cell in summary.finished for fold in cell.folds):
+        sections.append(("Layer by layer", 5, [_line("layer_mean/H"), _line("layer_mean/accuracy")]))
+    sections.append(("Seconds to fit one fold", runs, [_bars("cv/fit_seconds")]))
+    layout = {"display": True, "isReordered": True, "columns": 1}
     return {
-        "compareRunSections": [{"uuid": f"nik-{at}", "name": name} | layout for at, name in enumerate(sections)],
+        "compareRunSections": [
+            {"uuid": f"nik-{at}", "name": name, "cardHeight": min(160 + 20 * max(rows, 4), 1200), **layout}
+            for at, (name, rows, _) in enumerate(sections)
+        ],
         "compareRunCharts": [
-            {"uuid": f"nik-{at}-{key}", "metricSectionId": f"nik-{at}", "metricKey": key, "runsCountToCompare": runs}
-            | (_LINE if key.startswith("layer") else {"type": "BAR"})
-            for at, keys in enumerate(sections.values())
-            for key in keys
+            {"uuid": f"nik-{at}-{place}", "metricSectionId": f"nik-{at}", "runsCountToCompare": runs + 1, **chart}
+            for at, (_, _, charts) in enumerate(sections)
+            for place, chart in enumerate(charts)
         ],
     }
 
 
-_LINE = {"type": "LINE", "xAxisKey": "step", "scaleType": "linear", "lineSmoothness": 0, "displayPoints": True}
+def _bars(*keys: str) -> dict[str, Any]:
+    return {"type": "BAR", "metricKey": keys[0], "selectedMetricKeys": keys}
+
+
+def _line(key: str) -> dict[str, Any]:
+    return {"type": "LINE", "metricKey": key, "xAxisKey": "step", "scaleType": "linear", "displayPoints": True}
