@@ -14,7 +14,7 @@ def inspect(data: str, /, *, folds: int = 10, json: bool = False, reading: ReadF
     Parameters
     ----------
     data
-        A CSV, TSV, Excel, Parquet or ARFF file, a folder of Parquet files, or a named set such as wine.
+        A CSV, TSV, Excel, Parquet, ARFF or .npz file, a folder or a pattern of them, or a named set such as wine.
     folds
         Warn of classes with fewer rows than this.
     json
@@ -42,7 +42,7 @@ def _show(name: str, description: dict[str, Any]) -> None:
     sizes = (
         counted(rows, "row"),
         counted(len(description["features"]), "feature"),
-        counted(len(classes), "class", "classes"),
+        counted(len(classes), "class", "classes") if classes else "a number to predict (regression)",
         counted(description["missing_cells"], "missing cell"),
     )
     console().print(printable(f"{name}: {', '.join(sizes)}"), style="bold")
@@ -52,7 +52,10 @@ def _show(name: str, description: dict[str, Any]) -> None:
     ]
     _table({"Column": "left", "Read as": "left", "Missing": "right", "Values": "left"}, columns)
     by_size = sorted(classes.items(), key=lambda item: -item[1])
-    _table({"Class": "left", "Rows": "right", "Share": "right"}, [(c, f"{n:,}", f"{n / rows:.1%}") for c, n in by_size])
+    if classes:
+        _table(
+            {"Class": "left", "Rows": "right", "Share": "right"}, [(c, f"{n:,}", f"{n / rows:.1%}") for c, n in by_size]
+        )
 
 
 def _table(headings: dict[str, Any], lines: list[Any]) -> None:

@@ -49,9 +49,9 @@ class FormatFlags:
 class ReadFlags(FormatFlags):
     """The flags of a command that reads a labelled table."""
 
-    label: Annotated[str | None, Parameter(group=_COLUMNS, help="Name or number of the class column (the last).")] = (
-        None
-    )
+    label: Annotated[
+        str | None, Parameter(group=_COLUMNS, help="Name or number of the column to predict (the last).")
+    ] = None
     drop: Annotated[
         list[str] | None, Parameter(group=_COLUMNS, negative=(), help="Columns to leave out, separated by commas.")
     ] = None
@@ -64,6 +64,10 @@ class ReadFlags(FormatFlags):
     group: Annotated[str | None, Parameter(group=_COLUMNS, help="Column whose equal values keep rows in one fold.")] = (
         None
     )
+    time: Annotated[str | None, Parameter(group=_COLUMNS, help="Column by which to train on the past alone.")] = None
+    task: Annotated[
+        Literal["classification", "regression"] | None, Parameter(group=_COLUMNS, help="What the label is (detected).")
+    ] = None
     max_classes: Annotated[int | None, Parameter(group=_LIMITS, help="Most classes (1000).")] = None
 
 

@@ -7,6 +7,7 @@ import json
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,10 @@ from .cells.columns import ColumnReader
 from .cells.labels import check_classes, has_label, name_classes
 from .cells.levels import commonest_spellings
 from .cells.roles import assign_roles, label_advice
+from .cells.task import check_number, has_number, read_required
+from .formats.arrays import as_frame
 from .formats.reader import open_table
+from .formats.several import is_pattern, matching_files
 from .options import ReadOptions
 from .sampling import sample_positions
 from .schema import Schema
@@ -31,7 +35,7 @@ _PACKINGS = (".gz", ".bz2", ".xz", ".zip")
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Typed features and class names, with what was noticed on the way.
+    """Typed features and labels, which are class names or floats, with what was noticed on the way.
 
     `features` has a float, boolean, datetime, category or str column for each column used. `row_numbers` are lines of
     a text file and rows of anything else, from 1. `fingerprint` changes with the content and not with its format.
@@ -56,7 +60,9 @@ class Dataset:
 
     @cached_property
     def target(self) -> Target:
-        return Target("classification", tuple(self.class_counts))
+        if self.schema.number:
+            return Target("regression")
+        return Target("classification", tuple(np.unique(self.labels).tolist()))
 
     @cached_property
     def y(self) -> np.ndarray:
@@ -68,18 +74,19 @@ class Dataset:
 
     @property
     def class_counts(self) -> dict[str, int]:
-        names, counts = np.unique(self.labels, return_counts=True)
-        return dict(zip(names.tolist(), counts.tolist(), strict=True))
+        """Without a test file's rows, so that nothing is chosen on them. Empty if the label is a number."""
+        classes, y = self.target.classes, self.y[: len(self.y) - self.test_rows]
+        return dict(zip(classes, np.bincount(y, minlength=len(classes)).tolist(), strict=True)) if classes else {}
 
     @property
     def missing_cells(self) -> int:
         return int(self.features.isna().to_numpy().sum())
 
 
-def load_dataset(data: str | Path | pd.DataFrame, options: ReadOptions | None = None) -> Dataset:
-    """Read a file, a folder of Parquet files, a named set or a data frame. Raises InputError."""
+def load_dataset(data: Any, options: ReadOptions | None = None) -> Dataset:
+    """Read a file, a folder, a pattern, a named set, a data frame or a pair (X, y). Raises InputError."""
     options = options or ReadOptions()
-    if is_named(data):
+    if is_named(data := as_frame(data, options)):
         entry = NAMED_SETS[str(data)]
         options = options.model_copy(
             update={"drop": (*options.drop, *(c for c in entry.drop if c not in options.keep))}
@@ -88,7 +95,7 @@ def load_dataset(data: str | Path | pd.DataFrame, options: ReadOptions | None = 
         block = table.whole()
         return _build(str(data), table, _complete_rows(table, block) if entry.complete_rows_only else block, options)
     table = open_table(data, options)
-    folder = not isinstance(data, pd.DataFrame) and Path(data).expanduser().is_dir()
+    folder = table.format.get("format") == "Parquet" and Path(data).expanduser().is_dir()
     return _build(dataset_name(data), table, table.whole(), options, sampled=folder)
 
 
@@ -96,6 +103,10 @@ def dataset_name(data: str | Path | pd.DataFrame) -> str:
     if isinstance(data, pd.DataFrame):
         return "table"
     path = Path(data).expanduser()
+    if is_pattern(path):
+        if len(files := matching_files(path)) == 1:
+            return dataset_name(files[0])
+        path = next(folder for folder in path.absolute().parents if not is_pattern(folder))
     if path.is_dir():
         return path.resolve().name
     return Path(path.stem).stem if path.suffix.lower() in _PACKINGS else path.stem
@@ -124,27 +135,46 @@ def unlabelled_note(count: int, first_rows: list[int], place: str) -> str:
     return f"Left out for having no label: {counted(count, 'row')} ({place} {shown})."
 
 
+def is_labelled(cells: pa.Array, schema: Schema) -> np.ndarray:
+    return has_number(cells) if schema.number else has_label(cells)
+
+
+def labelled_rows(table: Table, block: Block, schema: Schema) -> Block:
+    labelled = is_labelled(block.columns[table.columns.index(schema.label)], schema)
+    if labelled.all():
+        return block
+    table.notes.append(unlabelled_note(int((~labelled).sum()), block.row_numbers[~labelled][:5].tolist(), table.place))
+    return block.take(np.flatnonzero(labelled))
+
+
+def _read_labels(table: Table, block: Block, schema: Schema, options: ReadOptions) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted class names and each row's position among them, or no names and each row's number."""
+    advice, notes = label_advice(table, schema.label), table.notes
+    if schema.number:
+        check_number(values := read_required(table, block, schema.number, "label", options), *advice, notes)
+        return np.array([]), values
+    cells = block.columns[table.columns.index(schema.label)]
+    check_classes(counts := count_texts(cells), *advice, options, notes)
+    class_of = name_classes(counts, notes)
+    texts, which = distinct(cells)
+    notes += truncation_warnings(texts[which[-1]], counts) if table.place == "line" else []
+    class_names, class_of_text = np.unique([class_of[text] for text in texts], return_inverse=True)
+    return class_names, class_of_text[which]
+
+
 def _build(name: str, table: Table, block: Block, options: ReadOptions, *, sampled: bool = False) -> Dataset:
     deciding = block.take(sample_positions(len(block), len(table.columns))) if sampled else block
     roles = assign_roles(table, deciding, options, len(block))
     schema, notes = roles.schema, table.notes
-    labelled = has_label(block.columns[table.columns.index(schema.label)])
-    if not labelled.all():
-        notes.append(unlabelled_note(int((~labelled).sum()), block.row_numbers[~labelled][:5].tolist(), table.place))
-        block = block.take(np.flatnonzero(labelled))
+    block = labelled_rows(table, block, schema)
     features, reading_warnings = roles.features, roles.reading_warnings
     if len(features) < len(block):
         reader = ColumnReader(table, schema.features, options, settled=True)
         features, reading_warnings = reader.read(block), reader.warnings()
 
     cells_of = dict(zip(table.columns, block.columns, strict=True))
-    cells = cells_of[schema.label]
-    counts = count_texts(cells)
-    check_classes(counts, *label_advice(table, schema.label), options, notes)
-    class_of = name_classes(counts, notes)
-    texts, which = distinct(cells)
-    class_names, class_of_text = np.unique([class_of[text] for text in texts], return_inverse=True)
-    classes = class_of_text[which]
+    class_names, y = _read_labels(table, block, schema, options)
+    times = read_required(table, block, schema.time, "time", options) if schema.time else None
     groups = None
     if roles.group is not None:
         groups = group_numbers(cells_of[roles.group], block.row_numbers)
@@ -152,14 +182,13 @@ def _build(name: str, table: Table, block: Block, options: ReadOptions, *, sampl
             notes.append(f"{counted(alone, 'row')} with no {quoted(roles.group)}: each is a group of its own.")
 
     row_hashes = pd.util.hash_pandas_object(features, index=False).to_numpy()
-    notes += reading_warnings + column_warnings(features, classes)
-    notes += duplicate_warnings(row_hashes, classes, groups, block.row_numbers, table.place)
-    notes += truncation_warnings(texts[which[-1]], counts) if table.place == "line" else []
-    fingerprint = _fingerprint(schema, class_names, row_hashes, classes, groups)
+    notes += reading_warnings + column_warnings(features, y)
+    notes += duplicate_warnings(row_hashes, y, groups, block.row_numbers, table.place)
+    fingerprint = _fingerprint(schema, class_names, row_hashes, y, groups, *([] if times is None else [times]))
     return Dataset(
         name,
         features,
-        class_names[classes],
+        y if schema.number else class_names[y],
         schema.label,
         groups,
         block.row_numbers,
@@ -173,6 +202,7 @@ def _build(name: str, table: Table, block: Block, options: ReadOptions, *, sampl
             for column in schema.features
             if column.kind == "category"
         },
+        times,
     )
 
 
@@ -188,5 +218,5 @@ def _fingerprint(schema: Schema, class_names: np.ndarray, *arrays: np.ndarray | 
     described = [schema.label, [(column.name, column.kind) for column in schema.features], class_names.tolist()]
     digest = hashlib.sha256(json.dumps(described).encode())
     for array in arrays:
-        digest.update(b"-" if array is None else array.astype("<u8").tobytes())
+        digest.update(b"-" if array is None else array.astype("<f8" if array.dtype.kind == "f" else "<u8").tobytes())
     return digest.hexdigest()

@@ -23,6 +23,8 @@ def describe(dataset: Dataset) -> dict[str, Any]:
             )
         elif name == dataset.label:
             values = counted(len(dataset.class_counts), "class", "classes")
+            if dataset.schema.number:
+                values = f"a number: {_values(dataset.schema.number, pd.Series(dataset.labels))}"
             columns.append({"name": name, "type": "label", "missing": 0, "values": values})
         else:
             columns.append(
@@ -31,6 +33,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
     return {
         "rows": len(dataset.labels),
         "label": dataset.label,
+        "task": dataset.target.task,
         "features": list(types),
         "classes": dataset.class_counts,
         "missing_cells": dataset.missing_cells,

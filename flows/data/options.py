@@ -21,6 +21,8 @@ class ReadOptions(BaseModel):
     keep: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     group: str | None = None
+    time: str | None = None
+    task: Literal["classification", "regression"] | None = None
 
     header: bool | None = None
     skip_rows: int | None = Field(default=None, ge=0)
@@ -37,7 +39,14 @@ class ReadOptions(BaseModel):
     @field_validator("drop", "keep", "categorical", mode="before")
     @classmethod
     def _one_name_is_a_list(cls, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [str(name) if isinstance(name, tuple) else name for name in value]
         return (value,) if isinstance(value, str | int) else value
+
+    @field_validator("label", "group", "time", mode="before")
+    @classmethod
+    def _two_level_name(cls, value: Any) -> Any:
+        return str(value) if isinstance(value, tuple) else value
 
     @field_validator("separator")
     @classmethod

@@ -35,3 +35,9 @@ class Schema:
     features: list[ColumnType]
     ids: list[str]
     """Columns that name a row or its group. They are copied beside the predictions."""
+    number: ColumnType | None = None
+    """How the label is read, if it is a number."""
+    time: ColumnType | None = None
+    """The column that puts the rows in order."""
+    text_label: bool = False
+    """Whether a source with types of its own held the label as text, so that "1" was no number."""

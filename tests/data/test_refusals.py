@@ -67,7 +67,8 @@ def test_a_misspelt_path_or_name_gets_the_nearest(tmp_path):
         load_dataset(tmp_path / "sale.csv")
     with pytest.raises(InputError, match="Did you mean wine"):
         load_dataset("wien")
-    with pytest.raises(InputError, match="no Parquet files"):
+    (tmp_path / "sales.csv").unlink()
+    with pytest.raises(InputError, match="no table files"):
         load_dataset(tmp_path)
 
 

@@ -50,10 +50,11 @@ def test_rows_without_a_label_are_counted_and_left_out(read):
 @pytest.mark.parametrize(
     "labels", [np.sin(np.arange(100)).round(3), np.arange(100) * 1370 + 90_000, [f"${n},000.50" for n in range(1, 99)]]
 )
-def test_a_continuous_target_is_told_that_this_is_a_classifier(labels):
+def test_a_continuous_target_is_a_number_unless_it_is_said_to_be_classes(labels):
     frame = pd.DataFrame({"x": np.cos(np.arange(len(labels))), "price": labels})
-    with pytest.raises(InputError, match=r"'price' looks continuous.*classifier.*--label"):
-        load_dataset(frame)
+    assert load_dataset(frame).target.is_number
+    assert warned(load_dataset(frame), "'price'", "predicted as a number")
+    assert len(load_dataset(frame, ReadOptions(task="classification")).class_counts) > 90
     assert len(load_dataset(frame, ReadOptions(max_classes=100)).class_counts) > 90
 
 

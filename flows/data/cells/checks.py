@@ -10,7 +10,8 @@ from ..text import counted, names
 _SAMPLE_ROWS = 5000
 
 
-def column_warnings(features: pd.DataFrame, classes: np.ndarray) -> list[str]:
+def column_warnings(features: pd.DataFrame, y: np.ndarray) -> list[str]:
+    classes = np.searchsorted(np.quantile(y, np.arange(1, 8) / 8), y) if y.dtype.kind == "f" else y
     rows = np.random.default_rng(0).permutation(len(classes))[:_SAMPLE_ROWS]  # shuffled, so that ties fall at random
     empty, constant, leaks = [], [], []
     for name, column in features.items():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import unicodedata
 from collections import Counter, defaultdict
 
@@ -13,7 +12,7 @@ from ...errors import InputError
 from ..options import ReadOptions
 from ..table import distinct
 from ..text import MISSING, counted, key, listing, names, quoted, tidy
-from .numbers import parse_number
+from .numbers import is_number
 
 _LONGEST_NAME = 500
 _FEW_CLASSES = 20
@@ -51,8 +50,8 @@ def check_classes(counts: Counter[str], where: str, way_out: str, options: ReadO
         raise InputError(
             f"{where} has only one class, {quoted(next(iter(counts)))}; at least two are needed. {way_out}"
         )
-    if not options.overrides("max_classes"):
-        _check_not_a_measurement(counts, classes, rows, where, way_out, notes)
+    if not options.overrides("max_classes") and options.task is None:
+        _check_not_an_id(counts, classes, rows, where, way_out, notes)
     if classes > options.max_classes:
         raise InputError(
             f"{where} has {classes:,} classes, over the limit of {options.max_classes:,}. {way_out} "
@@ -62,27 +61,16 @@ def check_classes(counts: Counter[str], where: str, way_out: str, options: ReadO
         raise InputError(f"{where} holds text of over {_LONGEST_NAME} characters, too long for a class name. {way_out}")
 
 
-def _check_not_a_measurement(
-    counts: Counter[str], classes: int, rows: int, where: str, way_out: str, notes: list[str]
-) -> None:
-    readings = (parse_number(text) for text in list(counts)[:2000])
-    numbers = [comma if math.isnan(point) else point for point, comma, _ in readings]
-    numeric = np.isfinite(numbers).mean() > 0.9
-    fractional = numeric and any(number % 1 for number in numbers if math.isfinite(number))
+def _check_not_an_id(counts: Counter[str], classes: int, rows: int, where: str, way_out: str, notes: list[str]) -> None:
     scattered = classes > rows / 2 and (classes > _FEW_CLASSES or (classes == rows and rows >= 5))
-    overrule = f"If these really are classes, give --max-classes {classes}."
-    if numeric and (
-        scattered or (fractional and (classes > _FEW_CLASSES or classes > max(5, rows / 2))) or classes > 250
-    ):
-        raise InputError(
-            f"{where} looks continuous: {classes:,} different numbers in {counted(rows, 'row')}, such as "
-            f"{names(list(counts)[:3])}. nik is a classifier, and does no regression. {way_out} "
-            f"Or bin the numbers into classes. {overrule}"
-        )
     if scattered:
         raise InputError(
             f"{where} has {classes:,} different values in {counted(rows, 'row')}, such as {names(list(counts)[:3])}, "
-            f"so it looks like an id or free text. {way_out} {overrule}"
+            f"so it looks like an id or free text. {way_out} If these really are classes, give "
+            "--task classification."
         )
-    if numeric and classes > 2 * _FEW_CLASSES:
-        notes.append(f"The label has {classes} different numbers. nik is a classifier: each is a class, with no order.")
+    if classes > _FEW_CLASSES and all(map(is_number, list(counts)[:100])):
+        notes.append(
+            f"The label's {classes} different numbers are taken for classes, with no order. If it is an amount, give "
+            "--task regression."
+        )

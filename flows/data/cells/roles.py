@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -15,12 +15,13 @@ from ...errors import InputError
 from ..formats.header import LABEL_NAMES
 from ..options import ReadOptions
 from ..schema import ColumnType, Schema
-from ..table import Block, Table, count_texts, is_text, name_key
+from ..table import Block, Table, count_texts, distinct, is_text, name_key
 from ..text import listing, names, quoted
 from .columns import ColumnReader
 from .identifiers import id_reason, is_whole, named_like_an_id
 from .inference import has_padded_codes, infer_type
 from .labels import check_classes, has_label
+from .task import has_number, number_type
 
 
 @dataclass(frozen=True)
@@ -64,28 +65,33 @@ def assign_roles(table: Table, block: Block, options: ReadOptions, total_rows: i
         find_columns(getattr(options, o), table, f"--{o}") for o in ("drop", "keep", "categorical")
     )
     group = None if options.group is None else find_column(options.group, table, "--group")
+    time = None if options.time is None else find_column(options.time, table, "--time")
     cells = dict(zip(table.columns, block.columns, strict=True))
     columns = [name for name in table.columns if name not in table.unnamed or not is_empty(cells[name])]
-    label = _find_label(table, columns, {*drop, *keep, *categorical, group}, options)
-    for flag, clash in (("--drop", label in drop), ("--group", label == group)):
+    label = _find_label(table, columns, {*drop, *keep, *categorical, group, time}, options)
+    for flag, clash in (("--drop", label in drop), ("--group", label == group), ("--time", label == time)):
         if clash:
             raise InputError(f"{quoted(label)} is the label, so it cannot also be given to {flag}.")
     if both := [name for name in drop if name in keep]:
         raise InputError(f"{names(both)} is given to both --drop and --keep. Choose one.")
 
     labelled = has_label(cells[label])
+    number = None if label in categorical else number_type(table, label, cells[label].filter(labelled), options)
+    labelled = has_number(cells[label]) if number else labelled
     if not labelled.all():
         block = block.take(np.flatnonzero(labelled))
         cells = dict(zip(table.columns, block.columns, strict=True))
     where, way_out = label_advice(table, label)
-    counts = count_texts(cells[label])
-    if len(labelled) == total_rows or len(counts) > 1:  # a sample can miss a rare second class
+    # A sample can miss a rare second class.
+    if not number and (len(counts := count_texts(cells[label])) > 1 or len(labelled) == total_rows):
         check_classes(counts, where, way_out, options, [])
 
     left_out = dict.fromkeys(drop, "given to --drop") | ({group: "the group"} if group and group not in keep else {})
     candidates = [name for name in columns if name != label and name not in left_out]
     padded = [name for name in candidates if name not in keep and has_padded_codes(cells[name])]
-    types = [infer_type(n, cells[n], table, as_category=n in categorical or n in padded) for n in candidates]
+    types = [
+        infer_type(n, cells[n], table, as_category=n in categorical or n in padded, kept=n in keep) for n in candidates
+    ]
     reader = ColumnReader(table, types, options)
     features = reader.read(block)
     types = reader.settled_types
@@ -111,15 +117,42 @@ def assign_roles(table: Table, block: Block, options: ReadOptions, total_rows: i
     copied = {*ids, group, *(name for name in drop if named_like_an_id(name) or _all_differ(cells[name]))}
     used = [column for column in types if column.name not in ids]
     last = table.columns.index(columns[-1])
-    schema = Schema(table.columns[: last + 1], table.has_header, label, used, [n for n in columns if n in copied])
+    schema = Schema(
+        table.columns[: last + 1],
+        table.has_header,
+        label,
+        used,
+        [name for name in columns if name in copied],
+        number=number and _settled(number, table, block, options),
+        time=None if time is None else _settled(_time_type(time, cells[time], table), table, block, options),
+        text_label=is_text(cells[label]) and table.format.get("format") in ("data frame", "Parquet"),
+    )
     reader.unreadable = {name: found for name, found in reader.unreadable.items() if name not in ids + codes}
     return Roles(schema, group, left_out, features.drop(columns=ids), reader.warnings())
+
+
+def _settled(column: ColumnType, table: Table, block: Block, options: ReadOptions) -> ColumnType:
+    reader = ColumnReader(table, [column], options)
+    reader.read(block)
+    table.notes[:] = dict.fromkeys(table.notes)  # a column that is a feature too has been read before
+    return reader.settled_types[0]
+
+
+def _time_type(name: str, cells: pa.Array, table: Table) -> ColumnType:
+    column = infer_type(name, cells, replace(table, notes=[], categorical=frozenset()), kept=True)
+    texts = [text for text in distinct(cells)[0] if text]
+    if len(texts) < 2 or column.kind not in ("date", "number"):
+        problem = (
+            f"holds {names(texts, 3)}, which are no dates or numbers" if len(texts) > 1 else "has one value at most"
+        )
+        raise InputError(f"{table.name}: {quoted(name)} {problem}, so it gives no order. Choose another for --time.")
+    return column
 
 
 def label_advice(table: Table, label: str) -> tuple[str, str]:
     """The start and the end of a message about an unfit label."""
     likely = [name for name in table.columns if name != label and name_key(name) in LABEL_NAMES]
-    way_out = "Name the class column with --label" + (f": perhaps {quoted(likely[0])}." if likely else ".")
+    way_out = "Name the column to predict with --label" + (f": perhaps {quoted(likely[0])}." if likely else ".")
     return f"{table.name}: the label column {quoted(label)}", way_out
 
 

@@ -22,6 +22,7 @@ from ..text import names, printable
 from .frames import plain_column
 from .lakes import live_files
 from .parquet_sizes import stated_bytes, text_bytes
+from .several import in_name_order
 from .source import MB, check_expansion, check_size, check_width, files_under, most_unpacked_bytes
 
 PIECE_CELLS = 2_000_000
@@ -102,12 +103,14 @@ class ParquetLayout:
         check_expansion(self.name, self.packed_bytes, size, options)
 
 
-def folder_layout(folder: Path, options: ReadOptions) -> ParquetLayout:
+def parquet_files(folder: Path) -> list[Path]:
     suffixes = (".parquet", ".parq", ".pq")
-    files = live_files([path for path in files_under(folder) if path.suffix.lower() in suffixes or _has_magic(path)])
-    if not files:
-        raise InputError(f"{printable(str(folder))} is a folder with no Parquet files. Name one table file instead.")
-    files.sort(key=lambda path: re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), str(path)))
+    return [path for path in files_under(folder) if path.suffix.lower() in suffixes or _has_magic(path)]
+
+
+def folder_layout(folder: Path, options: ReadOptions) -> ParquetLayout:
+    if not (files := in_name_order(live_files(parquet_files(folder)))):
+        raise InputError(f"{printable(str(folder))} is a folder with no table files. Check the export that fills it.")
     entries = [(printable(str(path)), path.resolve(), _constants(path.relative_to(folder))) for path in files]
     return _layout(printable(str(folder)), list(entries), options)
 

@@ -2,36 +2,73 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from ...errors import InputError
 from ..options import ReadOptions
-from ..table import Known, Table
-from ..text import printable
+from ..table import Block, Known, Table
+from ..text import names, printable
 from .arff import is_arff, read_arff
+from .arrays import as_frame, read_archive
 from .delimited import read_delimited, text_lines
 from .encoding import detect_encoding
 from .frames import read_frame
-from .source import identify
+from .parquet import file_layout, folder_layout, parquet_files
+from .several import is_pattern, matching_files, read_several, table_files
+from .source import Source, check_size, identify
 
 
-def open_table(data: str | Path | pd.DataFrame, options: ReadOptions, known: Known | None = None) -> Table:
+def open_table(data: Any, options: ReadOptions, known: Known | None = None) -> Table:
     """Find a table's format and header. With `known`, it is for a model and read in blocks, so any size is fine."""
-    if isinstance(data, pd.DataFrame):
+    if isinstance(data := as_frame(data, options), pd.DataFrame):
         return read_frame(data, options)
-    try:
-        return _open_path(Path(data).expanduser(), options, known or Known(), limited=known is None)
-    except OSError as error:
-        raise InputError(f"Cannot read {printable(str(data))}: {error.strerror or error}.") from error
+    path, name = Path(data).expanduser(), printable(str(data))
+
+    def open_file(file: Path) -> Table:
+        try:
+            before = file.stat() if file.is_file() else None
+            table = _open_path(file, options, known or Known(), limited=known is None)
+        except OSError as error:
+            raise InputError(f"Cannot read {printable(str(file))}: {error.strerror or error}.") from error
+        return replace(table, blocks=_unless_changed(file, before, table.blocks)) if before else table
+
+    if is_pattern(path):
+        if not (files := matching_files(path)):
+            raise InputError(f"No file matches {name}. Check the pattern, and the folder that it starts from.")
+    elif not path.is_dir() or not (files := table_files(path)):
+        return open_file(path)
+    elif parquet_files(path):
+        table = open_file(path)
+        table.notes.append(f"Read the Parquet files of {name}, and not {names((file.name for file in files), 3)}.")
+        return table
+    if known is None:
+        check_size(name, sum(file.stat().st_size for file in files), options)
+    return read_several(name, files, open_file)
+
+
+def _unless_changed(file: Path, before: os.stat_result, blocks: Iterator[Block]) -> Iterator[Block]:
+    """A file that is cut at the end of a line would else pass for a shorter table."""
+    yield from blocks
+    with suppress(FileNotFoundError):  # a file that was moved or replaced is read whole all the same
+        now = file.stat()
+        if now.st_ino == before.st_ino and (now.st_size, now.st_mtime_ns) != (before.st_size, before.st_mtime_ns):
+            raise InputError(
+                f"{printable(str(file))} changed while it was read. Run the command again once it is whole."
+            )
 
 
 def _open_path(path: Path, options: ReadOptions, known: Known, *, limited: bool) -> Table:
+    if path.suffix.lower() == ".npz" and path.is_file():
+        return replace(read_frame(read_archive(Source(path), options), options), name=printable(str(path)))
     source, kind = (None, "parquet") if path.is_dir() else identify(path)
     if source is None or kind == "parquet":
-        from .parquet import file_layout, folder_layout
-
         layout = file_layout(str(source), source.seekable(options), options) if source else folder_layout(path, options)
         if limited:
             layout.check_size(options)

@@ -1,0 +1,122 @@
+"""Whether a label column holds classes or a number, and the reading of a number."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from ...errors import InputError
+from ..options import ReadOptions
+from ..schema import ColumnType
+from ..table import Block, Table, count_texts, distinct, is_text
+from ..text import key, quoted
+from .columns import ColumnReader
+from .disguises import find_fills
+from .inference import infer_type
+from .numbers import empty_amounts, parse_number
+
+_FEW_CLASSES = 20
+_MANY_CODES = 250
+_SURVEYED = 2000
+
+
+def number_type(table: Table, label: str, cells: pa.Array, options: ReadOptions) -> ColumnType | None:
+    """How to read the label if it is a number, and None if it holds classes. `cells` has no empty ones."""
+    if options.task == "classification" or not len(cells):
+        return None
+    if options.task is None:
+        if label in table.categorical or options.overrides("max_classes"):
+            return None
+        counts = count_texts(cells)
+        if not _is_measured(counts):
+            return None
+        table.notes.append(
+            f"The label {quoted(label)} has {len(counts):,} different numbers, so it is predicted as a number. "
+            "If they name classes, give --task classification."
+        )
+    undeclared = replace(table, categorical=frozenset())
+    column = infer_type(label, cells, undeclared, kept=True)
+    if column.kind != "number":
+        texts = distinct(cells)[0]
+        odd = next((text for text in texts if _value(text) is None), texts[0])
+        raise InputError(
+            f"{table.name}: the label {quoted(label)} holds {quoted(odd)}, which is no number. Mend such cells, name "
+            "another column with --label, or give --task classification."
+        )
+    return column
+
+
+def has_number(cells: pa.Array) -> np.ndarray:
+    """Among numbers, NA and its like are no label either."""
+    if not is_text(cells):
+        return ~np.asarray(cells.is_null(nan_is_null=True))
+    texts, which = distinct(cells)
+    return np.asarray(~empty_amounts(texts)[which])
+
+
+def read_required(
+    table: Table, block: Block, column: ColumnType, role: str, options: ReadOptions, settled: bool = True
+) -> np.ndarray:
+    """A number for every row, with dates as seconds. It raises InputError at a cell that has none."""
+    reader = ColumnReader(table, [column], options, settled=settled)
+    cells = reader.read(block)[column.name].to_numpy()
+    values = (cells - np.datetime64(0, "s")) / np.timedelta64(1, "s") if column.kind == "date" else cells
+    if np.isnan(values).any():
+        odd, row = reader.unreadable.get(column.name), int(block.row_numbers[np.isnan(values).argmax()])
+        expected = "a date" if column.kind == "date" else "a finite number"
+        problem = f"{quoted(odd.text)}, which is not {expected}" if odd else "empty"
+        raise InputError(
+            f"{table.name}, {table.place} {odd.row if odd else row:,}: the {role} {quoted(column.name)} is {problem}. "
+            "Mend that cell, or remove its row."
+        )
+    return np.asarray(values)
+
+
+def check_number(values: np.ndarray, where: str, way_out: str, notes: list[str]) -> None:
+    if not len(values) or values.min() == values.max():
+        problem = f"is {values[0]:.10g} on every row" if len(values) else "is empty"
+        raise InputError(f"{where} {problem}, so there is nothing to predict. {way_out}")
+    for fill in (fill for fills in find_fills(values) for fill in fills):
+        notes.append(f"The label {fill:.10g} lies far from the rest, and is kept. If it means no label, empty it.")
+
+
+def _value(text: str) -> tuple[float, str] | None:
+    point, comma, unit = parse_number(text)
+    return None if math.isnan(number := comma if math.isnan(point) else point) else (number, unit)
+
+
+def _is_measured(spellings: Counter[str]) -> bool:
+    """Fractions and amounts are measured, and so are many whole numbers unless they look like codes."""
+    counts: Counter[str] = Counter()
+    for text, count in spellings.most_common(_SURVEYED):
+        counts[key(text)] += count
+    kinds, rows = len(counts), spellings.total()
+    read = {text: found for text in counts if (found := _value(text))}
+    blanks = int(empty_amounts(list(counts)).sum())
+    # Ordinals, and codes such as 007 or 12A, are names.
+    is_named = any(re.fullmatch(r"0[0-9]+", text) for text in read) or len({unit for _, unit in read.values()}) > 2
+    if is_named or len(read) <= 0.9 * (kinds - blanks) or not read:
+        return False
+    if any(number % 1 or unit for number, unit in read.values() if math.isfinite(number)):
+        return kinds > min(_FEW_CLASSES, max(5, rows / 2)) or kinds == rows >= 5
+    if kinds <= _FEW_CLASSES:
+        return kinds == rows >= 5
+    values, sizes = np.array(sorted((number, counts[text]) for text, (number, _) in read.items())).T
+    return len(spellings) > _SURVEYED or not _are_codes(values, sizes)
+
+
+def _are_codes(values: np.ndarray, sizes: np.ndarray) -> bool:
+    """Codes each have many rows. An amount thins out towards its ends, or runs through a range such as 18 to 80."""
+    if np.mean(sizes < 5) > 0.1:
+        return False
+    logs = np.log(sizes)
+    if np.ptp(logs) > np.log(10) and np.corrcoef(logs[1:], logs[:-1])[0, 1] > 0.8:
+        return False
+    if (np.diff(values) == 1).all():
+        return bool(re.fullmatch(r"[01]|10*[01]", f"{values[0]:.0f}"))
+    return len(values) <= _MANY_CODES
