@@ -20,6 +20,8 @@ from .failures import explained
 
 Result = TypeVar("Result")
 
+_first_files: dict[str, int] = {}
+
 
 @dataclass(frozen=True)
 class Store:
@@ -68,19 +70,32 @@ class Store:
 
 
 def open_store(workspace: Workspace) -> Store:
-    uri = tracking_uri(workspace)
+    uri = address = tracking_uri(workspace)
     # Two processes that create the database at once crash in its migrations.
     with explained(uri, workspace), workspace.lock("mlflow"):
-        if (link := artifact_root(workspace)) != workspace.artifacts and not link.exists():
-            workspace.artifacts.mkdir(exist_ok=True)
-            link.parent.mkdir(parents=True, exist_ok=True)
-            link.unlink(missing_ok=True)
-            link.symlink_to(workspace.artifacts)
+        _link_artifacts(workspace)
         if is_local := uri == local_uri(workspace):
             workspace.begin_database(workspace.mlflow_db)
             prepare_database(workspace)
-        client = MlflowClient(tracking_uri=uri, registry_uri=os.environ.get("MLFLOW_REGISTRY_URI") or uri)
+            address = _address_of_this_file(workspace)
+        client = MlflowClient(tracking_uri=address, registry_uri=os.environ.get("MLFLOW_REGISTRY_URI") or address)
         client.search_experiments(max_results=1)
         if is_local:
             workspace.finish_database(workspace.mlflow_db)
     return Store(workspace, uri, client)
+
+
+def _link_artifacts(workspace: Workspace) -> None:
+    if (link := artifact_root(workspace)) != workspace.artifacts and not link.exists():
+        workspace.artifacts.mkdir(exist_ok=True)
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.symlink_to(workspace.artifacts)
+
+
+def _address_of_this_file(workspace: Workspace) -> str:
+    """MLflow keeps an address's connection open, so a database that was deleted and made again needs another one."""
+    if not workspace.mlflow_db.exists():
+        workspace.mlflow_db.touch()
+    uri, file = local_uri(workspace), workspace.mlflow_db.stat().st_ino
+    return uri if _first_files.setdefault(uri, file) == file else f"{uri}?timeout=20.{file}"

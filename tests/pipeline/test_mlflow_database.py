@@ -101,6 +101,14 @@ def test_a_process_goes_on_in_a_workspace_that_has_moved_since_it_was_last_there
     assert not workspace.exists()
 
 
+def test_a_process_goes_on_in_a_workspace_that_was_deleted_and_made_again(new_workspace):
+    root = new_workspace()
+    Tracker(Workspace.open(root)).experiment("before")
+    shutil.rmtree(root)
+    Tracker(Workspace.open(new_workspace().rename(root))).experiment("after")
+    assert sorted(rows(root / "mlflow.db", "SELECT name FROM experiments")) == [("Default",), ("after",)]
+
+
 @pytest.fixture
 def older(new_workspace, tmp_path):
     """A workspace with an experiment, in the schema before this MLflow's."""

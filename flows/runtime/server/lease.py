@@ -155,7 +155,7 @@ class LocalServer:
 
 
 _kept: list[LocalServer] = []
-"""The lease of the last call from Python, which spares the next one the server's start."""
+"""A lease that spares the next session the server's start."""
 
 
 @contextmanager

@@ -17,6 +17,7 @@ import time
 from pathlib import Path
 
 from ...workspace import Workspace
+from .addresses import answers
 from .busy_database import RetryWhenBusy
 
 GRACE = 5.0
@@ -55,6 +56,8 @@ def serve(workspace: Workspace, listener: socket.socket) -> None:
     app = RetryWhenBusy(create_app())
     gc.freeze()
     gc.enable()
+    # Routes are built at the first request that passes them, which need not be the command's.
+    threading.Thread(target=answers, args=(f"{os.environ['PREFECT_API_URL']}/hello", 60), daemon=True).start()
     with workspace.lock("server"):
         workspace.begin_database(workspace.prefect_db)
         config = uvicorn.Config(
