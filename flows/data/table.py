@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from .text import key, names, printable, tidy
 
 BLOCK_CELLS = 1_000_000
+LABEL_NAMES = frozenset({"label", "labels", "class", "target", "y", "category", "outcome", "species", "diagnosis"})
 
 Row = tuple[int, list[str]]
 """The line on which a row starts, and its cells."""

@@ -152,7 +152,7 @@ def test_row_numbers_are_the_files_lines(read):
 @pytest.mark.parametrize(
     ("encoding", "labels"),
     [
-        ("cp1252", ["café", "naïve"]),
+        ("cp1252", ["café", "crème brûlée"]),
         ("cp1252", ["5 €", "Größe"]),
         ("cp1250", ["Łódź", "Wrocław"]),
         ("cp1251", ["хороший", "плохой"]),
@@ -165,6 +165,12 @@ def test_row_numbers_are_the_files_lines(read):
 def test_older_encodings_are_recognised(read, encoding, labels):
     text = "x,label\n" + "".join(f"{row}.5,{labels[row % 2]}\n" for row in range(12))
     assert read(text.encode(encoding)).labels[:2].tolist() == labels
+
+
+def test_a_guessed_encoding_shows_its_words_and_can_be_overruled(read):
+    content = "x,label\n1.5,café\n2.5,naïve\n3.5,café\n".encode("cp1252")
+    assert warned(read(content), "'café'", "--encoding")
+    assert read(content, encoding="cp1252").labels.tolist() == ["café", "naïve", "café"]
 
 
 def test_an_accent_late_in_a_large_file_decides_the_encoding(read):

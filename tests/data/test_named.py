@@ -85,12 +85,16 @@ def test_the_papers_sets_are_found_in_the_data_folder(name, shape, classes, uci,
 
 
 def test_a_download_is_retried_after_a_passing_fault_and_then_kept(uci, tmp_path):
-    uci["car/car.data"] = [503, (CAR.encode()[:999], len(CAR)), CAR.encode()]
+    uci["car/car.data"] = [503, 502, CAR.encode()]
     assert load_dataset("car").features.shape == load_dataset("car").features.shape == (1728, 6)
     assert os.listdir(tmp_path / "sets") == ["car.data"]
 
 
-@pytest.mark.parametrize("answer", [404, b"<html>Moved</html>", CAR.encode()[:999]], ids=["absent", "page", "short"])
+@pytest.mark.parametrize(
+    "answer",
+    [404, b"<html>Moved</html>", CAR.encode()[:999], (CAR.encode()[:-2], len(CAR))],
+    ids=["absent", "page", "short", "cut off"],
+)
 def test_a_failed_download_keeps_nothing_and_says_which_file_to_put_where(uci, tmp_path, answer):
     uci["car/car.data"] = [answer]
     with pytest.raises(MissingDataError, match=r"Put car\.data .* in .*sets"):

@@ -1,19 +1,18 @@
 """Fetching a public set from the UCI repository, and turning its archive into one table file."""
 
-import http.client
 import io
 import shutil
 import subprocess
 import tarfile
 import tempfile
-import urllib.error
-import urllib.request
 import zlib
 from pathlib import Path, PurePosixPath
 
+import requests
+from requests.adapters import HTTPAdapter, Retry
+
 UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
-_LARGEST_DOWNLOAD = 32 * 2**20
-_ATTEMPTS = 3
+_PASSING = (500, 502, 503, 504)
 _RAR_TOOLS = {
     "bsdtar": ("-xOf", "{archive}", "*{member}"),
     "unrar": ("p", "-inul", "{archive}", "*{member}"),
@@ -28,22 +27,14 @@ class DownloadError(Exception):
 
 
 def fetch(url: str) -> bytes:
-    """Download a small file, trying again only after faults that may pass."""
-    for attempt in range(1, _ATTEMPTS + 1):
-        try:
-            with urllib.request.urlopen(url, timeout=20) as response:
-                content = response.read(_LARGEST_DOWNLOAD + 1)
-                if len(content) > _LARGEST_DOWNLOAD:
-                    raise DownloadError("the download is far larger than this set")
-                if response.length:
-                    raise http.client.IncompleteRead(b"", response.length)
-                return content
-        except (OSError, http.client.HTTPException) as error:
-            refused = isinstance(error, urllib.error.HTTPError) and error.code < 500
-            offline = type(error) is urllib.error.URLError
-            if refused or offline or attempt == _ATTEMPTS:
-                raise DownloadError(f"the download failed: {error}") from error
-    raise AssertionError("unreachable")
+    try:
+        with requests.Session() as session:
+            session.mount(url, HTTPAdapter(max_retries=Retry(connect=0, read=2, status=2, status_forcelist=_PASSING)))
+            response = session.get(url, timeout=20)
+            response.raise_for_status()
+            return response.content
+    except requests.RequestException as error:
+        raise DownloadError(f"the download failed: {error}") from error
 
 
 def faces_to_csv(archive: bytes) -> bytes:

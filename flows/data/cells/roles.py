@@ -12,10 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...errors import InputError
-from ..formats.header import LABEL_NAMES
 from ..options import ReadOptions
 from ..schema import ColumnType, Schema
-from ..table import Block, Table, count_texts, distinct, is_text, name_key
+from ..table import LABEL_NAMES, Block, Table, count_texts, distinct, is_text, name_key
 from ..text import listing, names, quoted
 from .columns import ColumnReader
 from .identifiers import id_reason, is_whole, named_like_an_id

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -14,10 +13,10 @@ from ..cells.dates import is_date
 from ..cells.numbers import is_number
 from ..options import ReadOptions
 from ..table import Known, Row, Table
+from .encoding import LONGEST_LINE
 from .grid import read_grid
-from .source import MB, SAVE_AS, Source, check_width
+from .source import SAVE_AS, check_width
 
-LONGEST_LINE = 16 * MB
 _SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "pipe", " ": "spaces"}
 _SAMPLE_LINES = 120
 _SAMPLE_CHARACTERS = 200_000
@@ -30,19 +29,6 @@ _OTHER_FORMATS = {
     r'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:|\s*\[\s*\[': "JSON",
     r"\{\\rtf": "an RTF document",
 }
-
-
-def text_lines(source: Source, encoding: str) -> Iterator[str]:
-    """Lines with any line end read as a newline, and without the marks and padding that exports leave."""
-    with source.reporting_damage(), source.open() as stream, io.TextIOWrapper(stream, encoding) as text:
-        number = 0
-        while line := text.readline(LONGEST_LINE):
-            number += 1
-            if len(line) == LONGEST_LINE:
-                raise InputError(f"{source}, line {number:,} is over {LONGEST_LINE // MB} MB long. {SAVE_AS}")
-            if "\x00" in line or "\x1a" in line or line[0] == "\ufeff":
-                line = line.replace("\x00", "").replace("\x1a", "").lstrip("\ufeff")
-            yield line
 
 
 def read_delimited(name: str, lines: Iterator[str], notes: list[str], options: ReadOptions, known: Known) -> Table:

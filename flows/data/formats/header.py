@@ -11,14 +11,13 @@ from statistics import median_low
 from ..cells.dates import is_date
 from ..cells.numbers import parse_number
 from ..options import ReadOptions
-from ..table import Known, Row, name_key
+from ..table import LABEL_NAMES, Known, Row, name_key
 from ..text import MISSING_AMOUNT, key
 
 LOOK_AHEAD = 40
 """Rows in which the header may lie."""
 
 _JUDGED_COLUMNS = 60
-LABEL_NAMES = frozenset({"label", "labels", "class", "target", "y", "category", "outcome", "species", "diagnosis"})
 _UNIT = re.compile(
     r"[(\[].*[)\]]|:?-+:?|=+|%|[$€£]|°[cf]?|[kmcnμ]?(?:g|m|l|s|w|v|hz|pa|mol)[23]?(?:/\w{1,4})?|h|min|days?|years?"
     r"|yrs?|usd|eur|gbp|units?|count|text|date|ppm|bpm|mmhg|lbs?|in|ft|pcs"

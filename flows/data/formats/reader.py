@@ -17,8 +17,8 @@ from ..table import Block, Known, Table
 from ..text import names, printable
 from .arff import is_arff, read_arff
 from .arrays import as_frame, read_archive
-from .delimited import read_delimited, text_lines
-from .encoding import detect_encoding
+from .delimited import read_delimited
+from .encoding import detect_encoding, text_lines
 from .frames import read_frame
 from .parquet import file_layout, folder_layout, parquet_files
 from .several import is_pattern, matching_files, read_several, table_files
