@@ -4,12 +4,13 @@ import io
 import shutil
 import subprocess
 import tarfile
-import tempfile
 import zlib
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 import requests
 from requests.adapters import HTTPAdapter, Retry
+
+from ...system.leftovers import scratch_folder
 
 UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
 _PASSING = (500, 502, 503, 504)
@@ -63,8 +64,8 @@ def _grey_levels(image: bytes, pixels: int) -> list[int]:
 
 def unrar(archive: bytes, member: str) -> bytes:
     """Python has no decoder for RAR, so ask whichever of the usual programs is installed."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "download.rar"
+    with scratch_folder() as folder:
+        path = folder / "download.rar"
         path.write_bytes(archive)
         for tool, arguments in _RAR_TOOLS.items():
             if program := shutil.which(tool):

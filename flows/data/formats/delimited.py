@@ -5,7 +5,8 @@ from __future__ import annotations
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from itertools import chain
 
 from ...errors import InputError
@@ -23,6 +24,7 @@ _SAMPLE_CHARACTERS = 200_000
 _END = "\x00"
 """Fed after the last line. It ends up inside a cell only if a quote was never closed."""
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
+_DIGITS = re.compile(r"[-+]?[0-9][0-9.,]*")
 _UNSPLIT = re.compile(r"[\t;|,]|[0-9] +-?[0-9]")
 _OTHER_FORMATS = {
     r"\s*<(?:!doctype|html|\?xml|table)": "an HTML or XML page",
@@ -34,12 +36,7 @@ _OTHER_FORMATS = {
 def read_delimited(name: str, lines: Iterator[str], notes: list[str], options: ReadOptions, known: Known) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
     skipped = sum(1 for _ in zip(range(options.skip_rows or 0), lines, strict=False))
-    sample, size = [], 0
-    for line in lines:
-        sample.append(line)
-        size += len(line)
-        if len(sample) >= _SAMPLE_LINES or (size > _SAMPLE_CHARACTERS and len(sample) > 8):
-            break
+    sample = _first_lines(lines)
     for pattern, what in _OTHER_FORMATS.items():
         if re.match(pattern, "".join(sample[:5]), re.IGNORECASE):
             raise InputError(f"{name} is {what}, not a table. {SAVE_AS}")
@@ -49,10 +46,22 @@ def read_delimited(name: str, lines: Iterator[str], notes: list[str], options: R
     separator = separator or max(_SEPARATORS, key=lambda candidate: _score(sample, candidate, options))
     if separator != " " and sample:
         check_width(name, min(line.count(separator) + 1 for line in sample), options)
-    rows = _split(name, chain(sample, lines), separator, _quote(sample, separator), skipped)
+    rows = _split(name, sample, lines, separator, skipped)
     table = read_grid(name, rows, separator, notes, options, known)
     table.format = {"format": "text", "separator": _SEPARATORS.get(separator, separator), **table.format}
     return table
+
+
+def _first_lines(lines: Iterator[str]) -> list[str]:
+    """Enough to judge the format by. Those that end inside a quoted cell do not count."""
+    sample, size, quotes, whole = [], 0, 0, 0
+    for line in lines:
+        sample.append(line)
+        size, quotes = size + len(line), quotes + line.count('"')
+        whole += 1 - quotes % 2
+        if whole >= _SAMPLE_LINES or (size > _SAMPLE_CHARACTERS and len(sample) > 8):
+            break
+    return sample
 
 
 def _score(sample: list[str], separator: str, options: ReadOptions) -> float:
@@ -101,11 +110,12 @@ def _records(lines: Iterable[str], separator: str, quote: str) -> Iterator[Row]:
         yield reader.line_num, cells
 
 
-def _split(name: str, lines: Iterator[str], separator: str, quote: str, skipped: int) -> Iterator[Row]:
-    start = 1
+def _split(name: str, sample: list[str], rest: Iterator[str], separator: str, skipped: int) -> Iterator[Row]:
+    start, quote = 1, _quote(sample, separator)
+    usual = cache(lambda: {form for _, cells in _records(sample, separator, quote) for form in _forms(cells)})
     try:
-        for end, cells in _records(chain(lines, [_END]), separator, quote):
-            if end > start and (cells[-1].endswith(_END) or _swallowed_rows(cells, separator, end - start + 1)):
+        for end, cells in _records(chain(sample, rest, [_END]), separator, quote):
+            if end > start and (cells[-1].endswith(_END) or _holds_rows(cells, separator, usual)):
                 raise csv.Error
             if cells != [_END]:
                 yield start + skipped, cells
@@ -117,7 +127,20 @@ def _split(name: str, lines: Iterator[str], separator: str, quote: str, skipped:
         ) from None
 
 
-def _swallowed_rows(cells: list[str], separator: str, lines: int) -> bool:
-    """Two stray quotes make one cell of the rows between them, and leave a record that looks whole."""
-    physical = separator.join(cells).split("\n")
-    return len(cells) > 2 and len(physical) == lines and all(p.count(separator) == len(cells) - 1 for p in physical)
+def _forms(cells: list[str]) -> list[tuple[int, str]]:
+    """Each cell's place, and its text without the differences between one number, date or code and the next."""
+    return [(place, _DIGITS.sub("0", cell.strip())) for place, cell in enumerate(cells)]
+
+
+def _holds_rows(cells: list[str], separator: str, usual: Callable[[], set[tuple[int, str]]]) -> bool:
+    """Two stray quotes make one cell of the rows between them, and leave a record that looks whole.
+
+    An address can also have as many separators on each line as a row has, but its parts are unlike the other columns.
+    """
+    lines = [line.split(separator) for line in separator.join(cells).split("\n")]
+    broken = [place for place, cell in enumerate(cells) if "\n" in cell]
+    if len(cells) < 3 or len(broken) > 1 or any(len(line) != len(cells) for line in lines):
+        return False
+    inside = [form for line in lines[1:] for form in _forms(line)[: broken[0]]]
+    inside += [form for line in lines[:-1] for form in _forms(line)[broken[0] + 1 :]]
+    return 3 * sum(form in usual() for form in inside if form[1]) > len(inside)
