@@ -4,11 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api import compare, read_table, train
+    from .api import compare, read_table, sweep, train
     from .errors import InputError, WorkError
-    from .models.model import Model, load_model
+    from .models.model import Model
     from .settings.skeletons import load_skeleton
     from .studies.skeleton_figure import draw_skeleton
+    from .tracking.model_address import load_model
 
 __all__ = [
     "InputError",
@@ -19,6 +20,7 @@ __all__ = [
     "load_model",
     "load_skeleton",
     "read_table",
+    "sweep",
     "train",
 ]
 
@@ -29,9 +31,10 @@ _HOMES = {
     "WorkError": ".errors",
     "compare": ".api",
     "draw_skeleton": ".studies.skeleton_figure",
-    "load_model": ".models.model",
+    "load_model": ".tracking.model_address",
     "load_skeleton": ".settings.skeletons",
     "read_table": ".api",
+    "sweep": ".api",
     "train": ".api",
 }
 

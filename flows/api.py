@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from .data.options import ReadOptions
@@ -14,16 +15,18 @@ from .errors import WorkError
 
 if TYPE_CHECKING:
     from .models.model import Model
+    from .results import SweepResult
 
-Data: TypeAlias = str | Path | pd.DataFrame
-_FRAME_NAME = "table"
+Data: TypeAlias = str | Path | pd.DataFrame | tuple[Any, Any]
+Methods: TypeAlias = str | Sequence[Any] | Mapping[str, Any] | None
+_TABLE = "table"
 
 
 def read_table(data: Data, **options: Any) -> pd.DataFrame:
-    """Read a labelled table as `nik inspect` does: typed feature columns, then the label as text.
+    """Read a labelled table as `nik inspect` does: typed feature columns, then the label.
 
-    `options` are that command's flags, such as `label="species"` or `drop=["notes"]`. Its warnings become Python
-    warnings. A `group` column is kept, as numbers, before the label.
+    Classes are text. `options` are that command's flags, such as `label="species"` or `drop=["notes"]`. Its warnings
+    become Python warnings. A `group` column is kept, as numbers, before the label.
     """
     from .data.dataset import load_dataset
 
@@ -34,42 +37,62 @@ def read_table(data: Data, **options: Any) -> pd.DataFrame:
     for name, role in dataset.left_out.items():
         if role == "the group":
             table[name] = pd.factorize(dataset.groups)[0]
-    table[dataset.label] = pd.array(dataset.labels, dtype="str")
+    table[dataset.label] = dataset.labels if dataset.target.is_number else pd.array(dataset.labels, dtype="str")
     return table.set_axis(data.index[dataset.row_numbers - 1]) if isinstance(data, pd.DataFrame) else table
 
 
 def compare(
     data: Data,
     *,
-    methods: str | Sequence[str] | Mapping[str, Mapping[str, Any]] | None = None,
+    methods: Methods = None,
+    test: Data | None = None,
     workspace: str | Path | None = None,
     fresh: bool = False,
     **settings: Any,
 ) -> pd.DataFrame:
     """Compare methods by cross-validation, as `nik compare` does, and return one row for each.
 
-    `settings` are that command's flags, such as `folds=5` or `label="species"`. The columns are `method`, `params`,
-    `run_id`, `error`, and the mean and `_std` of each score. A method that fails has its reason in `error`.
+    `methods` holds names or estimators, or maps each name to its parameters or to an estimator. `settings` are the
+    command's flags, such as `folds=5` or `metric="roc_auc"`. The columns are `method`, `params`, `run_id`, `error`,
+    the mean and `_std` of each score, the deciding `metric`, and its `baseline`. A method that fails has its reason in
+    `error`.
     """
-    from .pipelines.compare.launch import run_compare
-    from .results import ALWAYS_REPORTED
     from .settings.compare import CompareSettings
-    from .settings.yaml_files import validated
 
-    frame = data if isinstance(data, pd.DataFrame) else None
-    values = {"data": _FRAME_NAME if frame is not None else data, **settings}
-    checked = validated(CompareSettings, values | ({} if methods is None else {"methods": methods}))
-    result = run_compare(checked, frame=frame, workspace=workspace, fresh=fresh)
-    if len(result.failures) == len(result.cells):
-        raise WorkError(f"Every method failed. {result.failures[0].name}: {result.failures[0].error}")
+    tables: dict[str, Any] = {}
+    values = {"data": _named(data, _TABLE, tables), "test": _named(test, "test table", tables)}
+    result = _run(CompareSettings, values | settings, methods, tables, workspace, fresh)
     _warn([*result.warnings, *(f"{cell.name} failed: {cell.error}" for cell in result.failures)])
-    rows = [
-        {"method": cell.method}
-        | {name: value for m in ALWAYS_REPORTED for name, value in ((m, cell.mean(m)), (f"{m}_std", cell.std(m)))}
-        | {"params": cell.params, "run_id": cell.run_id, "error": cell.error}
-        for cell in result.cells
-    ]
-    return pd.DataFrame(rows)
+    return _as_frame(result).drop(columns=["dataset", "chosen"])
+
+
+def sweep(
+    datasets: Data | Sequence[Data | Mapping[str, Any]],
+    *,
+    methods: Methods = None,
+    workspace: str | Path | None = None,
+    fresh: bool = False,
+    **settings: Any,
+) -> pd.DataFrame:
+    """Cross-validate methods and grids on several data sets, as `nik sweep` does, and return one row for each cell.
+
+    A data set may be a mapping, as in a sweep file: `{"data": frame, "name": "visits", "label": "outcome"}`. A method
+    may be a pair of an estimator and its grid. The columns are those of `compare`, with `dataset` and `chosen`.
+    """
+    from .settings.compare import SweepSettings
+
+    # A tuple is (X, y) unless it starts with something that is a whole data set.
+    is_many = isinstance(datasets, list) or (isinstance(datasets, tuple) and _is_a_list_of_sets(datasets))
+    tables: dict[str, Any] = {}
+    entries = []
+    for number, each in enumerate(datasets if is_many else [datasets], start=1):
+        entry = dict(each) if isinstance(each, Mapping) else {"data": each}
+        name = f"{_TABLE} {number}" if is_many and len(datasets) > 1 else _TABLE
+        names = {"data": name, "test": f"test {name}"}
+        entries.append(entry | {key: _named(entry[key], names[key], tables) for key in names if key in entry})
+    result = _run(SweepSettings, {"datasets": entries} | settings, methods, tables, workspace, fresh)
+    _warn([*result.warnings, *(f"{cell.dataset} {cell.name} failed: {cell.error}" for cell in result.failures)])
+    return _as_frame(result)
 
 
 def train(data: Data, out: str | Path | None = None, *, workspace: str | Path | None = None, **settings: Any) -> Model:
@@ -81,11 +104,83 @@ def train(data: Data, out: str | Path | None = None, *, workspace: str | Path | 
     from .settings.train import TrainSettings
     from .settings.yaml_files import validated
 
-    frame = data if isinstance(data, pd.DataFrame) else None
-    checked = validated(TrainSettings, {"data": _FRAME_NAME if frame is not None else data, "out": out, **settings})
-    result = run_train(checked, frame=frame, workspace=workspace)
+    tables: dict[str, Any] = {}
+    checked = validated(TrainSettings, {"data": _named(data, _TABLE, tables), "out": out, **settings})
+    result = run_train(checked, frame=tables.get(_TABLE), workspace=workspace)
     _warn(result.warnings)
     return result.model
+
+
+def _named(data: Any, name: str, tables: dict[str, Any]) -> Any:
+    """Settings are plain data, so a table in memory goes into `tables`, and the settings get its name."""
+    if data is None or isinstance(data, str | Path):
+        return data
+    tables[name] = data
+    return name
+
+
+def _is_a_list_of_sets(items: tuple[Any, ...]) -> bool:
+    return len(items) != 2 or any(isinstance(item, str | Path | Mapping | tuple) for item in items)
+
+
+def _run(kind: Any, values: dict[str, Any], methods: Any, tables: Any, workspace: Any, fresh: bool) -> SweepResult:
+    from .pipelines.compare.launch import run_sweep
+    from .settings.yaml_files import validated
+
+    plain, estimators = _split_methods(methods)
+    settings = validated(kind, values | {"methods": plain})
+    result = run_sweep(settings, tables=tables, estimators=estimators, workspace=workspace, fresh=fresh)
+    if len(result.failures) == len(result.cells):
+        raise WorkError(f"Every method failed. {result.failures[0].name}: {result.failures[0].error}")
+    return result
+
+
+def _split_methods(methods: Any) -> tuple[Any, dict[str, Any]]:
+    """The methods as settings can hold them, and the estimator objects among them."""
+    if methods is None or isinstance(methods, str):
+        return methods, {}
+    if not isinstance(methods, Mapping):
+        listed, methods = [methods] if hasattr(methods, "fit") else methods, {}
+        for each in listed:
+            name = each if isinstance(each, str) else getattr(each, "__name__", type(each).__name__)
+            again = name in methods and not isinstance(each, str)
+            methods[f"{name} {len(methods) + 1}" if again else name] = None if isinstance(each, str) else each
+    plain, estimators = {}, {}
+    for name, value in methods.items():
+        if isinstance(value, tuple) and len(value) == 2 and hasattr(value[0], "fit"):
+            estimators[str(name)], value = value
+        elif not isinstance(value, Mapping | list | tuple | str | int | float | None):
+            estimators[str(name)], value = value, {}
+        plain[str(name)] = _plain(value)
+    return plain, estimators
+
+
+def _plain(value: Any) -> Any:
+    """Grids are often written with NumPy or `range`."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return [_plain(item) for item in value] if isinstance(value, list | range) else value
+
+
+def _as_frame(result: SweepResult) -> pd.DataFrame:
+    from .results import ALWAYS_REPORTED, REPORTED
+
+    keys = [key for key in REPORTED if key in ALWAYS_REPORTED or any(len(cell.scores(key)) for cell in result.cells)]
+    baselines = {cell.dataset: cell.mean() for cell in result.baselines}
+    rows = []
+    for cell in result.cells:
+        figures = {
+            name: value for key in keys for name, value in ((key, cell.mean(key)), (f"{key}_std", cell.std(key)))
+        }
+        rows.append(
+            {"dataset": cell.dataset, "method": cell.method, **figures}
+            | {"params": cell.params, "run_id": cell.run_id, "error": cell.error}
+            | {"metric": cell.goal and cell.goal.metric.name, "baseline": baselines.get(cell.dataset, np.nan)}
+            | {"chosen": [fold.chosen for fold in cell.folds if fold.chosen is not None] or None}
+        )
+    return pd.DataFrame(rows)
 
 
 def _warn(texts: Sequence[str]) -> None:

@@ -1,18 +1,16 @@
 """The table of methods: a new method is one file and one row."""
 
 from dataclasses import dataclass, field
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 
 @dataclass(frozen=True)
 class Method:
-    """Where a method's estimators live, and what they can do. They are imported only when one is built."""
+    """What a method can do. Its estimators are named as `module:Class`, and imported only when one is built."""
 
     title: str
-    module: str
-    estimator: str
-    """The classifier."""
+    classifier: str
     regressor: str | None = None
     closed_form: bool = False
     """Can be saved as a model file."""
@@ -25,16 +23,11 @@ class Method:
     """What it needs from the extra `peers`."""
     defaults: dict[str, Any] = field(default_factory=dict)
 
-    @property
-    def estimator_class(self) -> Any:
-        return self.class_for("classification")
-
     def does(self, task: str) -> bool:
         return task == "classification" or self.regressor is not None
 
     def class_for(self, task: str) -> Any:
-        name = self.estimator if task == "classification" else str(self.regressor)
-        return getattr(import_module(self.module, __package__), name)
+        return resolve_name(self.classifier if task == "classification" else str(self.regressor))
 
     def build(self, seed: int, task: str = "classification", **params: Any) -> Any:
         estimator = self.class_for(task)(**self.defaults)
@@ -42,19 +35,30 @@ class Method:
         return estimator.set_params(**seeded | params)
 
 
+_LAYERWISE, _WHITENED = "nikcore.layerwise.estimators", "nikcore.whitened.estimator"
+_MLP, _KERNELS, _PEERS = (f"nikcore.baselines.{name}" for name in ("mlp", "kernel_classifiers", "peers"))
+_LINEAR, _TREES = "sklearn.linear_model", "sklearn.ensemble"
+
 METHODS = {
-    "ws": Method("Ws", ".layerwise.estimators", "MeanEmbeddingNetwork", closed_form=True),
-    "wstar": Method("W*", ".layerwise.estimators", "SpectralNetwork", closed_form=True),
-    "whitened": Method("Whitened", ".whitened.estimator", "WhitenedNetwork", closed_form=True),
-    "mlp-mse": Method("MLP-MSE", ".baselines.mlp", "SquaredErrorMLP", shaped_by="wstar"),
-    "mlp-ce": Method("MLP-CE", ".baselines.mlp", "CrossEntropyMLP", shaped_by="wstar"),
-    "gp": Method("GP", ".baselines.kernel_classifiers", "GaussianProcessBaseline"),
-    "arccos": Method("Arc-cosine", ".baselines.kernel_classifiers", "ArcCosineClassifier"),
-    "ntk": Method("NTK", ".baselines.kernel_classifiers", "TangentKernelClassifier"),
-    "random-network": Method("Random network", ".baselines.random_network", "RandomNetworkClassifier"),
-    "svm": Method("SVM", "sklearn.svm", "SVC", probabilities=False),
-    "forest": Method("Random forest", "sklearn.ensemble", "RandomForestClassifier", "RandomForestRegressor"),
+    "ws": Method("Ws", f"{_LAYERWISE}:MeanEmbeddingNetwork", closed_form=True),
+    "wstar": Method("W*", f"{_LAYERWISE}:SpectralNetwork", closed_form=True),
+    "whitened": Method("Whitened", f"{_WHITENED}:WhitenedNetwork", closed_form=True),
+    "mlp-mse": Method("MLP-MSE", f"{_MLP}:SquaredErrorMLP", shaped_by="wstar"),
+    "mlp-ce": Method("MLP-CE", f"{_MLP}:CrossEntropyMLP", shaped_by="wstar"),
+    "gp": Method("GP", f"{_KERNELS}:GaussianProcessBaseline"),
+    "arccos": Method("Arc-cosine", f"{_KERNELS}:ArcCosineClassifier"),
+    "ntk": Method("NTK", f"{_KERNELS}:TangentKernelClassifier"),
+    "random-network": Method("Random network", "nikcore.baselines.random_network:RandomNetworkClassifier"),
+    "linear": Method("Linear", f"{_LINEAR}:LogisticRegression", f"{_LINEAR}:Ridge", defaults={"max_iter": 1000}),
+    "svm": Method("SVM", "sklearn.svm:SVC", f"{_PEERS}:StandardisedSVR", probabilities=False),
+    "forest": Method("Random forest", f"{_TREES}:RandomForestClassifier", f"{_TREES}:RandomForestRegressor"),
     "boosting": Method(
-        "Boosting", "sklearn.ensemble", "HistGradientBoostingClassifier", "HistGradientBoostingRegressor"
+        "Boosting", f"{_TREES}:HistGradientBoostingClassifier", f"{_TREES}:HistGradientBoostingRegressor"
+    ),
+    "catboost": Method(
+        "CatBoost", f"{_PEERS}:CatBoostPeer", f"{_PEERS}:CatBoostRegressionPeer", takes_frames=True, library="catboost"
+    ),
+    "lightgbm": Method(
+        "LightGBM", f"{_PEERS}:LightGBMPeer", f"{_PEERS}:LightGBMRegressionPeer", takes_frames=True, library="lightgbm"
     ),
 }

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from .reading import ReadFlags
-from .running import RunFlags, WorkspaceFlag
+from .running import GoalFlags, RunFlags, WorkspaceFlag
 
 
 def compare(
@@ -12,10 +12,12 @@ def compare(
     /,
     *,
     methods: str | None = None,
+    test: str | None = None,
     config: Path | None = None,
     json: bool = False,
     fresh: bool = False,
     workspace: WorkspaceFlag = None,
+    goal: GoalFlags | None = None,
     running: RunFlags | None = None,
     reading: ReadFlags | None = None,
 ) -> int:
@@ -24,10 +26,13 @@ def compare(
     Parameters
     ----------
     data
-        A table, or a named set: wine, digits, spiral, random, adversarial, cancer, car, divorce, face or cifar10.
+        A file, a folder, a pattern, or a named set: wine, digits, spiral, random, adversarial, cancer, car, divorce,
+        face or cifar10.
     methods
-        Separated by commas (ws,wstar,mlp-mse,mlp-ce). The others are whitened, gp, arccos, ntk, random-network,
-        svm, forest and boosting.
+        Separated by commas (ws,wstar,mlp-mse,mlp-ce, or for a number whitened,linear,forest,boosting). The others are
+        svm, catboost, lightgbm, gp, arccos, ntk, random-network, and any estimator as module:Class.
+    test
+        A table to score on, in place of folds.
     config
         A YAML file of settings, which flags override.
     json
@@ -35,7 +40,7 @@ def compare(
     fresh
         Compute every fold again, as new MLflow runs.
     """
-    from ..pipelines.compare.launch import run_compare
+    from ..pipelines.compare.launch import run_sweep
     from ..pipelines.compare.plan import anchored, anchored_data
     from ..settings.compare import CompareSettings
     from ..settings.yaml_files import find_settings, read_yaml, validated
@@ -49,13 +54,18 @@ def compare(
         values["data"] = anchored_data(data, Path())
     elif "data" not in values:
         raise InputError("Name a table or a named set, as in `nik compare wine`.")
+    if test is not None:
+        values["test"] = anchored_data(test, Path())
     if methods is not None:
-        names = validated(CompareSettings, {"data": "wine", "methods": methods}).methods
-        values["methods"] = {name: in_file.methods.get(name, {}) if path else {} for name in names}
-    values = (running or RunFlags()).over(values) | (reading or ReadFlags()).given()
+        names = validated(CompareSettings, {"data": "wine", "methods": methods}).methods or {}
+        from_file = (in_file.methods if path else None) or {}
+        values["methods"] = {name: from_file.get(name, {}) for name in names}
+        if not names.keys() & from_file.keys():
+            values.setdefault("plugins", str(Path.cwd()))
+    values = (running or RunFlags()).over(values) | (reading or ReadFlags()).given() | (goal or GoalFlags()).given()
     settings = anchored(validated(CompareSettings, values), path.parent if path else Path())
     with terminal_progress() as progress:
-        result = run_compare(settings, workspace=workspace, fresh=fresh, progress=progress)
+        result = run_sweep(settings, workspace=workspace, fresh=fresh, progress=progress)
 
     from .results import show_result
 

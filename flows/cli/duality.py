@@ -70,6 +70,8 @@ def duality(
     if others:
         raise InputError(f"{data} matches {1 + len(others)} files. Give one.")
     dataset = load_dataset(source.data, source.options)
+    if dataset.target.is_number:
+        raise InputError(f"The label of {dataset.name} is a number, and this study needs classes. See --label.")
     splitter_for(dataset, settings.folds, settings.seed)
     columns = len(Preprocessor.fit(dataset.features).source_columns)
     for name, spec in settings.skeletons.items():

@@ -36,7 +36,7 @@ class _TerminalProgress(Progress):
 
     def cell_done(self, cell: CellResult) -> None:
         if cell.error or self._bar.disable:
-            outcome = "failed" if cell.error else f"test accuracy {cell.mean('test_accuracy'):.3f}"
+            outcome = f"{cell.goal.metric.title} {cell.mean():.4g}" if cell.goal and not cell.error else "failed"
             self._say(f"[{self._done}/{self._total} folds] {cell.dataset} {cell.name}: {outcome}")
 
     def _say(self, text: str) -> None:

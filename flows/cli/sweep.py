@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from ..errors import InputError, WorkError
-from .running import RunFlags, WorkspaceFlag
+from .running import GoalFlags, RunFlags, WorkspaceFlag
 
 if TYPE_CHECKING:
     from ..pipelines.compare.plan import Plan
@@ -17,11 +17,15 @@ def sweep(
     file: Path,
     /,
     *,
+    tune: bool = False,
+    time: str | None = None,
+    task: Literal["classification", "regression"] | None = None,
     dry_run: bool = False,
     out: Path | None = None,
     json: bool = False,
     fresh: bool = False,
     workspace: WorkspaceFlag = None,
+    goal: GoalFlags | None = None,
     running: RunFlags | None = None,
 ) -> int:
     """Cross-validate data sets, methods and parameter grids from a YAML file. Run it again to resume.
@@ -30,6 +34,12 @@ def sweep(
     ----------
     file
         The sweep file, or the name of one that ships with nik: width, peers or paper-sets.
+    tune
+        Make each method's grid one cell, in which inner folds choose.
+    time
+        A column by which to train on the past and test on what follows.
+    task
+        What the labels are, if it is not to be detected.
     dry_run
         Check the file and list the work, without doing it.
     out
@@ -49,6 +59,8 @@ def sweep(
     path = find_settings(file, "sweeps")
     values = {"experiment": path.stem} | read_yaml(path)
     validated(SweepSettings, values, path)
+    values |= {key: value for key, value in {"tune": tune, "time": time, "task": task}.items() if value}
+    values |= (goal or GoalFlags()).given()
     settings = validated(SweepSettings, (running or RunFlags()).over(values))
     try:
         settings = anchored(settings, path.parent)
@@ -89,7 +101,7 @@ def _list_work(plan: Plan, json: bool) -> None:
     from ..results import cell_name
     from .terminal import print_json, printable
 
-    cells = [(source, variant) for source in plan.sources for variant in plan.variants]
+    cells = [(source, variant) for source in plan.sources for variant in plan.variants(source.task)]
     if json:
         listed = [{"dataset": source.name, "method": cell.method, "params": cell.params} for source, cell in cells]
         print_json({"cells": listed, "folds": plan.folds})
@@ -97,4 +109,4 @@ def _list_work(plan: Plan, json: bool) -> None:
     width = max(len(str(source.name)) for source in plan.sources)
     for source, variant in cells:
         print(printable(f"{source.name:{width}}  {cell_name(variant.method, variant.params)}"))
-    print(f"{plan.cells} cells × {plan.folds} folds = {plan.cells * plan.folds} fits")
+    print(f"{plan.cells} cells × {plan.folds} folds = {plan.fits} fits")

@@ -1,11 +1,14 @@
-"""The table of metrics. A new one is one row here: flags, tables, JSON, MLflow, tests and promotion all read it."""
+"""The table of metrics. A new one is one row here: flags, tables, JSON, MLflow, tests and promotion all read it.
+
+The functions equal scikit-learn's. Its checks of the input would take most of the time of a bootstrap.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -72,13 +75,6 @@ class Metric:
         return 1 if self.higher_is_better else -1
 
 
-def sklearn_metrics() -> Any:
-    """Imported late, since a command that only shows results does not need it."""
-    import sklearn.metrics
-
-    return sklearn.metrics
-
-
 def _accuracy(p: Predictions, stakes: Stakes) -> float:
     return float(np.mean(p.truth == p.predicted))
 
@@ -88,22 +84,40 @@ def _balanced_accuracy(p: Predictions, stakes: Stakes) -> float:
     return float(np.mean(np.bincount(p.truth, p.truth == p.predicted)[sizes > 0] / sizes[sizes > 0]))
 
 
-def _one_against_rest(function: str) -> Callable[[Predictions, Stakes], float]:
-    def measure(p: Predictions, stakes: Stakes) -> float:
-        present, ranking = np.unique(p.truth).tolist(), np.asarray(p.ranking)
-        classes = present if stakes.positive is None else [stakes.positive]
-        if len(present) < 2 or classes[0] not in present:
-            return math.nan
-        return float(np.mean([getattr(sklearn_metrics(), function)(p.truth == k, ranking[:, k]) for k in classes]))
+def _one_against_rest(function: Callable[..., float], p: Predictions, stakes: Stakes) -> float:
+    present, ranking = np.unique(p.truth).tolist(), np.asarray(p.ranking)
+    classes = present if stakes.positive is None else [stakes.positive]
+    if len(present) < 2 or classes[0] not in present:
+        return math.nan
+    return float(np.mean([function(p.truth == k, ranking[:, k]) for k in classes]))
 
-    return measure
+
+def _roc_auc(p: Predictions, stakes: Stakes) -> float:
+    return _one_against_rest(_share_of_pairs_in_order, p, stakes)
+
+
+def _average_precision(p: Predictions, stakes: Stakes) -> float:
+    return _one_against_rest(_mean_precision, p, stakes)
+
+
+def _share_of_pairs_in_order(is_positive: np.ndarray, scores: np.ndarray) -> float:
+    others, own = np.sort(scores[~is_positive]), scores[is_positive]
+    return float(np.mean(others.searchsorted(own) + others.searchsorted(own, "right")) / (2 * len(others)))
+
+
+def _mean_precision(is_positive: np.ndarray, scores: np.ndarray) -> float:
+    """Over the positive rows, each at the threshold that just takes it in."""
+    own = np.sort(scores[is_positive])
+    return float(np.mean((len(own) - own.searchsorted(own)) / (len(scores) - np.sort(scores).searchsorted(own))))
 
 
 def _f1(p: Predictions, stakes: Stakes) -> float:
     if stakes.positive is not None and stakes.positive not in p.truth:
         return math.nan
-    labels = None if stakes.positive is None else [stakes.positive]
-    return float(sklearn_metrics().f1_score(p.truth, p.predicted, labels=labels, average="macro", zero_division=0))
+    either = np.bincount(np.concatenate([p.truth, p.predicted]))
+    both = np.bincount(p.truth, p.truth == p.predicted, len(either))
+    classes = either > 0 if stakes.positive is None else stakes.positive
+    return float(np.mean(2 * both[classes] / either[classes]))
 
 
 def _log_loss(p: Predictions, stakes: Stakes) -> float:
@@ -132,8 +146,6 @@ def _mae(p: Predictions, stakes: Stakes) -> float:
 def _r2(p: Predictions, stakes: Stakes) -> float:
     return 1 - _rmse(p, stakes) ** 2 / float(np.var(p.truth)) if np.ptp(p.truth) else math.nan
 
-
-_roc_auc, _average_precision = map(_one_against_rest, ("roc_auc_score", "average_precision_score"))
 
 METRICS = {
     metric.name: metric

@@ -5,13 +5,16 @@ from __future__ import annotations
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from types import SimpleNamespace
+from typing import ClassVar, cast
 
 import numpy as np
 
 from ..data.dataset import Dataset
 from ..data.text import counted, listing, names, quoted
 from ..errors import InputError
+
+INNER_FOLDS = 3
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,16 @@ def splitter_for(dataset: Dataset, folds: int, seed: int) -> Splitter:
 
 def split_folds(dataset: Dataset, folds: int, seed: int) -> list[Fold]:
     return splitter_for(dataset, folds, seed).split(dataset)
+
+
+def inner_folds(dataset: Dataset, outer: Fold, seed: int) -> list[Fold]:
+    """Folds of a fold's training rows, in time order or by group as the table asks, for choosing parameters."""
+    rows = outer.train
+    groups, times = (None if values is None else values[rows] for values in (dataset.groups, dataset.times))
+    view = SimpleNamespace(target=dataset.target, y=dataset.y[rows], groups=groups, times=times, test_rows=0)
+    view.name = f"The training part of {dataset.name}, which tuning splits again,"
+    folds = split_folds(cast(Dataset, view), INNER_FOLDS, seed)
+    return [Fold(fold.index, rows[fold.train], rows[fold.test]) for fold in folds]
 
 
 def fold_warnings(dataset: Dataset, folds: int) -> list[str]:

@@ -14,7 +14,7 @@ from typing import Any
 from nikcore.layerwise.loop import Rule, Stages, Step, Verdict
 from nikcore.layerwise.report import LayerReport
 
-from ..data.dataset import Dataset, load_dataset
+from ..data.dataset import Dataset, load_dataset, with_test_rows
 from ..data.features.preprocess import Preprocessor
 from ..data.features.summaries import Summary, merge_summaries, summarize
 from ..data.options import ReadOptions
@@ -28,9 +28,12 @@ from .estimators import Fitted
 
 
 @stage("load")
-def load(title: str, data: str, options: ReadOptions) -> Dataset:
-    """Read a table and type its columns. One that the caller holds already is not read again."""
-    return replace(current_call().loaded.get(data) or load_dataset(data, options), name=title)
+def load(title: str, data: str, options: ReadOptions, test: str | None = None) -> Dataset:
+    """Read a table, and any test file after it, and type the columns. What the caller holds is not read again."""
+    if (dataset := current_call().loaded.get(data)) is None:
+        dataset = load_dataset(data, options)
+        dataset = with_test_rows(dataset, test, options) if test else dataset
+    return replace(dataset, name=title)
 
 
 @stage("split-folds")
@@ -46,9 +49,12 @@ class Standardized:
 
 
 @stage("standardize")
-def standardize(title: str, rows: TrainingRows, selection: Selection = None) -> Standardized:
-    """Learn each column's encoding from the selected rows alone, and apply it to them."""
-    preprocessor = Preprocessor.from_summary(rows.total(partial(_summarize, selection), merge_summaries))
+def standardize(title: str, rows: TrainingRows, selection: Selection = None, typed: bool = False) -> Standardized:
+    """Learn each column's encoding from the selected rows alone, and apply it to them.
+
+    With `typed`, the columns keep their types and their empty cells, for a method that encodes them itself.
+    """
+    preprocessor = Preprocessor.from_summary(rows.total(partial(_summarize, selection), merge_summaries), typed)
     return Standardized(preprocessor, *rows.arrays(preprocessor, selection))
 
 
@@ -83,8 +89,9 @@ def evaluate(title: str, fitted: Fitted, train: Standardized, dataset: Dataset, 
     """Score the test rows under every metric, and the training rows under the task's default one."""
     x = train.preprocessor.transform(dataset.features.iloc[fold.test])
     started = time.perf_counter()
-    predictions = fitted.predictions(x, dataset.y[fold.test], goal)
+    decisions = fitted.decisions(x, goal)
     times = {"fit_seconds": fitted.seconds, "predict_seconds": time.perf_counter() - started}
+    predictions = fitted.predictions(x, dataset.y[fold.test], decisions, goal.target)
     usual = default_metric(goal.target.task)
     on_train = usual.function(Predictions(train.y, fitted.decisions(train.x, goal)), goal)
     return Evaluation(predictions, goal.score(predictions) | {usual.train_key: on_train} | times)

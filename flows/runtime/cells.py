@@ -1,7 +1,7 @@
 """A cell, which is one variant of a method on one data set, and what the workspace and MLflow keep of it."""
 
 import traceback
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 
 from filelock import BaseFileLock
 
@@ -30,7 +30,7 @@ def cell_key(source: DataSource, variant: Variant, cell: Cell | None) -> str:
     """Names a cell's checkpoints. `cell` is None where the data set could not be read."""
     content = cell and [cell.dataset.fingerprint, digest_of(cell.dataset.row_numbers.tolist()), repr(cell.splitter)]
     options = source.model_dump(exclude={"data", "name"}, exclude_defaults=True)
-    return digest_of(content or source.data, options, asdict(variant), code_version())
+    return digest_of(content or source.data, options, variant.identity, code_version())
 
 
 @dataclass

@@ -68,6 +68,13 @@ class Scheduler:
 
     def submit(self, task: Task[..., Any], source: DataSource, cell: Cell, folds: list[Fold]) -> None:
         """Start `task(title, job)` for each fold that has no checkpoint."""
+        try:
+            cell.variant.check(cell.goal)
+            if cell.variant.problem:
+                raise cell.variant.problem
+        except Exception as error:
+            self.fail(source, cell.variant, error)
+            return
         opened = self._open(source, cell.variant, cell)
         for fold in folds:
             if result := opened.checkpoints.load(fold.index):
@@ -100,11 +107,11 @@ class Scheduler:
         opened.all_submitted = True
         self._close_if_done(opened)
 
-    def results(self, variants: list[Variant]) -> list[CellResult]:
-        """By data set, and then in the order of `variants`."""
+    def results(self, variants: list[Variant] | None) -> list[CellResult]:
+        """By data set, and then in the order of `variants` or of their start."""
         names = list(dict.fromkeys(cell.dataset for cell in self._cells))
-        cells = sorted(self._cells, key=lambda cell: (names.index(cell.dataset), variants.index(cell.variant)))
-        return [cell.result() for cell in cells]
+        place = variants.index if variants else lambda variant: 0
+        return [cell.result() for cell in sorted(self._cells, key=lambda c: (names.index(c.dataset), place(c.variant)))]
 
     def _open(self, source: DataSource, variant: Variant, cell: Cell | None) -> OpenCell:
         workspace, name, key = self.tracker.workspace, str(source.name), cell_key(source, variant, cell)
@@ -117,7 +124,6 @@ class Scheduler:
         checkpoints = Checkpoints(workspace, key)
         if self.fresh:
             checkpoints.clear()
-        defaults = variant.row.build(self.settings.seed).get_params(deep=False)
         record = CellRecord(
             self.tracker,
             self.experiment_id,
@@ -127,7 +133,7 @@ class Scheduler:
             goal=cell.goal if cell else None,
             method=variant.method,
             name=cell_name(variant.method, variant.params),
-            params=defaults | variant.params,
+            params=variant.all_params(self.settings.seed, cell.goal.target.task) if cell else variant.params,
             widths_from=variant.widths_from,
             settings=self.settings,
             code_version=code_version(),

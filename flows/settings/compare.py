@@ -7,29 +7,41 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from ..data.options import ReadOptions
+from ..data.target import Task
 from .goal import GoalSettings
-from .parameters import check_method
 from .yaml_files import SHIPPED, read_yaml
 
 DEFAULTS = read_yaml(SHIPPED / "compare.yaml")
+DEFAULT_METHODS = {"classification": DEFAULTS["methods"], "regression": ["whitened", "linear", "forest", "boosting"]}
 
 Parameters = dict[str, Any]
 
 
-class DataSource(ReadOptions, GoalSettings):
-    """A data set of a sweep, and how to read it."""
+class TableSettings(ReadOptions, GoalSettings):
+    """A table, how to read it, and what counts as good on it."""
 
-    data: str = Field(min_length=1, description="A file, a pattern such as tables/*.csv, or a named set.")
+    data: str = Field(min_length=1, description="A file, a folder, a pattern such as tables/*.csv, or a named set.")
+    test: str | None = Field(default=None, min_length=1, description="Rows to score on, in place of folds.")
+
+    @field_validator("data", "test", mode="before")
+    @classmethod
+    def _path_as_text(cls, value: Any) -> Any:
+        return os.fspath(value) if isinstance(value, Path) else value
+
+    @property
+    def options(self) -> ReadOptions:
+        return ReadOptions(**self.model_dump(include=set(ReadOptions.model_fields)))
+
+
+class DataSource(TableSettings):
+    """A data set of a sweep."""
+
     name: str | None = Field(default=None, min_length=1, description="What to call it in the results.")
 
     @model_validator(mode="before")
     @classmethod
     def _path_alone(cls, value: Any) -> Any:
-        return {"data": os.fspath(value)} if isinstance(value, str | Path) else value
-
-    @property
-    def options(self) -> ReadOptions:
-        return ReadOptions(**self.model_dump(include=set(ReadOptions.model_fields)))
+        return {"data": value} if isinstance(value, str | Path) else value
 
 
 class RunnerSettings(BaseModel):
@@ -60,11 +72,19 @@ class RunSettings(RunnerSettings):
     folds: int = Field(default=DEFAULTS["folds"], ge=2)
     time_limit: float | None = Field(default=None, gt=0, description="Seconds of fitting for each cell.")
     fold_artifacts: bool = Field(default=True, description="Whether each fold stores its files and figures.")
+    plugins: str | None = Field(default=None, description="The folder of the modules that methods name.")
 
 
-class SweepSettings(RunSettings):
+class SweepSettings(RunSettings, GoalSettings):
+    """`metric`, `positive`, `cost`, `time` and `task` hold for each data set that does not give its own."""
+
     datasets: list[DataSource] = Field(min_length=1)
-    methods: dict[str, list[Parameters]] = Field(description="Each method's grids. In a grid, a list gives choices.")
+    methods: dict[str, list[Parameters]] | None = Field(
+        default=None, description="Each method's grids. In a grid, a list gives choices."
+    )
+    tune: bool = Field(default=False, description="Whether inner folds choose among a grid's points.")
+    time: str | None = None
+    task: Task | None = None
 
     @field_validator("datasets", mode="before")
     @classmethod
@@ -74,30 +94,46 @@ class SweepSettings(RunSettings):
     @field_validator("methods", mode="before")
     @classmethod
     def _grids(cls, value: Any) -> Any:
-        methods = _by_method(value).items()
-        return {name: [grid or {} for grid in grids] if isinstance(grids, list) else [grids] for name, grids in methods}
+        return (
+            value
+            if value is None
+            else {
+                name: [grid or {} for grid in grids] if isinstance(grids, list) else [grids]
+                for name, grids in _by_method(value).items()
+            }
+        )
+
+    @property
+    def sources(self) -> list[DataSource]:
+        shared = self.model_dump(include={*GoalSettings.model_fields, "time", "task"}, exclude_none=True)
+        return [
+            source.model_copy(update={key: value for key, value in shared.items() if getattr(source, key) is None})
+            for source in self.datasets
+        ]
 
 
-class CompareSettings(RunSettings, ReadOptions):
-    data: str = Field(min_length=1, description="A file or a named set.")
-    methods: dict[str, Parameters] = Field(
-        default={name: {} for name in DEFAULTS["methods"]}, description="Each method and its parameters."
-    )
-
-    @field_validator("data", mode="before")
-    @classmethod
-    def _path_as_text(cls, value: Any) -> Any:
-        return os.fspath(value) if isinstance(value, Path) else value
+class CompareSettings(RunSettings, TableSettings):
+    methods: dict[str, Parameters] | None = Field(default=None, description="Each method and its parameters.")
 
     @field_validator("methods", mode="before")
     @classmethod
     def _names(cls, value: Any) -> Any:
-        return _by_method(value)
+        return None if value is None else _by_method(value)
 
     def as_sweep(self) -> SweepSettings:
-        source = DataSource(**self.model_dump(include={"data", *ReadOptions.model_fields}))
-        grids = {name: [{key: [value] for key, value in params.items()}] for name, params in self.methods.items()}
+        from ..data.dataset import dataset_name
+
+        # In a sweep, a pattern without a name stands for several data sets.
+        name = dataset_name(self.data) if is_pattern(self.data) else None
+        source = DataSource(name=name, **self.model_dump(include=set(TableSettings.model_fields)))
+        grids = self.methods and {
+            name: [{key: [value] for key, value in params.items()}] for name, params in self.methods.items()
+        }
         return SweepSettings(datasets=[source], methods=grids, **self.model_dump(include=set(RunSettings.model_fields)))
+
+
+def is_pattern(data: str) -> bool:
+    return ("*" in data or "?" in data) and not Path(data).exists()
 
 
 def _by_method(value: Any) -> dict[str, Any]:
@@ -110,4 +146,4 @@ def _by_method(value: Any) -> dict[str, Any]:
         raise ValueError("give a list of names such as [ws, wstar], or a mapping such as {wstar: {width: 300}}")
     if empty := [name for name, params in value.items() if params == []]:
         raise ValueError(f"{empty[0]} has no grid. Write {{}} for its defaults")
-    return {check_method(str(name)): {} if params is None else params for name, params in value.items()}
+    return {str(name): {} if params is None else params for name, params in value.items()}

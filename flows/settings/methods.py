@@ -1,9 +1,14 @@
-"""A method with one choice of parameters."""
+"""A method with one choice of parameters, and whether it can do what is asked of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from nikcore.methods import METHODS, Method
+
+from ..errors import InputError
+from ..evaluation.goal import Goal
+from .parameters import check_parameters
+from .plugins import Plugin
 
 
 @dataclass(frozen=True)
@@ -12,9 +17,70 @@ class Variant:
 
     method: str
     params: dict[str, Any]
+    """In a tuned variant, the choices for each."""
     widths_from: "Variant | None" = None
     """Whose layer widths, found on the same fold, this one takes."""
+    grid: list[dict[str, Any]] | None = None
+    """The points among which inner folds choose."""
+    plugin: Plugin | None = field(default=None, compare=False)
+    problem: Exception | None = field(default=None, compare=False)
+    """Why a plug-in cannot be used. It fails its own cells, and the others go on."""
 
     @property
     def row(self) -> Method:
-        return METHODS[self.method]
+        if self.plugin is None and self.problem is None:
+            return METHODS[self.method]
+        return Method(self.method, "", "", probabilities=False)
+
+    @property
+    def points(self) -> list[dict[str, Any]]:
+        return self.grid or [self.params]
+
+    @property
+    def identity(self) -> list[Any]:
+        """Plain data that changes whenever the variant's results may."""
+        model = self.widths_from and self.widths_from.identity
+        return [self.method, self.params, self.grid, model, self.plugin and self.plugin.code]
+
+    def build(self, seed: int, task: str, params: dict[str, Any]) -> Any:
+        return self.plugin.build(seed, params) if self.plugin else self.row.build(seed, task, **params)
+
+    def all_params(self, seed: int, task: str) -> dict[str, Any]:
+        """With the estimator's defaults, for the record."""
+        if self.problem or not self.row.does(task):
+            return self.params
+        estimator = self.build(seed, task, self.points[0] if self.plugin else {})
+        return (estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}) | self.params
+
+    def check(self, goal: Goal) -> None:
+        """Raise InputError unless it predicts this kind of target, and gives what the deciding metric needs."""
+        task, metric = goal.target.task, goal.metric
+        if self.problem:
+            return
+        if not self.row.does(task):
+            able = ", ".join(name for name, row in METHODS.items() if row.does(task))
+            raise InputError(
+                f"{self.method} is defined for classes, and the label is a number. The methods for a number are "
+                f"{able}. If the numbers name classes, give --task classification."
+            )
+        for point in [] if self.plugin else self.points:
+            check_parameters(self.method, point, task)
+        if self.plugin and (kind := _task_of(self.build(0, task, self.points[0]))) not in (task, None):
+            raise InputError(f"{self.method} is for {kind}, and this table is read for {task}. See --task.")
+        needs = {"probabilities": ["predict_proba"], "ranking": ["predict_proba", "decision_function"]}
+        if metric.needs in needs and not self.row.probabilities:
+            built = [self.build(0, task, point) for point in self.points]
+            if not all(any(hasattr(each, name) for name in needs[metric.needs]) for each in built):
+                able = ", ".join(m.name for m in goal.metrics if m.needs not in (metric.needs, "probabilities"))
+                raise InputError(
+                    f"{self.method} gives no probabilities, so it has no {metric.title}. Leave it out of the methods, "
+                    f"or choose --metric from {able}."
+                )
+
+
+def _task_of(estimator: Any) -> str | None:
+    from sklearn.base import BaseEstimator, is_classifier, is_regressor
+
+    if not isinstance(estimator, BaseEstimator):
+        return None
+    return "classification" if is_classifier(estimator) else "regression" if is_regressor(estimator) else None

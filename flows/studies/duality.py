@@ -4,7 +4,7 @@ from nikcore import Skeleton
 
 from ..data.features.preprocess import Preprocessor
 from ..pipelines.compare.flow import cross_validate
-from ..reports.tables import Table
+from ..reports.tables import TextTable
 from ..runtime.tasks import run_task
 from ..tracking.provenance import versions
 from ..tracking.tracker import safe_key
@@ -64,7 +64,7 @@ def _log(bench: Bench, curves: list[WidthCurve], by_depth: DepthCurve) -> None:
     bench.tracker.log(bench.run_id, {f"slope/{safe_key(curve.name)}": curve.slope for curve in curves}, series)
 
 
-def _headline(curves: list[WidthCurve], width: int) -> Table:
+def _headline(curves: list[WidthCurve], width: int) -> TextTable:
     rows = [
         [
             curve.name,
@@ -80,4 +80,4 @@ def _headline(curves: list[WidthCurve], width: int) -> Table:
         "less the random network's."
     )
     columns = ["skeleton", "slope", f"error at {width}", "kernel accuracy", f"gap at {width}"]
-    return Table("Random networks against their kernels", columns, rows, 1, note)
+    return TextTable("Random networks against their kernels", columns, rows, 1, note)

@@ -8,7 +8,7 @@ from ..data.dataset import Dataset, load_dataset
 from ..errors import InputError
 from ..evaluation.splitters import splitter_for
 from ..pipelines.compare.flow import cross_validate
-from ..reports.tables import Table
+from ..reports.tables import TextTable
 from ..results import SweepResult
 from ..runtime.launch import calling, current_call
 from ..runtime.tasks import run_task
@@ -93,7 +93,7 @@ def _metrics(compared: dict[str, list[Comparison]], judgements: Sequence[Judgeme
     return metrics
 
 
-def _accuracy_table(compared: dict[str, list[Comparison]]) -> Table:
+def _accuracy_table(compared: dict[str, list[Comparison]]) -> TextTable:
     contenders = (WSTAR, WS, *MLPS, *KERNELS)
     texts = {
         (each.dataset, each.contender): f"{each.ours.mean:.3f} {SIGNS[each.mark]} {each.printed.mean:.2f}"
@@ -105,9 +105,9 @@ def _accuracy_table(compared: dict[str, list[Comparison]]) -> Table:
         for dataset in dict.fromkeys(dataset for dataset, _ in texts)
     ]
     note = "Ours, then the paper's: = matching, ▲ better, ▼ worse. The report has the rule and the paper's errata."
-    return Table("Test accuracy", ["data", *(contender.title for contender in contenders)], rows, 1, note)
+    return TextTable("Test accuracy", ["data", *(contender.title for contender in contenders)], rows, 1, note)
 
 
-def _claims_table(judgements: Sequence[Judgement]) -> Table:
+def _claims_table(judgements: Sequence[Judgement]) -> TextTable:
     rows = [[each.claim.key, each.subject, each.tally] for each in judgements]
-    return Table("Claims", ["claim", "measured on", "data sets"], rows, 3)
+    return TextTable("Claims", ["claim", "measured on", "data sets"], rows, 3)

@@ -16,7 +16,7 @@ from .settings import StudySettings
 
 if TYPE_CHECKING:
     from ..data.dataset import Dataset
-    from ..reports.tables import Table
+    from ..reports.tables import TextTable
     from ..results import SweepResult
     from ..tracking.tracker import Tracker
     from .document import Document
@@ -36,7 +36,7 @@ class Bench:
 @dataclass(frozen=True)
 class Findings:
     document: Document
-    headline: list[Table]
+    headline: list[TextTable]
     """For the terminal and the Prefect run's page."""
     data: dict[str, Any]
     """For --json."""

@@ -17,9 +17,9 @@ from nikcore.methods import METHODS
 from nikflows.data.dataset import load_dataset
 from nikflows.data.features.preprocess import Preprocessor
 from nikflows.evaluation.splitters import split_folds
-from nikflows.pipelines.compare.launch import run_compare
+from nikflows.pipelines.compare.launch import run_sweep
 from nikflows.results import LAYER_METRICS
-from nikflows.settings.compare import CompareSettings
+from nikflows.settings.compare import DEFAULT_METHODS, CompareSettings
 from tests.pipeline.helpers import ask_prefect, mlflow_client, of_flow_run, results_of, runs, wait_for, write_blobs
 
 FOLDS = 2
@@ -30,7 +30,7 @@ def demo(new_workspace, prefect_server):
     root = new_workspace()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PREFECT_API_URL", prefect_server)
-        return root, run_compare(CompareSettings(data="wine", folds=FOLDS), workspace=root)
+        return root, run_sweep(CompareSettings(data="wine", folds=FOLDS), workspace=root)
 
 
 def artifacts(run):
@@ -57,7 +57,7 @@ def test_the_mlps_take_the_widths_of_wstar_on_the_same_fold(demo, workspace):
         return [[report.width for report in fold.layers] for fold in cell.folds]
 
     _, wstar, mse, cross_entropy = demo[1].cells
-    (alone,) = run_compare(CompareSettings(data="wine", methods=["mlp-ce"], folds=FOLDS)).cells
+    (alone,) = run_sweep(CompareSettings(data="wine", methods=["mlp-ce"], folds=FOLDS)).cells
     assert widths(wstar) == widths(mse) == widths(cross_entropy) == widths(alone)
 
 
@@ -93,7 +93,7 @@ def test_the_scores_follow_from_the_stored_predictions(demo):
         metrics = run.data.metrics
         assert metrics["test_accuracy"] == pytest.approx(np.mean(table.label == table.prediction))
         assert metrics["balanced_accuracy"] == pytest.approx(balanced_accuracy_score(table.label, table.prediction))
-        assert metrics["log_loss"] == pytest.approx(log_loss(table.label, table.filter(like="p(")), abs=0.05)
+        assert metrics["log_loss"] == pytest.approx(log_loss(table.label, table.filter(like="p(")), abs=1e-4)
         confusion = pd.read_csv(artifacts(run) / "confusion.csv", index_col=0)
         assert confusion.to_numpy().tolist() == pd.crosstab(table.label, table.prediction).to_numpy().tolist()
 
@@ -155,7 +155,7 @@ def test_a_second_run_prints_the_same_runs_as_a_table_and_as_json(demo, workspac
 
 
 def test_every_method_runs(workspace, nik, tmp_path):
-    others = [name for name in METHODS if name not in CompareSettings(data="wine").methods]
+    others = [name for name, row in METHODS.items() if not row.library and name not in DEFAULT_METHODS["classification"]]
     data = write_blobs(tmp_path / "blobs.csv", rows=120)
     finished = nik("compare", data, "--methods", ",".join(others), "--folds", 2, "--json")
     results = results_of(finished)
@@ -186,7 +186,7 @@ def test_flags_override_the_file_and_reach_the_reader(workspace, nik, tmp_path):
 
 def test_a_class_that_a_training_fold_lacks_is_scored(workspace):
     frame = pd.DataFrame({"x": np.sin(np.arange(21.0)), "label": ["b", "c"] * 10 + ["a"]})
-    result = run_compare(CompareSettings(data="rare", methods=["ws"], folds=2), frame=frame)
+    result = run_sweep(CompareSettings(data="rare", methods=["ws"], folds=2), tables={"rare": frame})
     (fold,) = [fold for fold in result.cells[0].folds if 0 in fold.truth]
     assert not fold.probabilities[:, 0].any()
     assert np.isfinite(fold.metrics["log_loss"])

@@ -68,7 +68,10 @@ def test_bad_flags(nik, tmp_path, arguments, expected):
         ("sweep", "datasets: [wine, wine]\nmethods: [ws]", "Give each its own"),
         ("sweep", "datasets: [tables/*.csv]\nmethods: [ws]", "No file matches"),
         ("sweep", "datasets: [*.csv]\nmethods: [ws]", "Put quotes around"),
-        ("sweep", WINE + "methods: {wstar: {width: [300, -1]}}", "'width' parameter"),
+        ("sweep", WINE + "methods: {wstar: {width: [300, -1]}}", "width must be"),
+        ("sweep", WINE + "methods: {wstar: {width: 1000000000}}", "width must be"),
+        ("sweep", WINE + "methods: {svm: {C: -1}}", "'C' parameter"),
+        ("sweep", WINE + "methods: [ws]\npositive: nine", "no class 'nine'"),
         ("sweep", WINE + "methods: {wstar: {width: []}}", "is empty"),
         ("sweep", WINE + "methods: {wstar: 300}", "methods, wstar"),
         ("sweep", WINE + "methods: {wstar: []}", "no grid"),
@@ -127,12 +130,12 @@ def test_dry_run_lists_the_work_with_paths_taken_from_the_file(nik, tmp_path):
 )
 def test_an_mlp_follows_the_only_wstar_or_else_the_default_one(wstar, expected):
     plan = make_plan(SweepSettings(datasets=["wine"], methods={"mlp-ce": {}} | wstar))
-    assert plan.variants[0].widths_from.params == expected
+    assert plan.variants()[0].widths_from.params == expected
 
 
 def test_a_list_in_a_comparison_is_one_value():
     settings = CompareSettings(data="wine", methods={"mlp-ce": {"widths": [8, 4]}})
-    (variant,) = make_plan(settings.as_sweep()).variants
+    (variant,) = make_plan(settings.as_sweep()).variants()
     assert (variant.params, variant.widths_from) == ({"widths": [8, 4]}, None)
 
 

@@ -1,11 +1,14 @@
 """The flows of a sweep and of a comparison, which is a sweep of one data set with no grids."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from prefect import flow
+from prefect.runtime import flow_run
 
 from ...data.catalog.named import MissingDataError
 from ...data.dataset import Dataset
+from ...data.text import listing
 from ...evaluation.goal import Goal
 from ...evaluation.splitters import Fold, Splitter, splitter_for
 from ...results import BASELINE, CellResult, CellsFailedError, FoldResult, SweepResult
@@ -22,13 +25,20 @@ from .plan import make_plan
 from .publish import publish, show_result_in_prefect
 
 
-@flow(name="compare", persist_result=False)
+def _run_name() -> str:
+    settings = dict(flow_run.parameters["settings"])  # a scheduled run's settings are not yet a model
+    tables = [dict(table) if not isinstance(table, str) else {"data": table} for table in settings.get("datasets", [])]
+    names = [table.get("name") or Path(table["data"]).name for table in tables or [settings]]
+    return f"{listing(names, 3)}: {listing(settings.get('methods') or ['the default methods'], 4)}"
+
+
+@flow(name="compare", flow_run_name=_run_name, persist_result=False)
 def compare_flow(settings: CompareSettings, fresh: bool = False) -> SweepResult:
     """Compare methods on one data set by cross-validation."""
     return _run(settings.as_sweep(), fresh)
 
 
-@flow(name="sweep", persist_result=False)
+@flow(name="sweep", flow_run_name=_run_name, persist_result=False)
 def sweep_flow(settings: SweepSettings, fresh: bool = False) -> SweepResult:
     """Cross-validate methods and parameter grids on several data sets."""
     return _run(settings, fresh)
@@ -45,7 +55,8 @@ def _run(settings: SweepSettings, fresh: bool) -> SweepResult:
 
 def cross_validate(settings: SweepSettings, tracker: Tracker, fresh: bool) -> SweepResult:
     """Run a sweep as tasks of the calling flow. Cells that fail are in the result, and raise nothing."""
-    plan, progress, found = make_plan(settings, check_files=False), current_call().progress, _Findings()
+    plan = make_plan(settings, check_files=False, own=current_call().estimators)
+    progress, found = current_call().progress, _Findings()
     experiment_id = tracker.experiment(plan.experiment)
     scheduler = Scheduler(settings, tracker, experiment_id, fresh, progress, plan.fits, len(plan.sources) > 1)
     with scheduler.running():
@@ -53,20 +64,20 @@ def cross_validate(settings: SweepSettings, tracker: Tracker, fresh: bool) -> Sw
             name = str(source.name)
             progress.status(f"Reading {name}")
             try:
-                dataset = load(name, source.data, source.options)
+                dataset = load(name, source.data, source.options, source.test)
                 goal = source.goal_for(dataset.target, dataset.class_counts)
                 splitter = splitter_for(dataset, settings.folds, settings.seed)
                 folds = split_folds(name, opaque(dataset), splitter)
             except Exception as error:
                 found.missing_data |= {name: str(error)} if isinstance(error, MissingDataError) else {}
-                for variant in plan.variants:
+                for variant in plan.variants(source.task):
                     scheduler.fail(source, variant, error)
                 continue
             found.add(dataset, goal, splitter, folds)
-            for variant in sorted(plan.variants, key=lambda variant: variant.widths_from is not None):
+            for variant in sorted(plan.variants(goal.target.task), key=lambda variant: variant.widths_from is not None):
                 scheduler.submit(run_fold, source, Cell(dataset, goal, splitter, variant), folds)
     progress.status("Writing the summary")
-    cells = scheduler.results(plan.variants)
+    cells = scheduler.results(plan.chosen)
     return publish(tracker, plan.experiment, experiment_id, cells, reused_folds=scheduler.reused_folds, **vars(found))
 
 

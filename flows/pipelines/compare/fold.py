@@ -1,7 +1,9 @@
 """One method on one fold, as a task with its stages as tasks inside. It touches neither files nor MLflow."""
 
 import math
+import re
 import time
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -9,41 +11,92 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ...data.parts import RowsInMemory
-from ...results import FINAL_METRICS, FoldResult, plain_report
+from ...evaluation.splitters import Fold, inner_folds
+from ...results import FINAL_METRICS, FoldResult, cell_name, plain_report
 from ...runtime.scheduler import FoldJob
-from ...runtime.tasks import FitClock, opaque, run_task, stage
+from ...runtime.tasks import FitClock, log_line, opaque, run_task, stage
 from ...runtime.time_limit import fit_within, timed_fit
 from ...settings.methods import Variant
-from ..estimators import Fitted
+from ..estimators import Fitted, calibrator
 from ..evaluation import column_importances, layer_views
 from ..stages import Evaluation, Standardized, evaluate, grow_network, standardize
 
 
 @stage("fold")
 def run_fold(title: str, job: FoldJob) -> FoldResult:
-    started, cell = time.time(), job.cell
-    is_training = np.isin(np.arange(len(cell.dataset.y)), job.fold.train)
-    train = standardize(title, RowsInMemory(cell.dataset), lambda part: is_training)
+    started, work = time.time(), _Work(job)
     # Unlike that of BLAS, OpenMP's limit belongs to the thread that sets it.
     with _openmp().limit(limits=job.threads):
-        fitted = _fit(title, job, cell.variant, train)
-        scored = evaluate(title, opaque(fitted), opaque(train), opaque(cell.dataset), job.fold, opaque(cell.goal))
-    return _result(job, fitted, train, scored, started)
+        params = work.tune(title) if job.cell.variant.grid else job.cell.variant.params
+        train = work.standardize(title, job.fold)
+        fitted = work.fit(title, job.cell.variant, params, train, job.widths)
+        scored = work.evaluate(title, fitted, train, job.fold)
+    log_line(f"{title}: {job.cell.goal.metric.title} {scored.metrics[job.cell.goal.metric.key]:.4g}")
+    return _result(work, params, train, fitted, scored, started)
 
 
-def _fit(title: str, job: FoldJob, variant: Variant, train: Standardized) -> Fitted:
-    params: dict[str, Any] = dict(variant.params)
-    if model := variant.widths_from:
-        params["widths"] = job.widths or tuple(
-            report.width for report in _fit(f"{title} ({model.method})", job, model, train).estimator.layers_
-        )
-    target = job.cell.goal.target
-    estimator, labels = variant.row.build(job.cell.splitter.seed, target.task, **params), target.decode(train.y)
-    if hasattr(estimator, "grow"):
-        return grow_network(title, estimator, train.x, labels, FitClock(job.time_limit))
-    fit = (timed_fit,) if job.time_limit == math.inf else (fit_within, job.time_limit, job.threads)
-    estimator, seconds = run_task("fit", title, *fit, estimator, train.x, labels)
-    return Fitted(estimator, seconds, list(getattr(estimator, "layers_", [])))
+@dataclass
+class _Work:
+    """The stages of a job, and the seconds of fitting that it has used."""
+
+    job: FoldJob
+    seconds: float = 0.0
+
+    def standardize(self, title: str, fold: Fold) -> Standardized:
+        cell = self.job.cell
+        is_training = np.isin(np.arange(len(cell.dataset.y)), fold.train)
+        return standardize(title, RowsInMemory(cell.dataset), lambda part: is_training, cell.variant.row.takes_frames)
+
+    def fit(self, title: str, variant: Variant, params: dict[str, Any], train: Standardized, widths: Any) -> Fitted:
+        cell = self.job.cell
+        if (model := variant.widths_from) and not params.get("widths"):
+            # Finding the widths is the other method's work, so its time is not counted.
+            found = widths or _Work(self.job).fit(f"{title} ({model.method})", model, model.params, train, None)
+            params = params | {"widths": widths or tuple(report.width for report in found.estimator.layers_)}
+        labels, params = _in_the_estimators_terms(cell.goal.target.decode(train.y), params, variant)
+        estimator = variant.build(cell.splitter.seed, cell.goal.target.task, params)
+        if hasattr(estimator, "grow"):
+            fitted = grow_network(title, estimator, train.x, labels, FitClock(self.job.time_limit - self.seconds))
+            self.seconds += fitted.seconds
+            return fitted
+        wrapper = calibrator(estimator, train.y) if cell.goal.costs else None
+        estimator, seconds = self._plain_fit(title, estimator, train.x, labels)
+        calibrated = wrapper and self._plain_fit(f"{title} (calibration)", wrapper, train.x, labels)[0]
+        history = estimator.layers_ if hasattr(estimator, "layer_views") else []
+        return Fitted(estimator, seconds, list(history), calibrated)
+
+    def evaluate(self, title: str, fitted: Fitted, train: Standardized, fold: Fold) -> Evaluation:
+        cell = self.job.cell
+        return evaluate(title, opaque(fitted), opaque(train), opaque(cell.dataset), fold, opaque(cell.goal))
+
+    def tune(self, title: str) -> dict[str, Any]:
+        """The point of the grid that does best on folds of the training rows."""
+        cell, metric = self.job.cell, self.job.cell.goal.metric
+        folds, points = inner_folds(cell.dataset, self.job.fold, cell.splitter.seed), cell.variant.points
+        scores = np.empty((len(folds), len(points)))
+        for fold in folds:
+            train = self.standardize(inner := f"{title} inner {fold.index + 1}", fold)
+            for place, point in enumerate(points):
+                fitted = self.fit(cell_name(inner, point), cell.variant, point, train, self.job.widths)
+                scores[fold.index, place] = self.evaluate(inner, fitted, train, fold).metrics[metric.key]
+        return points[int(np.nansum(metric.sign * scores, axis=0).argmax())]
+
+    def _plain_fit(self, title: str, estimator: Any, x: Any, labels: np.ndarray) -> tuple[Any, float]:
+        left = self.job.time_limit - self.seconds
+        fit: Any = (timed_fit,) if left == math.inf else (fit_within, max(left, 1e-3), self.job.threads)
+        estimator, seconds = run_task("fit", title, *fit, estimator, x, labels)
+        self.seconds += seconds
+        return estimator, seconds
+
+
+def _in_the_estimators_terms(labels: np.ndarray, params: dict[str, Any], variant: Variant) -> tuple[np.ndarray, Any]:
+    """A plug-in gets whole-number classes as numbers, as it would from the user, and as some libraries demand."""
+    is_text = variant.plugin and labels.dtype.kind == "U"
+    if not is_text or not all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in np.unique(labels)):
+        return labels, params
+    if isinstance(weights := params.get("class_weight"), dict):
+        params = params | {"class_weight": {int(name): weight for name, weight in weights.items()}}
+    return labels.astype(np.int64), params
 
 
 @cache
@@ -51,22 +104,30 @@ def _openmp() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="openmp")
 
 
-def _result(job: FoldJob, fitted: Fitted, train: Standardized, scored: Evaluation, started: float) -> FoldResult:
-    estimator, dataset, metrics = fitted.estimator, job.cell.dataset, scored.metrics
-    classes, seed = list(dataset.target.classes), job.cell.splitter.seed
-    if layers := [report for report in fitted.history if report.kept]:
-        metrics = metrics | {name: float(getattr(layers[-1], name)) for name in FINAL_METRICS} | {"depth": len(layers)}
-    return FoldResult(
-        index=job.fold.index,
+def _result(
+    work: _Work, params: dict[str, Any], train: Standardized, fitted: Fitted, scored: Evaluation, started: float
+) -> FoldResult:
+    cell, fold, estimator = work.job.cell, work.job.fold, fitted.estimator
+    classes = list(cell.dataset.target.classes)
+    result = FoldResult(
+        index=fold.index,
         classes=classes,
-        rows=dataset.row_numbers[job.fold.test],
+        rows=cell.dataset.row_numbers[fold.test],
         **vars(scored.predictions),
-        metrics=metrics,
-        history=[plain_report(vars(report)) for report in fitted.history],
-        stop_reason=str(estimator.stop_reason_) if hasattr(estimator, "stop_reason_") else None,
+        metrics=scored.metrics | {"fit_seconds": work.seconds},
         importances=column_importances(estimator, train.preprocessor.source_columns),
-        views=layer_views(estimator, train.x, dataset.labels[job.fold.train], classes, seed) if layers else [],
-        weights=estimator.layer_weights() if layers else [],
+        chosen=params if cell.variant.grid else None,
         started=started,
         finished=time.time(),
+    )
+    if not (layers := [report for report in fitted.history if report.kept]):
+        return result
+    last = {name: float(getattr(layers[-1], name)) for name in FINAL_METRICS}
+    return replace(
+        result,
+        metrics=result.metrics | last | {"depth": len(layers)},
+        history=[plain_report(vars(report)) for report in fitted.history],
+        stop_reason=str(estimator.stop_reason_) if hasattr(estimator, "stop_reason_") else None,
+        views=layer_views(estimator, train.x, cell.dataset.labels[fold.train], classes, cell.splitter.seed),
+        weights=estimator.layer_weights(),
     )

@@ -1,53 +1,66 @@
 """Run a comparison or a sweep from start to end: check it, start what it needs, and call its flow."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ...data.dataset import load_dataset
+from ...data.dataset import Dataset, load_dataset, with_test_rows
 from ...errors import InputError
 from ...evaluation.splitters import splitter_for
 from ...results import CellsFailedError, SweepResult
 from ...runtime.launch import Call, launch
 from ...runtime.progress import Progress
-from ...settings.compare import CompareSettings, SweepSettings
-from .plan import make_plan
+from ...settings.compare import CompareSettings, DataSource, SweepSettings
+from .plan import check_data, make_plan
 
-
-def run_compare(
-    settings: CompareSettings,
-    *,
-    frame: Any = None,
-    workspace: str | Path | None = None,
-    fresh: bool = False,
-    progress: Progress | None = None,
-) -> SweepResult:
-    """Compare methods on `settings.data`, or on `frame` under that name. Failed cells are in the result."""
-    source, *others = make_plan(settings.as_sweep(), check_files=frame is None).sources
-    if others:
-        raise InputError(f"{settings.data} matches {1 + len(others)} files. Use `nik sweep` for several data sets.")
-    # A table that cannot be used is refused here, before any server starts.
-    dataset = load_dataset(source.data if frame is None else frame, source.options)
-    splitter_for(dataset, settings.folds, settings.seed)
-    return _run(settings, workspace, fresh, Call(progress or Progress(), {source.data: dataset}))
+_ABOUT_THE_TABLE = ("metric", "positive", "cost", "time", "task", "test")
 
 
 def run_sweep(
-    settings: SweepSettings,
+    settings: CompareSettings | SweepSettings,
     *,
+    tables: Mapping[str, Any] | None = None,
+    estimators: Mapping[str, Any] | None = None,
     workspace: str | Path | None = None,
     fresh: bool = False,
     progress: Progress | None = None,
 ) -> SweepResult:
-    """Run a sweep, going on from its finished folds unless `fresh`. Failed cells are in the result."""
-    make_plan(settings)
-    return _run(settings, workspace, fresh, Call(progress or Progress()))
+    """Run a comparison or a sweep, going on from its finished folds unless `fresh`. Failed cells are in the result.
 
-
-def _run(settings: CompareSettings | SweepSettings, workspace: Any, fresh: bool, call: Call) -> SweepResult:
-    with launch(workspace, call) as session:
+    `tables` and `estimators` hold what the settings only name, because it is in the caller's memory.
+    """
+    tables, is_comparison = tables or {}, isinstance(settings, CompareSettings)
+    sweep = settings.as_sweep() if isinstance(settings, CompareSettings) else settings
+    plan, loaded = make_plan(sweep, check_files=False, own=estimators), {}
+    for data in (data for source in plan.sources for data in (source.data, source.test)):
+        if data and data not in tables:
+            check_data(data)
+    # Settings that do not suit their table are refused here, before any server starts. The other files of a sweep
+    # are read in their turn, and one that cannot be read fails only its own cells.
+    for source in plan.sources:
+        is_held = is_comparison or source.data in tables or source.test in tables
+        if is_held or any(getattr(source, key) is not None for key in _ABOUT_THE_TABLE):
+            dataset = _read(source, tables)
+            try:
+                goal = source.goal_for(dataset.target, dataset.class_counts)
+                for variant in plan.variants(goal.target.task):
+                    variant.check(goal)
+            except InputError as error:
+                raise InputError(f"{source.name}: {error}") from None
+            splitter_for(dataset, sweep.folds, sweep.seed)
+            loaded |= {source.data: dataset} if is_held else {}
+    with launch(workspace, Call(progress or Progress(), loaded, estimators or {})) as session:
         from .flow import compare_flow, sweep_flow
 
         try:
-            return session.run(compare_flow if isinstance(settings, CompareSettings) else sweep_flow, settings, fresh)
+            return session.run(compare_flow if is_comparison else sweep_flow, settings, fresh)
         except CellsFailedError as error:
             return error.result
+
+
+def _read(source: DataSource, tables: Mapping[str, Any]) -> Dataset:
+    dataset = load_dataset(tables.get(source.data, source.data), source.options)
+    if source.test:
+        dataset = with_test_rows(dataset, tables.get(source.test, source.test), source.options)
+    return replace(dataset, name=str(source.name))
