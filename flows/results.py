@@ -179,8 +179,6 @@ class SweepResult:
     run_id: str
     """The MLflow run that holds the summary."""
     mlflow_url: str
-    served: bool
-    """Whether a tracking server of the user's already serves `mlflow_url`."""
     report_folder: Path
     reused_folds: int
     missing_data: dict[str, str]

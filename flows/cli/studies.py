@@ -33,7 +33,7 @@ def run_and_show(
     with terminal_progress() as progress:
         result = run_study(name, settings, out=out, workspace=workspace, fresh=fresh, progress=progress, loaded=loaded)
 
-    from .results import print_table, ui_command
+    from .results import print_link, print_table
 
     findings = result.findings
     if reused := sum(sweep.reused_folds for sweep in findings.sweeps):
@@ -44,9 +44,7 @@ def run_and_show(
         for table in findings.headline:
             print_table(table)
         print(f"Report:    {printable(str(result.page))}")
-        print(f"In MLflow: {result.mlflow_url}")
-        if not result.served:
-            print(f"To open that link, first run: {printable(ui_command(workspace))}", flush=True)
+        print_link(result.mlflow_url, workspace)
     for failure in findings.failures:
         note(f"Failed: {failure}")
     return 1 if findings.failures else 0

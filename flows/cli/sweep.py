@@ -51,6 +51,7 @@ def sweep(
     """
     from ..pipelines.compare.launch import run_sweep
     from ..pipelines.compare.plan import anchored, make_plan
+    from ..results import REPORT_FILES
     from ..settings.compare import SweepSettings
     from ..settings.yaml_files import find_settings, read_yaml, validated
     from ..system.files import check_output
@@ -83,10 +84,8 @@ def sweep(
     return show_result(result, workspace, json=json)
 
 
-REPORT_FILES = ("summary.html", "results.csv", "methods.csv", "differences.csv")
-
-
 def _copy_report(folder: Path, out: Path) -> None:
+    from ..results import REPORT_FILES
     from ..system.files import atomic_write
 
     try:

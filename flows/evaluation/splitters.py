@@ -93,7 +93,7 @@ class Shuffled(Splitter):
 
     @property
     def description(self) -> str:
-        return f"{self.folds} folds"
+        return f"{self.folds} shuffled folds"
 
     def check(self, dataset: Dataset) -> None:
         if (rows := len(dataset.y)) < self.folds:

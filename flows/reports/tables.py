@@ -32,9 +32,6 @@ class TextTable:
         return replace(self, columns=names, rows=rows, spare_columns=self.spare_columns[1:]).narrowed(width)
 
 
-Table = TextTable
-
-
 def summary_tables(summary: Summary) -> list[TextTable]:
     return [table for table in (cells_table(summary), choices_table(summary), *overall_tables(summary)) if table.rows]
 

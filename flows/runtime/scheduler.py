@@ -21,8 +21,9 @@ from ..settings.compare import DataSource, SweepSettings
 from ..settings.methods import Variant
 from ..tracking.cells import CellRecord
 from ..tracking.tracker import Tracker
-from .cells import Cell, OpenCell, cell_key
+from .cells import Cell, cell_key
 from .checkpoints import Checkpoints, code_version, digest_of
+from .open_cell import OpenCell
 from .progress import Progress, warnings_as_notes
 from .runners import Runner, open_runner
 from .time_limit import TimeLimitError

@@ -53,7 +53,6 @@ class StudyResult:
     page: Path
     run_id: str
     mlflow_url: str
-    served: bool
 
 
 class _CellsFailedError(WorkError):
@@ -90,7 +89,7 @@ def run_study(
                 findings = conduct(settings, Bench(tracker, run_id, fresh, progress, loaded or {}))
                 page = _publish(findings.document, tracker, run_id, out or tracker.workspace.reports / name / "study")
                 url = tracker.run_url(experiment_id, run_id)
-                results.append(StudyResult(findings, page, run_id, url, tracker.store.is_served))
+                results.append(StudyResult(findings, page, run_id, url))
                 show_in_prefect("\n\n".join(map(markdown, findings.headline)), url)
                 if findings.failures:
                     raise _CellsFailedError(f"{len(findings.failures)} cells failed. {findings.failures[0]}")

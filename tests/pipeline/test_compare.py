@@ -68,6 +68,7 @@ def test_mlflow_holds_every_fold_and_layer(demo):
         ("method", "FINISHED"): 4,
         ("fold", "FINISHED"): 4 * FOLDS,
         ("summary", "FINISHED"): 1,
+        ("baseline", "FINISHED"): 1,
     }
     for cell in result.cells:
         children = [run for run in runs(root, "fold") if run.data.tags["mlflow.parentRunId"] == cell.run_id]
@@ -151,11 +152,13 @@ def test_a_second_run_prints_the_same_runs_as_a_table_and_as_json(demo, workspac
     for cell in again:
         (line,) = [line for line in printed.stdout.splitlines() if line.startswith(f"{cell['method']} ")]
         assert f"{cell['test_accuracy']['mean']:.3f} ±{cell['test_accuracy']['std']:.3f}" in line
-    assert len(runs(root)) == 4 + 4 * FOLDS + 1
+    assert len(runs(root)) == 4 + 4 * FOLDS + 2
 
 
 def test_every_method_runs(workspace, nik, tmp_path):
-    others = [name for name, row in METHODS.items() if not row.library and name not in DEFAULT_METHODS["classification"]]
+    others = [
+        name for name, row in METHODS.items() if not row.library and name not in DEFAULT_METHODS["classification"]
+    ]
     data = write_blobs(tmp_path / "blobs.csv", rows=120)
     finished = nik("compare", data, "--methods", ",".join(others), "--folds", 2, "--json")
     results = results_of(finished)

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -111,6 +113,14 @@ def test_only_unchanged_work_is_used_again(nik, quick, tmp_path, monkeypatch):
     others.append(reused())
     assert [count for count, _ in others] == [0] * 5
     assert len({first, *(run_id for _, run_id in others)}) == 6
+
+
+def test_a_finished_comparison_answers_alike_without_prefect_or_mlflow(nik, quick):
+    first = json.loads(nik(*quick).stdout)
+    script = "import sys; from nikflows.cli.app import run; run(sys.argv[1:]); print(*sys.modules, file=sys.stderr)"
+    again = subprocess.run([sys.executable, "-c", script, *map(str, quick)], capture_output=True, text=True, check=True)
+    assert json.loads(again.stdout) == first | {"reused_folds": 2}
+    assert not {"prefect", "mlflow", "sklearn", "matplotlib"} & set(again.stderr.split())
 
 
 def test_damaged_or_lost_checkpoints_are_computed_again(nik, quick, workspace):

@@ -44,7 +44,7 @@ def publish(
             logged = [with_run(baseline) for baseline in baselines]
             run_id = _log_summary(tracker, experiment, experiment_id, Summary(cells, logged), warnings, folder)
         url = view_url(tracker.store.ui_url, experiment_id, run_id)
-        places = (experiment, experiment_id, run_id, url, tracker.store.is_served, folder)
+        places = (experiment, experiment_id, run_id, url, folder)
         return SweepResult(cells, warnings, *places, reused_folds, missing_data, logged)
 
     return run_task("summarize", experiment, summarize)
