@@ -38,7 +38,8 @@ def read_table(data: Data, **options: Any) -> pd.DataFrame:
         if role == "the group":
             table[name] = pd.factorize(dataset.groups)[0]
     table[dataset.label] = dataset.labels if dataset.target.is_number else pd.array(dataset.labels, dtype="str")
-    return table.set_axis(data.index[dataset.row_numbers - 1]) if isinstance(data, pd.DataFrame) else table
+    given = data[0] if isinstance(data, tuple) else data
+    return table.set_axis(given.index[dataset.row_numbers - 1]) if isinstance(given, pd.DataFrame) else table
 
 
 def compare(

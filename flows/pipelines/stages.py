@@ -11,12 +11,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from nikcore.layerwise.loop import Rule, Stages, Step, Verdict
+from nikcore.layerwise.loop import Decision, Rule, Stages, Step
 from nikcore.layerwise.report import LayerReport
 
-from ..data.dataset import Dataset, load_dataset, with_test_rows
+from ..data.dataset import Dataset, load_dataset
 from ..data.features.preprocess import Preprocessor
 from ..data.features.summaries import Summary, merge_summaries, summarize
+from ..data.given_test import with_test_rows
 from ..data.options import ReadOptions
 from ..data.parts import Part, Selection, TrainingRows
 from ..evaluation.goal import Goal
@@ -71,11 +72,11 @@ def search_sigma(title: str, clock: FitClock, rule: Rule, state: Any, weights: A
 @stage("check-convergence")
 def check_convergence(
     title: str, clock: FitClock, rule: Rule, history: Sequence[LayerReport], report: LayerReport
-) -> Verdict:
-    verdict = clock.inside(rule.check, history, report)
-    outcome = ("kept" if verdict.keep else "not kept") + (f", stopped: {verdict.stop}" if verdict.stop else "")
+) -> Decision:
+    decision = clock.inside(rule.check, history, report)
+    outcome = ("kept" if decision.keep else "not kept") + (f", stopped: {decision.stop}" if decision.stop else "")
     log_line(f"{title}: σ = {report.sigma:.4g}, H = {report.H:.4f}, {outcome}")
-    return verdict
+    return decision
 
 
 @dataclass(frozen=True)

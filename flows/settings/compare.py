@@ -6,6 +6,8 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from ..data.dataset import dataset_name
+from ..data.formats.several import is_pattern
 from ..data.options import ReadOptions
 from ..data.target import Task
 from .goal import GoalSettings
@@ -121,8 +123,6 @@ class CompareSettings(RunSettings, TableSettings):
         return None if value is None else _by_method(value)
 
     def as_sweep(self) -> SweepSettings:
-        from ..data.dataset import dataset_name
-
         # In a sweep, a pattern without a name stands for several data sets.
         name = dataset_name(self.data) if is_pattern(self.data) else None
         source = DataSource(name=name, **self.model_dump(include=set(TableSettings.model_fields)))
@@ -130,10 +130,6 @@ class CompareSettings(RunSettings, TableSettings):
             name: [{key: [value] for key, value in params.items()}] for name, params in self.methods.items()
         }
         return SweepSettings(datasets=[source], methods=grids, **self.model_dump(include=set(RunSettings.model_fields)))
-
-
-def is_pattern(data: str) -> bool:
-    return ("*" in data or "?" in data) and not Path(data).exists()
 
 
 def _by_method(value: Any) -> dict[str, Any]:

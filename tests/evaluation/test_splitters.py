@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nikflows.data.dataset import load_dataset, with_test_rows
+from nikflows.data.dataset import load_dataset
+from nikflows.data.given_test import with_test_rows
 from nikflows.data.options import ReadOptions
 from nikflows.errors import InputError
 from nikflows.evaluation.splitters import inner_folds, split_folds, splitter_for

@@ -5,7 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ...data.dataset import Dataset, load_dataset, with_test_rows
+from ...data.dataset import Dataset, load_dataset
+from ...data.given_test import with_test_rows
 from ...errors import InputError
 from ...evaluation.splitters import splitter_for
 from ...results import CellsFailedError, SweepResult

@@ -13,8 +13,9 @@ from typing import Any, TypeVar
 from nikcore.methods import METHODS
 
 from ...data.catalog.named import NAMED_SETS
+from ...data.formats.several import is_pattern
 from ...errors import InputError
-from ...settings.compare import DEFAULT_METHODS, CompareSettings, DataSource, SweepSettings, TableSettings, is_pattern
+from ...settings.compare import DEFAULT_METHODS, CompareSettings, DataSource, SweepSettings, TableSettings
 from ...settings.methods import Variant
 from ...settings.parameters import check_method, check_parameters, check_plugin_parameters, resolve_parameters
 from ...settings.plugins import Plugin, is_plugin_name
