@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
+from sklearn import metrics
 
 from ..evaluation.goal import Goal
-from ..evaluation.metrics import Predictions, sklearn_metrics
+from ..evaluation.metrics import Predictions
 from .axes import Axes, Scale
 from .canvas import COLOURS, colour
 from .wording import one_line
@@ -95,13 +96,13 @@ def prediction_figures(
 
 def true_positive_rates(is_positive: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """At each false positive rate of GRID."""
-    false, true, _ = sklearn_metrics().roc_curve(is_positive, scores)
+    false, true, _ = metrics.roc_curve(is_positive, scores)
     return np.interp(GRID, false, true)
 
 
 def precisions(is_positive: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """At the highest threshold that reaches each recall of GRID. The area under them is the average precision."""
-    precision, recall, _ = sklearn_metrics().precision_recall_curve(is_positive, scores)
+    precision, recall, _ = metrics.precision_recall_curve(is_positive, scores)
     return np.asarray(precision[-2::-1][np.searchsorted(recall[-2::-1], GRID)])
 
 
