@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from ..errors import InputError
 from .reading import NO_READ_FLAGS, ReadFlags
-from .running import WorkspaceFlag
+from .running import GoalFlags, WorkspaceFlag
 from .terminal import note, print_json, printable
 
 if TYPE_CHECKING:
-    from ..pipelines.train.flow import TrainResult
+    from ..pipelines.train.record import TrainResult
 
 
 def train(
@@ -29,6 +29,7 @@ def train(
     workers: int | None = None,
     json: bool = False,
     workspace: WorkspaceFlag = None,
+    goal: GoalFlags | None = None,
     reading: ReadFlags = NO_READ_FLAGS,
 ) -> None:
     """Fit a network on all rows, save it as a model file, and record it in MLflow.
@@ -42,11 +43,12 @@ def train(
     method
         whitened, wstar or ws.
     param
-        A parameter of the network, as NAME=VALUE, such as class_weight=balanced. Can be repeated.
+        A parameter of the network, as NAME=VALUE, such as width=1000 or 'class_weight={bad: 5}'. Can be repeated.
     seed
         Seed of the network's random choices.
     register
-        Add a version to this model in MLflow's registry, and make it the champion if it is no worse.
+        Add a version to this model in MLflow's registry, and make it the champion if it beats the baseline and is
+        no worse than the champion.
     experiment
         The MLflow experiment (the name of the file).
     runner
@@ -62,6 +64,7 @@ def train(
     from ..runtime.progress import Progress
     from ..settings.train import TrainSettings
     from ..settings.yaml_files import validated
+    from .results import print_link
 
     class Notes(Progress):
         def status(self, text: str) -> None:
@@ -73,18 +76,20 @@ def train(
     flags: dict[str, Any] = {"data": data, "out": out, "method": method, "params": _parameters(param or [])}
     flags |= {"seed": seed, "register": register, "experiment": experiment}
     flags |= {"runner": runner, "dask_address": dask_address, "workers": workers}
-    settings = validated(TrainSettings, {k: v for k, v in flags.items() if v is not None} | reading.given())
+    given = {name: value for name, value in flags.items() if value is not None}
+    settings = validated(TrainSettings, given | (goal or GoalFlags()).given() | reading.given())
     if out is None and register is None:
         raise InputError("Say where the model goes: --out FILE, --register NAME, or both.")
     result = run_train(settings, workspace=workspace, progress=Notes())
     if json:
         print_json(_as_json(result, out))
     else:
-        print(printable("\n".join(_lines(result, out))))
+        print(printable("\n".join(_lines(result, out, by_time=settings.time is not None))))
+        print_link(result.mlflow_url, workspace)
 
 
 def _parameters(pairs: list[str]) -> dict[str, Any]:
-    import json
+    from ..settings.yaml_files import parse_value
 
     parameters = {}
     for pair in pairs:
@@ -92,49 +97,76 @@ def _parameters(pairs: list[str]) -> dict[str, Any]:
         if not equals:
             raise InputError(f"--param takes NAME=VALUE, such as width=1000, not {pair!r}.")
         try:
-            parameters[name.strip()] = json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
-        except ValueError:
-            parameters[name.strip()] = text
+            parameters[name.strip()] = None if text == "None" else parse_value(text)
+        except InputError as error:
+            raise InputError(f"--param {name}: {error}") from None
     return parameters
 
 
 def _as_json(result: TrainResult, out: Path | None) -> dict[str, Any]:
-    model = result.model
+    model, done = result.model, result.registration
     return {
         "model": out and str(out),
         "method": model.method,
         "rows": model.info["rows"],
         "label": model.label,
         "features": model.features,
+        "task": model.target.task,
         "classes": model.classes,
+        "metric": model.goal.metric.name,
+        "positive": model.goal.positive_class,
+        "cost": model.goal.cost,
         **result.metrics,
         "run_id": result.run_id,
         "model_uri": result.model_uri,
-        "registered": result.registration and vars(result.registration),
+        "mlflow_url": result.mlflow_url,
+        "registered": done and vars(done) | {"promoted": done.promoted},
         "warnings": result.warnings,
     }
 
 
-def _lines(result: TrainResult, out: Path | None) -> list[str]:
+def _lines(result: TrainResult, out: Path | None, by_time: bool) -> list[str]:
     import shlex
 
-    from ..data.text import counted
+    from ..data.text import counted, quoted
     from ..system.urls import without_credentials
 
-    model, metrics = result.model, result.metrics
-    layers = counted(int(metrics["depth"]), "layer")
-    on_new_rows = "`nik compare` estimates it for new rows."
-    if "held_out_accuracy" in metrics:
-        on_new_rows = f"On rows held out of a trial fit: {metrics['held_out_accuracy']:.4f}."
+    model, metrics, done = result.model, result.metrics, result.registration
+    label = f"the number {quoted(model.label)}" if model.target.is_number else f"{len(model.classes)} classes"
     lines = [
         f"Trained {model.method} on {counted(model.info['rows'], 'row')}, {counted(len(model.features), 'feature')} "
-        f"and {len(model.classes)} classes: {layers} in {metrics['fit_seconds']:.1f} s.",
-        f"Accuracy on those rows: {metrics['train_accuracy']:.4f}. {on_new_rows}",
+        f"and {label}: {counted(int(metrics['depth']), 'layer')} in {metrics['fit_seconds']:.1f} s.",
+        *_score_lines(result, by_time),
     ]
-    if done := result.registration:
-        state = "is now the champion" if done.champion == done.version else f"leaves version {done.champion} champion"
+    if done:
+        state = "is now the champion" if done.promoted else f"leaves version {done.champion} champion"
         lines.append(f"Version {done.version} of {done.name} {state}: {done.reason}.")
     lines.append(f"MLflow model: {result.model_uri} in {without_credentials(result.tracking_uri)}")
     if out is not None:
-        lines.append(f"Saved {out}. To use it: nik predict {shlex.quote(str(out))} NEW_DATA")
+        saved = f"Saved {out}" + (", although this model was not promoted" if done and not done.promoted else "")
+        lines.append(f"{saved}. To use it: nik predict {shlex.quote(str(out))} NEW_DATA")
+    return lines
+
+
+def _score_lines(result: TrainResult, by_time: bool) -> list[str]:
+    from ..data.text import counted, listing, quoted
+    from ..evaluation.metrics import default_metric
+    from ..evaluation.promotion import figure
+
+    goal, metrics = result.model.goal, result.metrics
+    usual, metric = default_metric(goal.target.task), goal.metric
+    lines = [f"{usual.title[0].upper()}{usual.title[1:]} on those rows: {figure(metrics[usual.train_key])}."]
+    if (held_out := metrics.get(f"held_out_{metric.name}")) is None:
+        lines[0] += " `nik compare` estimates it for new rows."
+    else:
+        rows = counted(int(metrics["held_out_rows"]), "latest row" if by_time else "row")
+        lines.append(
+            f"On {'the ' * by_time}{rows} held out of a trial fit: {metric.title} {figure(held_out)}. A baseline that "
+            f"ignores the features has {figure(metrics[f'baseline_{metric.name}'])}."
+        )
+    if metric.uses_positive and goal.positive_class is not None:
+        lines.append(f"The positive class is {quoted(goal.positive_class)}. To choose another, give --positive.")
+    if goal.cost:
+        prices = listing(f"{price:g} for {quoted(name)}" for name, price in goal.cost.items())
+        lines.append(f"The model answers the class with the least expected cost, where an error costs {prices}.")
     return lines

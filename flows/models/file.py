@@ -15,6 +15,7 @@ from pydantic import TypeAdapter
 from nikcore.storage.state import export_network, restore_network
 
 from ..data.features.preprocess import Preprocessor
+from ..data.formats.source import open_member
 from ..data.profile import Profile
 from ..data.schema import Schema
 from ..data.target import Target
@@ -91,7 +92,7 @@ def _not_a_model(shown: str) -> InputError:
 def _read(archive: zipfile.ZipFile, file_size: int, shown: str) -> Predictor:
     if sum(entry.file_size for entry in archive.infolist()) > _LARGEST_EXPANSION * file_size:
         raise ValueError("it unpacks to far more than a model of its size")
-    document = json.loads(archive.read(_DOCUMENT))
+    document = json.loads(_member(archive, _DOCUMENT))
     if document.get("format") != FORMAT:
         raise _not_a_model(shown)
     if type(document["version"]) is not int or document["version"] < 1:
@@ -103,7 +104,7 @@ def _read(archive: zipfile.ZipFile, file_size: int, shown: str) -> Predictor:
         )
     document = _FORMAT_1 | document if document["version"] == 1 else document
     arrays = {
-        Path(name).stem: np.lib.format.read_array(io.BytesIO(archive.read(name)), allow_pickle=False)
+        Path(name).stem: np.lib.format.read_array(io.BytesIO(_member(archive, name)), allow_pickle=False)
         for name in archive.namelist()
         if name.startswith("arrays/") and name.endswith(".npy")
     }
@@ -118,6 +119,12 @@ def _read(archive: zipfile.ZipFile, file_size: int, shown: str) -> Predictor:
     )
     _check_parts(model)
     return model
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+    """No more than the size that it declares, which has been checked."""
+    with open_member(archive, entry := archive.getinfo(name)) as stream:
+        return stream.read(entry.file_size)
 
 
 def _goal(document: dict[str, Any]) -> Goal:

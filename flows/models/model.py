@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
 
+from ..data.formats.frames import as_pandas
 from ..data.options import ReadOptions
 from ..data.text import key, quoted
 from ..errors import InputError
@@ -52,7 +53,7 @@ class Model(Predictor):
 
     def predict(self, data: Any, **options: Any) -> np.ndarray:
         """The class of each row, as text unless `with_original_labels` was asked for, or its number."""
-        predicted = self.predict_table(data, **options)[PREDICTION]
+        predicted = self._table(data, False, **options)[PREDICTION]
         return predicted.to_numpy(dtype=float if self.target.is_number else self.classes_.dtype)
 
     def predict_proba(self, data: Any, **options: Any) -> np.ndarray:
@@ -62,7 +63,7 @@ class Model(Predictor):
                 f"{quoted(self.label)} is a number, which has no class probabilities. "
                 "For intervals, use predict_table(data, coverage=0.9)."
             )
-        return self.predict_table(data, **options)[self._probability_columns].to_numpy()
+        return self._table(data, False, **options)[self._probability_columns].to_numpy()
 
     def predict_table(
         self, data: Any, *, coverage: float | None = None, explain: int | None = None, **options: Any
@@ -70,18 +71,9 @@ class Model(Predictor):
         """What `nik predict` writes: any id columns, `prediction`, and `probability_CLASS` for each class.
 
         The keywords are that command's flags, such as `coverage=0.9` or `decimal=","`. A data frame's index is kept.
+        It also warns of drift, which `predict` does not, since scikit-learn's tools give that altered columns.
         """
-        blocks = PredictedBlocks(self, data, ReadOptions.of(options), coverage, explain)
-        table = blocks.whole()
-        for warning in blocks.warnings():
-            warnings.warn(warning, stacklevel=2)
-        if self.original_labels and self.classes:
-            table[PREDICTION] = self._labels[pd.Index(self.classes).get_indexer(table[PREDICTION])]
-            first = table.columns.get_loc(PREDICTION) + 1
-            table = table[
-                [*table.columns[:first], *self._probability_columns, *table.columns[first + len(self.classes) :]]
-            ]
-        return table.set_axis(data.index) if isinstance(data, pd.DataFrame) else table
+        return self._table(data, True, coverage, explain, **options)
 
     def with_original_labels(self) -> Self:
         """The same model, with labels as pandas reads them: 1, 2, 10 or True in place of "1", "10", "2" or "True"."""
@@ -119,6 +111,20 @@ class Model(Predictor):
             return Tags("regressor", TargetTags(required=True), regressor_tags=RegressorTags(), input_tags=inputs)
         return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags(), input_tags=inputs)
 
+    def _table(
+        self, data: Any, drift: bool, /, coverage: float | None = None, explain: int | None = None, **options: Any
+    ) -> pd.DataFrame:
+        blocks = PredictedBlocks(self, as_pandas(data), ReadOptions.of(options), coverage, explain)
+        table = blocks.whole()
+        for warning in [*blocks.warnings(), *(blocks.drift_warnings() if drift else ())]:
+            warnings.warn(warning, stacklevel=3)
+        if self.original_labels and self.classes:
+            table[PREDICTION] = self._labels[pd.Index(self.classes).get_indexer(table[PREDICTION])]
+            order, first = list(table.columns), table.columns.get_loc(PREDICTION) + 1
+            order[first : first + len(self.classes)] = self._probability_columns
+            table = table[order]
+        return table.set_axis(data.index) if isinstance(data, pd.DataFrame) else table
+
     @property
     def _probability_columns(self) -> list[str]:
         return [PROBABILITY + self.target.classes[at] for at in np.argsort(self._labels)]
@@ -131,7 +137,7 @@ class Model(Predictor):
     @property
     def _originals(self) -> np.ndarray:
         texts = np.array(self.classes, dtype=object)
-        if getattr(self.schema, "text_label", False):
+        if self.schema.text_label:
             return texts
         if set(map(key, texts)) == {"false", "true"}:
             return np.array([key(text) == "true" for text in texts])

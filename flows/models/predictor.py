@@ -63,8 +63,6 @@ class Predictor:
             return self._ask(self.network.predict, typed, 1)
         return self._ask(self.network.predict_proba, typed, len(self.classes))
 
-    probabilities = scores
-
     def decide(self, scores: np.ndarray) -> np.ndarray:
         """The number, or the position of the class with the least expected cost."""
         return scores[:, 0] if self.target.is_number else self.goal.decide(scores)

@@ -9,8 +9,6 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from .figures import importance_figure  # noqa: F401
-
 MARKERS = "osD^vP<X>*hp"
 
 

@@ -2,7 +2,6 @@
 
 import shutil
 import sys
-import tempfile
 import warnings
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -21,6 +20,7 @@ from ..data.parts import Part
 from ..models.model import Model
 from ..models.predictor import PREDICTION, PROBABILITY
 from ..settings.yaml_files import SHIPPED
+from ..system.leftovers import scratch_folder
 from .tracker import Tracker
 
 _NEEDED_TO_PREDICT = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "scikit-learn", "scipy", "threadpoolctl")
@@ -42,10 +42,10 @@ def log_model(tracker: Tracker, experiment: str, run: str, model: Model, sample:
     call, client = tracker.store.call, tracker.client
     created = call(client.create_logged_model, experiment, "model", run, params={"method": model.method})
     try:
-        with tracker.workspace.writing(), tempfile.TemporaryDirectory(prefix="nik-") as folder:
+        with tracker.workspace.writing(), scratch_folder() as folder:
             description = MlflowModel(created.artifact_location, run, model_id=created.model_id)
-            _save(model, sample.features, description, Path(folder))
-            call(client.log_model_artifacts, created.model_id, str(Path(folder, "mlflow")))
+            _save(model, sample.features, description, folder)
+            call(client.log_model_artifacts, created.model_id, str(folder / "mlflow"))
     except BaseException:
         call(client.finalize_logged_model, created.model_id, "FAILED")
         raise

@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from mlflow.exceptions import MlflowException
 from ..data.text import listing, names, printable, quoted
 from ..errors import InputError
 from ..models.model import Model, load_model
+from ..system.leftovers import scratch_folder
 from ..system.urls import without_credentials
 from ..workspace import Workspace
 from .store import Store, open_store
@@ -59,9 +59,9 @@ def download_model(store: Store, folder_uri: str, file: str) -> Model | None:
     """None if the folder has no such file. It is listed first: a failed download may be just an outage."""
     if file not in (Path(entry.path).name for entry in store.call(list_artifacts, folder_uri, tracking_uri=store.uri)):
         return None
-    with tempfile.TemporaryDirectory(prefix="nik-") as folder:
+    with scratch_folder() as folder:
         uri = f"{folder_uri}/{file}"
-        return load_model(store.call(download_artifacts, uri, dst_path=folder, tracking_uri=store.uri))
+        return load_model(store.call(download_artifacts, uri, dst_path=str(folder), tracking_uri=store.uri))
 
 
 def _registered(store: Store, name: str, alias: str | None, version: str | None) -> Model:

@@ -1,76 +1,88 @@
-"""One name in MLflow's model registry: its versions, their held-out scores, and the `champion` alias."""
+"""One name in MLflow's model registry: its versions, the reason for each one's fate, and the `champion` alias."""
 
-import tempfile
+import re
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from mlflow.exceptions import MlflowException
 
 from ..errors import InputError
-from ..models.champion import Promotion, Score
-from ..models.model import Model, load_model
+from ..models.model import Model
+from ..system.leftovers import scratch_folder
 from .model_logging import LoggedModel
-from .tracker import Tracker, safe_key
+from .model_lookup import CHAMPION, download_model, find
+from .tracker import Tracker, as_text, safe_key
 
-CHAMPION = "champion"
 _TRIAL = "trial.nik"
 
 
 class Registry:
+    """Every method raises WorkError if MLflow fails, so that a passing failure is never taken for an answer."""
+
     def __init__(self, tracker: Tracker, name: str) -> None:
         self.name = name
-        self._tracker, self._client, self._call = tracker, tracker.client, tracker.store.call
+        self._tracker, self._store, self._client = tracker, tracker.store, tracker.client
 
     def lock(self) -> AbstractContextManager[Any]:
         """Two runs that both judged themselves against the old champion could otherwise leave the worse one on top."""
         return self._tracker.workspace.lock(f"model-{safe_key(self.name)}")
 
     def champion(self) -> int | None:
-        version = self._call(self._registered).aliases.get(CHAMPION)
+        registered = find(self._store, self._client.get_registered_model, self.name)
+        version = registered and registered.aliases.get(CHAMPION)
         return None if version is None else int(version)
 
-    def set_champion(self, version: int) -> None:
-        self._call(self._client.set_registered_model_alias, self.name, CHAMPION, str(version))
+    def describe(self, description: str) -> None:
+        """Create the registered model if it is new. A description that it has already is kept."""
+        if not self._store.call(self._create_or_get).description:
+            self._store.call(self._client.update_registered_model, self.name, _markdown_text(description))
 
-    def add_version(self, logged: LoggedModel, score: Score | None, verdict: Promotion) -> int:
-        tags = {"promoted": str(verdict.promote).lower(), "verdict": verdict.reason}
-        if score is not None:
-            tags |= {"held_out_accuracy": repr(score.accuracy), "held_out_rows": str(score.rows)}
-        create = self._client.create_model_version
-        return int(
-            self._call(create, self.name, logged.location, logged.run_id, tags, model_id=logged.model_id).version
+    def add_version(self, logged: LoggedModel, description: str, tags: Mapping[str, Any]) -> int:
+        created = self._store.call(
+            self._client.create_model_version,
+            self.name,
+            logged.location,
+            logged.run_id,
+            {key: as_text(value) for key, value in tags.items()} | {"promoted": "false"},
+            description=_markdown_text(description),
+            model_id=logged.model_id,
         )
+        return int(created.version)
 
-    def recorded_score(self, version: int) -> Score | None:
-        tags = self._version(version).tags
-        try:
-            rows = int(tags["held_out_rows"])
-            return Score(round(float(tags["held_out_accuracy"]) * rows), rows) if rows > 0 else None
-        except (KeyError, OverflowError, ValueError):
-            return None
+    def promote(self, version: int) -> None:
+        self._store.call(self._client.set_registered_model_alias, self.name, CHAMPION, str(version))
+        self._store.call(self._client.set_model_version_tag, self.name, str(version), "promoted", "true")
 
-    def keep_trial(self, run: str, trial: Model) -> None:
-        with self._tracker.workspace.writing(), tempfile.TemporaryDirectory(prefix="nik-") as folder:
-            trial.save(Path(folder, _TRIAL))
-            self._tracker.log_folder(run, Path(folder))
+    def version_url(self, version: int) -> str:
+        return f"{self._store.ui_url}/#/models/{quote(self.name, safe='')}/versions/{version}"
 
     def trial_model(self, version: int) -> Model | None:
-        """None if the version's run, or that file in it, is gone."""
-        run = self._version(version).run_id
-        with tempfile.TemporaryDirectory(prefix="nik-") as folder:
-            try:
-                return load_model(self._client.download_artifacts(run, _TRIAL, folder)) if run else None
-            except (InputError, MlflowException, OSError):
-                return None
+        """None if the version's run, or that file in it, is gone or cannot be read by this nik."""
+        run_id = self._store.call(self._client.get_model_version, self.name, str(version)).run_id
+        run = find(self._store, self._client.get_run, run_id) if run_id else None
+        try:
+            return run and download_model(self._store, run.info.artifact_uri, _TRIAL)
+        except InputError:
+            return None
 
-    def _version(self, version: int) -> Any:
-        return self._call(self._client.get_model_version, self.name, str(version))
-
-    def _registered(self) -> Any:
+    def _create_or_get(self) -> Any:
         try:
             return self._client.create_registered_model(self.name)
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
             return self._client.get_registered_model(self.name)
+
+
+def keep_trial(tracker: Tracker, run: str, trial: Model) -> None:
+    with tracker.workspace.writing(), scratch_folder() as folder:
+        trial.save(folder / _TRIAL)
+        tracker.log_folder(run, folder)
+
+
+def _markdown_text(text: str) -> str:
+    """MLflow shows descriptions as Markdown, and these name users' columns and classes."""
+    escaped = re.sub(r"[\\`*\[\]<>&~|]|(?<![^\W_])_|_(?![^\W_])", lambda sign: f"&#{ord(sign[0])};", text)
+    return escaped if len(escaped) <= 5000 else escaped[:4999] + "…"

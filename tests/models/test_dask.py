@@ -16,7 +16,7 @@ from nikflows.data.features.preprocess import Preprocessor
 from nikflows.data.formats.parquet import Piece, folder_layout
 from nikflows.data.options import ReadOptions
 from nikflows.data.parts import RowsInMemory
-from nikflows.models.champion import is_held_out
+from nikflows.evaluation.hold_out import HoldOut
 from nikflows.settings.train import TRAINABLE
 from tests.data.samples import customers
 from tests.models.conftest import fitted
@@ -83,6 +83,7 @@ def test_counts_warnings_and_held_out_rows_are_those_of_the_whole_table(folder, 
     with cluster.get_client():
         rows = RowsOnDask("customers", folder_layout(folder, options), options)
         arrays = [array.compute() for array in rows.arrays(preprocessor, None)]
+        is_held_out = HoldOut("city", []).held
         held = rows.total(is_held_out, np.append)
     assert len(rows.overview.sample.classes) <= 400
     assert (rows.overview.class_counts, rows.overview.warnings) == (

@@ -35,6 +35,7 @@ def test_a_saved_model_predicts_exactly_what_the_fitted_one_did(method, tmp_path
     loaded = load_model(tmp_path / "m")
     np.testing.assert_array_equal(loaded.predict_proba(NEW), model.predict_proba(NEW))
     assert (loaded.method, loaded.classes, loaded.schema) == (method, model.classes, model.schema)
+    assert (loaded.goal, loaded.profile) == (model.goal, model.profile)
     loaded.save(tmp_path / "again")
     assert (tmp_path / "again").read_bytes() == (tmp_path / "m").read_bytes()
 
@@ -78,6 +79,10 @@ def test_a_pickle_inside_is_refused_and_not_run(model_file, tmp_path):
         lambda document: document["schema"]["features"][0].update(kind="date"),
         lambda document: document["network"].pop("fitted"),
         lambda document: document.update(version="one"),
+        lambda document: document.update(task="regression"),
+        lambda document: document.pop("goal"),
+        lambda document: document["goal"].update(cost={"nobody": 5}),
+        lambda document: document["profile"]["columns"].pop("age"),
     ],
 )
 def test_parts_that_do_not_fit_are_damage(model_file, tmp_path, change):

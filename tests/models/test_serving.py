@@ -14,7 +14,7 @@ import httpx
 import numpy as np
 import pandas as pd
 import pytest
-from mlflow import MlflowClient
+from mlflow import MlflowClient, pyfunc
 from mlflow.models import Model
 
 import nikflows
@@ -35,7 +35,11 @@ def served(new_workspace, prefect_server, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, pytest.warns(UserWarning, match="id"):  # noqa: PT031
         patch.setenv("PREFECT_API_URL", prefect_server)
         model = nikflows.train(
-            with_rooms(customers(200)), workspace=workspace, register="churn", params={"max_layers": 2}
+            with_rooms(customers(200)),
+            workspace=workspace,
+            register="churn",
+            cost={"churn": 1000},
+            params={"max_layers": 2},
         )
     uri = f"sqlite:///{workspace}/mlflow.db"
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -114,6 +118,40 @@ def test_nulls_unseen_categories_and_values_of_another_json_type(served):
         assert_same(ask(http, json={"dataframe_records": records}), model, pd.DataFrame(records))
     answer = ask(http, json={"dataframe_records": [row | {"active": "false"}]})
     assert_same(answer, model, pd.DataFrame([row | {"active": False}]))
+
+
+def test_empty_text_is_an_empty_cell_and_csv_is_taken(served):
+    model, http, _ = served
+    blank = NEW.astype(object).assign(income=["", *NEW["income"][1:]], city="", age="")
+    expected = NEW.assign(income=[None, *NEW["income"][1:]], city=None, age=None)
+    assert_same(ask(http, json={"dataframe_records": blank.to_dict("records")}), model, expected)
+    assert_same(ask(http, content=blank.to_csv(index=False), headers={"Content-Type": "text/csv"}), model, expected)
+
+
+def test_the_decision_rule_and_coverage_are_served(served):
+    model, http, _ = served
+    request = {"dataframe_records": NEW.to_dict("records")}
+    answer = ask(http, json=request | {"params": {"coverage": 0.9}})
+    assert answer["plausible"].tolist() == model.predict_table(NEW, coverage=0.9)["plausible"].tolist()
+    cheapest = (answer.filter(like="probability_") * [1000, 1, 1]).idxmax(axis=1).str.removeprefix("probability_")
+    assert answer["prediction"].tolist() == cheapest.tolist()
+    assert (answer["prediction"][answer["probability_churn"] < 0.3] == "churn").any()
+    refused = http.post("/invocations", json=request | {"params": {"coverage": 90}})
+    assert (refused.status_code, "between 0 and 1" in refused.text) == (400, True)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_in_process_it_takes_ordinary_frames_and_predicts_a_number(workspace, monkeypatch):
+    model = nikflows.train(customers(200), label="income", params={"max_layers": 2})
+    monkeypatch.setattr(sys, "path", list(sys.path))  # MLflow puts the model's own copy of nik first
+    loaded = pyfunc.load_model(str(next(workspace.rglob("MLmodel")).parent))
+    rows = customers(5, seed=1)
+    for frame in (rows.astype({"age": float}), rows.astype({"city": "category"}), rows.assign(city=np.nan)):
+        answer = loaded.predict(frame, params={"coverage": 0.8})
+        pd.testing.assert_frame_equal(
+            answer, model.predict_table(frame, coverage=0.8)[["prediction", "lower", "upper"]]
+        )
+    assert list(loaded.predict(rows)) == ["prediction"]
 
 
 def test_a_bad_request_names_its_column(served):

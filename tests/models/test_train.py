@@ -1,17 +1,18 @@
 """`nik train` and the Python functions, against a real Prefect server and MLflow database."""
 
 import json
+import re
 import shutil
+from fractions import Fraction
 
+import httpx
 import numpy as np
 import pandas as pd
 import pytest
 from mlflow import MlflowClient
+from sklearn.neighbors import KNeighborsClassifier
 
 import nikflows
-from nikflows.data.dataset import load_dataset
-from nikflows.data.parts import RowsInMemory
-from nikflows.models.champion import Score, is_held_out, judge
 from tests.data.samples import as_text, customers
 from tests.models.conftest import fitted
 from tests.shared import shared_file
@@ -49,7 +50,14 @@ def test_train_fits_all_rows_and_records_the_run(nik, workspace, tmp_path):
         (["--out", "m", "--method", "wstr"], "Did you mean 'wstar'"),
         (["--out", "m", "--param", "widht=3"], "Did you mean 'width'"),
         (["--out", "m", "--param", 'class_weight={"gone": 2}'], "'gone'"),
-        (["--out", "m", "--label", "income"], "classifier"),
+        (["--out", "m", "--param", "class_weight={stay: 2"], "--param class_weight"),
+        (["--out", "m", "--label", "income", "--method", "ws"], "Use --method whitened"),
+        (["--out", "m", "--label", "income", "--cost", "a=1"], "--cost is for classes"),
+        (["--out", "m", "--metric", "rocauc"], "Did you mean 'roc_auc'"),
+        (["--out", "m", "--metric", "rmse"], "is for regression"),
+        (["--out", "m", "--positive", "chrun"], "Did you mean 'churn'"),
+        (["--out", "m", "--cost", "churn=-1"], "negative"),
+        (["--out", "m", "--time", "joind"], "'joined'"),
         (["--out", "m", "--runner", "dask"], "folder of Parquet files"),
         (["--out", "t.csv"], "would be overwritten"),
         (["--out", "."], "is a folder"),
@@ -64,40 +72,42 @@ def test_bad_input_is_refused_before_anything_starts(nik, tmp_path, arguments, w
     assert words in result.stderr
 
 
-@pytest.mark.filterwarnings("ignore:Column 'customer_id'")
-def test_the_champion_moves_only_to_a_model_that_is_no_worse(workspace):
-    def champion_after(frame):
-        nikflows.train(frame, register="churn", **QUICK)
-        return int(client(workspace).get_model_version_by_alias("churn", "champion").version)
-
-    frame = customers(400)
-    assert champion_after(frame) == 1
-    assert champion_after(frame.assign(status=np.random.default_rng(0).permutation(frame["status"]))) == 1
-    # The world changed: the old champion is now mostly wrong, and a model that learnt the change replaces it.
-    assert champion_after(frame.replace({"stay": "churn", "churn": "stay"})) == 3
-    tags = [client(workspace).get_model_version("churn", str(number)).tags for number in (2, 3)]
-    assert [version["promoted"] for version in tags] == ["false", "true"]
-    assert "on the same rows" in tags[1]["verdict"]
+def test_a_method_or_parameter_that_the_file_cannot_hold_is_refused_first(tmp_path):
+    for settings in ({"method": "own.rules:Rule"}, {"method": KNeighborsClassifier()}):
+        with pytest.raises(nikflows.InputError, match="holds no code"):
+            nikflows.train("wine", workspace=tmp_path / "w", **settings)
+    with pytest.raises(nikflows.InputError, match=r"could not be saved.*Fraction"):
+        nikflows.train("wine", workspace=tmp_path / "w", params={"class_weight": {"1": Fraction(1, 2)}})
+    assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(
-    ("new", "now", "then", "promoted"),
-    [(90, 90, 90, True), (89, 90, 80, False), (91, None, 90, True), (89, None, 90, False), (52, 48, 90, False),
-     (75, 40, 90, True), (51, 20, 90, False)],
-)  # fmt: skip
-def test_the_rule(new, now, then, promoted):
-    verdict = judge(Score(new, 100), now and Score(now, 100), Score(2 * then, 200), commonest_class=Score(50, 100))
-    assert verdict.promote == promoted
+def test_costs_weights_and_a_baseline(nik, workspace, prefect_server, tmp_path):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"debt": random.normal(size=1500)})
+    frame["loan"] = np.where(frame["debt"] + random.normal(size=1500) > 0.7, "bad", "good")
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    words = ("--method", "ws", "--param", "max_layers=1", "--param", "class_weight={Bad: 2, good: 1}")
+    result = nik("train", "t.csv", "--out", "m.nik", "--cost", "bad=5,good=1", *words)
+    assert result.returncode == 0, result.stderr
+    model = nikflows.load_model(tmp_path / "m.nik")
+    assert model.network.class_weight == {0: 2, 1: 1}
+    assert f"Accuracy on those rows: {(model.predict(frame) == frame['loan']).mean():.4f}" in result.stdout
+
+    experiment, run = re.search(r"In MLflow: http\S+/experiments/(\d+)/runs/(\w+)", result.stdout).groups()
+    run = client(workspace).get_run(run)
+    assert run.info.experiment_id == experiment
+    assert run.data.metrics["held_out_cost"] < 0.62 < run.data.metrics["baseline_cost"] < 0.75
+    assert f"ignores the features has {run.data.metrics['baseline_cost']:.4f}" in result.stdout
+    flow_run = httpx.get(f"{prefect_server}/flow_runs/{run.data.tags['prefect.flow_run_id']}", trust_env=False)
+    assert flow_run.json()["name"] == "t.csv: train ws"
 
 
-def test_a_row_is_held_out_of_every_version_of_a_file():
-    def held_out(frame):
-        return set(frame["customer_id"][RowsInMemory(load_dataset(frame)).total(is_held_out, None)])
-
-    old = customers(500)
-    grown = pd.concat([old, customers(300, seed=1).assign(city="Oslo")]).sample(frac=1, random_state=0)
-    assert 70 < len(held_out(old)) < 130
-    assert held_out(grown[["plan", *grown.columns.drop("plan")]]) & set(old["customer_id"]) == held_out(old)
+def test_a_first_version_that_learnt_nothing_is_champion_with_a_warning(workspace):
+    random = np.random.default_rng(0)
+    with pytest.warns(UserWarning, match="does not beat the baseline"):
+        model = nikflows.train((random.normal(size=(200, 3)), random.integers(2, size=200)), register="noise", **QUICK)
+    assert (model.version, model.is_champion) == (1, True)
+    assert client(workspace).get_run(model.run_id).data.tags["level"] == "train"
 
 
 def test_python_reads_and_compares(workspace, tmp_path):

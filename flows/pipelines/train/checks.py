@@ -1,15 +1,23 @@
 """What can be refused before any server starts."""
 
+from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
+
+from nikcore.methods import METHODS
+from nikcore.storage.state import why_not_storable
 
 from ...data.catalog.named import is_named
 from ...data.formats.parquet import ParquetLayout, file_layout, folder_layout
 from ...data.formats.source import identify
-from ...data.text import names
+from ...data.target import Target
+from ...data.text import key, names
 from ...errors import InputError
+from ...evaluation.goal import Goal
 from ...settings.parameters import check_parameters
-from ...settings.train import TrainSettings
+from ...settings.train import TRAINABLE, TrainSettings
+from ...settings.yaml_files import suggestion
 from ...system.files import check_output
 
 
@@ -19,10 +27,31 @@ def check_settings(settings: TrainSettings, *, has_file: bool = True) -> None:
     check_parameters(settings.method, settings.params)
 
 
-def check_class_weights(settings: TrainSettings, classes: list[str]) -> None:
-    weights = settings.params.get("class_weight")
-    if isinstance(weights, dict) and (unknown := [name for name in weights if str(name) not in classes]):
-        raise InputError(f"class_weight names {names(unknown)}, but the classes are {names(classes)}.")
+def goal_of(settings: TrainSettings, target: Target, class_counts: Mapping[str, int]) -> Goal:
+    """Also checks the settings that depend on the table's label."""
+    if not METHODS[settings.method].does(target.task):
+        able = ", ".join(name for name in TRAINABLE if METHODS[name].does(target.task))
+        raise InputError(
+            f"{settings.method} is defined for classes, and the label is a number. Use --method {able}, or give "
+            "--task classification if the numbers are codes."
+        )
+    check_parameters(settings.method, settings.params, target.task)
+    if problem := why_not_storable(new_network(settings, target)):
+        raise InputError(f"This model could not be saved: {problem}. Give that parameter as a plain value.")
+    return settings.goal_for(target, class_counts)
+
+
+def new_network(settings: TrainSettings, target: Target) -> Any:
+    params = dict(settings.params)
+    if isinstance(weights := params.get("class_weight"), Mapping):  # the network knows classes by position
+        positions = {key(name): position for position, name in enumerate(target.classes)}
+        if unknown := [str(name) for name in weights if key(str(name)) not in positions]:
+            hint = suggestion(unknown[0], target.classes)
+            hint = " Put a space after each colon." if ":" in unknown[0] else f" {hint}" * hint.endswith("?")
+            raise InputError(f"class_weight names {names(unknown)}, but the classes are {names(target.classes)}.{hint}")
+        given = {positions[key(str(name))]: weight for name, weight in weights.items()}
+        params["class_weight"] = dict.fromkeys(positions.values(), 1) | given
+    return METHODS[settings.method].build(settings.seed, target.task, **params)
 
 
 def parquet_layout(settings: TrainSettings) -> ParquetLayout:

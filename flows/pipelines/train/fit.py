@@ -1,25 +1,28 @@
-"""Fitting a model on training rows, wherever they are, with each step a Prefect task."""
+"""Training rows, wherever they are, and a model fitted on them by the pipeline's stages."""
 
+import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib.metadata import version
+
+import numpy as np
 
 from nikcore.methods import METHODS
 
 from ...data.dataset import dataset_name
-from ...data.parts import RowsInMemory, Selection, TrainingRows
-from ...data.profile import Profile
-from ...data.target import Target
+from ...data.parts import Part, RowsInMemory, Selection, TrainingRows
 from ...evaluation.goal import Goal
+from ...evaluation.metrics import default_metric
 from ...models.model import Model
 from ...runtime.tasks import run_task
 from ...settings.train import TrainSettings
 from ..stages import grow_network, load, standardize
-from .checks import check_class_weights, parquet_layout
+from .checks import new_network, parquet_layout
 
 
 @contextmanager
-def open_rows(settings: TrainSettings) -> Iterator[TrainingRows]:
+def load_rows(settings: TrainSettings) -> Iterator[TrainingRows]:
     name = dataset_name(settings.data)
     if settings.runner != "dask":
         yield RowsInMemory(load(name, settings.data, settings.options))
@@ -34,21 +37,22 @@ def open_rows(settings: TrainSettings) -> Iterator[TrainingRows]:
 
 
 def fit_model(
-    rows: TrainingRows, settings: TrainSettings, title: str, selection: Selection = None
+    title: str, rows: TrainingRows, settings: TrainSettings, goal: Goal, selection: Selection = None
 ) -> tuple[Model, float]:
-    """The model, and the seconds that its network took."""
+    """Standardize, then solve weights, search σ and check convergence for each layer. Also gives the seconds."""
     overview = rows.overview
-    classes = list(overview.class_counts)
-    check_class_weights(settings, classes)
-    params = dict(settings.params)
-    if isinstance(weights := params.get("class_weight"), dict):  # the network knows classes by number
-        by_name = {str(name): weight for name, weight in weights.items()}
-        params["class_weight"] = {number: by_name.get(name, 1) for number, name in enumerate(classes)}
-    network = METHODS[settings.method].build(settings.seed, **params)
-
-    train = standardize(title, rows, selection)
-    fitted = grow_network(title, network, train.x, train.y)
+    train = standardize(title, rows, selection, METHODS[settings.method].takes_frames)
+    fitted = grow_network(title, new_network(settings, goal.target), train.x, train.y)
     info = {"data": overview.name, "rows": len(train.y), "fingerprint": overview.fingerprint, "nik": version("nik")}
-    goal = Goal.of(Target("classification", tuple(classes)), overview.class_counts)
-    profile = Profile.of(overview.sample.features)
-    return Model(settings.method, goal, overview.schema, train.preprocessor, network, info, profile), fitted.seconds
+    return Model(settings.method, goal, overview.schema, train.preprocessor, fitted.estimator, info), fitted.seconds
+
+
+def training_score(model: Model, rows: TrainingRows) -> dict[str, float]:
+    """The task's default metric on all rows, from a sum, so that no process needs all the predictions."""
+    mean = rows.total(partial(_hits_or_squares, model), operator.add) / rows.overview.rows
+    return {default_metric(model.target.task).train_key: mean**0.5 if model.target.is_number else mean}
+
+
+def _hits_or_squares(model: Model, part: Part) -> float:
+    predicted = model.decide(model.scores(part.features))
+    return float(np.sum(np.square(predicted - part.y) if model.target.is_number else predicted == part.y))

@@ -10,10 +10,10 @@ from ...errors import InputError
 from ...runtime.launch import Call, launch
 from ...runtime.progress import Progress
 from ...settings.train import TrainSettings
-from .checks import check_class_weights, check_settings, parquet_layout
+from .checks import check_settings, goal_of, parquet_layout
 
 if TYPE_CHECKING:
-    from .flow import TrainResult
+    from .record import TrainResult
 
 
 def run_train(
@@ -28,7 +28,7 @@ def run_train(
         parquet_layout(settings)
     else:
         loaded[settings.data] = dataset = load_dataset(settings.data if frame is None else frame, settings.options)
-        check_class_weights(settings, list(dataset.class_counts))
+        goal_of(settings, dataset.target, dataset.class_counts)
     with launch(workspace, Call(progress or Progress(), loaded)) as session:
         from .flow import train_flow
 

@@ -1,0 +1,126 @@
+"""What a training run leaves behind: its model file, and its run in MLflow."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from nikcore.methods import METHODS
+
+from ...data.parts import Overview
+from ...errors import WorkError
+from ...evaluation.goal import Goal
+from ...evaluation.promotion import baseline_doubt
+from ...models.model import Model
+from ...reports.curves import prediction_figures
+from ...reports.figures import importance_figure
+from ...reports.layers import layer_figures, layer_series
+from ...reports.tables import markdown_text
+from ...runtime.launch import current_call
+from ...runtime.recording import show_in_prefect
+from ...runtime.tasks import log_line
+from ...settings.train import TrainSettings
+from ...tracking.model_registry import Registry, keep_trial
+from ...tracking.provenance import versions
+from ...tracking.tracker import Tracker
+from ..evaluation import column_importances, layer_views
+from .register import BY_HAND, Registration
+from .trial import Trial
+
+
+@dataclass(frozen=True)
+class TrainResult:
+    model: Model
+    metrics: dict[str, float]
+    warnings: list[str]
+    run_id: str
+    mlflow_url: str
+    model_uri: str
+    tracking_uri: str
+    registration: Registration | None
+
+
+@dataclass
+class TrainRun:
+    """What the MLflow run gathers on the way, and its caller is told."""
+
+    tracker: Tracker
+    experiment: str
+    id: str
+    metrics: dict[str, float] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    registration: Registration | None = None
+
+    def warn(self, *texts: str) -> None:
+        for text in texts:
+            self.warnings.append(text)
+            current_call().progress.warn(text)
+            log_line(f"Warning: {text}")
+
+    def add_trial(self, trial: Trial | None, model: Model) -> None:
+        if trial is not None:
+            self.metrics |= trial.metrics
+            keep_trial(self.tracker, self.id, trial.model)
+            figures = prediction_figures(model.goal, {METHODS[model.method].title: trial.baseline.new})
+            self.tracker.log_files(self.id, {f"held_out/{name}": content for name, content in figures.items()})
+        if doubt := trial.doubt if trial else baseline_doubt(model.goal, None):
+            self.warn(f"The model may be no better than one that ignores the features: {doubt}.")
+
+    def add_registration(self, done: Registration, registry: Registry) -> None:
+        self.registration = done
+        if not done.promoted:
+            self.warn(
+                f"Version {done.version} of {done.name} was not promoted, and version {done.champion} stays champion: "
+                f"{done.reason}. {BY_HAND} at {registry.version_url(done.version)}"
+            )
+
+    def finish(self, model: Model, model_uri: str) -> TrainResult:
+        tracker, done = self.tracker, self.registration
+        tracker.log(self.id, self.metrics)
+        if self.warnings:
+            tracker.log_files(self.id, {"warnings.txt": "\n".join(self.warnings) + "\n"})
+        tracker.end_run(self.id)
+        lines = ["| Result | Value |", "|---|---:|"]
+        lines += [f"| {name} | {value:.6g} |" for name, value in self.metrics.items()]
+        if done is not None:
+            lines += [f"| version | {done.version} |", f"| champion | {done.champion} |", ""]
+            lines.append(markdown_text(f"{'Promoted' if done.promoted else 'Not promoted'}: {done.reason}."))
+            model = replace(model, name=done.name, version=done.version, is_champion=done.promoted)
+        url = tracker.run_url(self.experiment, self.id)
+        show_in_prefect("\n".join(lines), url)
+        return TrainResult(model, self.metrics, self.warnings, self.id, url, model_uri, tracker.store.uri, done)
+
+
+def save(model: Model, path: str) -> None:
+    try:
+        model.save(Path(path).expanduser())
+    except OSError as error:
+        raise WorkError(f"Cannot write {path}: {error.strerror or error}. Check that its disk has room.") from error
+
+
+def start_run(tracker: Tracker, experiment: str, settings: TrainSettings, overview: Overview, goal: Goal) -> str:
+    tags = {"level": "train", "method": settings.method, "dataset": overview.name, "fingerprint": overview.fingerprint}
+    params = {"seed": settings.seed, "rows": overview.rows, "features": len(overview.schema.features)}
+    aims = {"classes": len(overview.class_counts), "task": goal.target.task, "metric": goal.metric.name}
+    aims |= {"positive": goal.positive_class, "cost": goal.cost, "time": settings.time}
+    description = f"{METHODS[settings.method].title}, trained on all {overview.rows:,} rows."
+    given = params | {name: value for name, value in aims.items() if value}
+    run = tracker.start_run(experiment, f"train {settings.method}", tags, given, description=description)
+    files = {"settings.json": settings.model_dump_json(indent=2, exclude={"dask_address"}, fallback=repr)}
+    files["versions.txt"] = "".join(f"{name} {number}\n" for name, number in versions().items())
+    tracker.log_files(run, files)
+    return run
+
+
+def record_layers(tracker: Tracker, run: str, model: Model, overview: Overview) -> None:
+    network, sample = model.network, overview.sample
+    params = {name: value for name, value in network.get_params().items() if name != "random_state"}
+    tracker.log(
+        run, series=layer_series(network.layers_), params=params, tags={"stop_reason": str(network.stop_reason_)}
+    )
+    sample = sample.take(np.random.default_rng(0).permutation(len(sample.y))[:2000])
+    x, labels = model.preprocessor.transform(sample.features), model.target.decode(sample.y)
+    files = layer_figures(layer_views(network, x, labels, model.classes), model.classes)
+    if importances := column_importances(network, model.preprocessor.source_columns):
+        files["feature_importances.png"] = importance_figure(dict(sorted(importances.items(), key=lambda i: -i[1])))
+    tracker.log_files(run, files)

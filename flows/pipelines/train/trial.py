@@ -1,0 +1,122 @@
+"""A trial model, fitted without some rows and judged on them against the baseline and the champion's own trial."""
+
+import math
+import operator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from ...data.parts import Part, TrainingRows
+from ...data.text import key, names, quoted
+from ...evaluation.goal import Goal
+from ...evaluation.hold_out import ONE_IN, HoldOut
+from ...evaluation.metrics import Predictions
+from ...evaluation.promotion import Contest, baseline_doubt
+from ...models.model import Model
+from ...runtime.tasks import run_task
+from ...settings.train import TrainSettings
+from .fit import fit_model
+
+MOST_JUDGED_ROWS = 100_000
+MOST_JUDGED_PROBABILITIES = 5_000_000
+MOST_BASELINE_ROWS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Trial:
+    model: Model
+    baseline: Contest
+    doubt: str | None
+    """Why it is not known to beat the baseline."""
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """Every metric that the held-out rows define, and the baseline's deciding one."""
+        goal = self.model.goal
+        found = {f"held_out_{metric.name}": metric.function(self.baseline.new, goal) for metric in goal.metrics}
+        found[f"baseline_{goal.metric.name}"] = goal.measure(self.baseline.rival)
+        defined = {name: value for name, value in found.items() if math.isfinite(value)}
+        return defined | {"held_out_rows": len(self.baseline.new.truth)}
+
+
+def run_trial(rows: TrainingRows, settings: TrainSettings, goal: Goal, champion: Model | None) -> Trial | None:
+    """`champion` is that version's trial. None if the table is too small to spare any rows."""
+    overview, title = rows.overview, f"{rows.overview.name} trial"
+    rule = HoldOut.of(overview.schema, settings.group, settings.time, overview.sample.times)
+    rule = rule if champion is None else rule.following(_rule_of(champion))
+    survey = rows.total(partial(_survey, rule, math.ceil(overview.rows / MOST_BASELINE_ROWS)), operator.add)
+    fitted_labels = np.concatenate([labels for labels, _ in survey])
+    if not any(held for _, held in survey) or len(np.unique(fitted_labels)) < 2:
+        return None
+    model, _ = fit_model(title, rows, settings, goal, rule.fitted)
+    model = replace(model, info=model.info | {"hold_out": list(vars(rule).values())})
+
+    def evaluate() -> Trial:
+        (answers,), groups = _held_out_answers(rows, model)
+        contest = Contest(answers, goal.baseline(fitted_labels, answers.truth), groups)
+        return Trial(model, contest, baseline_doubt(goal, contest))
+
+    return run_task("evaluate", title, evaluate)
+
+
+def against_champion(rows: TrainingRows, trial: Model, champion: Model | None) -> Contest | str:
+    """Both trials' answers for the rows that neither was fitted on, or why no fair comparison exists."""
+    if champion is None:
+        return "its run has no readable trial model, and the champion itself may have been trained on these rows"
+    if obstacle := _difference(trial, champion) or _rule_of(trial).obstacle(_rule_of(champion)):
+        return obstacle
+    answers, _ = run_task("evaluate", f"{rows.overview.name} champion", _held_out_answers, rows, trial, champion)
+    return Contest(*answers)
+
+
+def _rule_of(trial: Model) -> HoldOut:
+    return HoldOut(*trial.info["hold_out"])
+
+
+def _difference(trial: Model, champion: Model) -> str | None:
+    if key(champion.label) != key(trial.label):
+        return f"the champion predicts {quoted(champion.label)}, not {quoted(trial.label)}"
+    if champion.target.task != trial.target.task:
+        return f"the champion was trained for {champion.target.task}, not {trial.target.task}"
+    known = set(map(key, trial.classes))
+    if lost := [name for name in champion.classes if key(name) not in known]:
+        return f"the table has no rows of the champion's classes {names(lost)}"
+    kinds = {column.name: column.kind for column in trial.schema.features}
+    if gone := [column.name for column in champion.needed_types if kinds.get(column.name) != column.kind]:
+        return f"the champion's columns {names(gone)} are missing or of another type"
+    return None
+
+
+def _survey(rule: HoldOut, step: int, part: Part) -> list[tuple[np.ndarray, bool]]:
+    return [(part.y[rule.fitted(part)][::step], bool(rule.held(part).any()))]
+
+
+def _held_out_answers(rows: TrainingRows, *trials: Model) -> tuple[list[Predictions], np.ndarray | None]:
+    """Each trial's answers for the rows held out of them all, and those rows' groups. Of very many, every n-th."""
+    most = min(MOST_JUDGED_ROWS, MOST_JUDGED_PROBABILITIES // max(1, len(trials[0].classes)))
+    parts = rows.total(partial(_answer_part, trials, math.ceil(rows.overview.rows / ONE_IN / most)), operator.add)
+    groups, *answers = zip(*parts, strict=True)
+    fields = (zip(*(vars(piece).values() for piece in pieces), strict=True) for pieces in answers)
+    return [Predictions(*map(_joined, each)) for each in fields], _joined(groups)  # type: ignore[arg-type]
+
+
+def _answer_part(trials: tuple[Model, ...], step: int, part: Part) -> list[tuple]:
+    part = part.take(np.flatnonzero(np.all([_rule_of(trial).held(part) for trial in trials], axis=0))[::step])
+    return [(part.groups, *(_in_classes(trials[0].classes, trial, part) for trial in trials))]
+
+
+def _in_classes(classes: list[str], trial: Model, part: Part) -> Predictions:
+    """The trial decides by its own rule, as its version does when it is served. It may lack some of `classes`."""
+    answers = trial.answers(part.features, part.y)
+    if trial.classes == classes:
+        return answers
+    position = {key(name): at for at, name in enumerate(classes)}
+    places = np.array([position[key(name)] for name in trial.classes])
+    probabilities = np.zeros((len(part.y), len(classes)))
+    probabilities[:, places] = answers.probabilities
+    return Predictions(part.y, places[answers.predicted], probabilities)
+
+
+def _joined(pieces: tuple) -> np.ndarray | None:
+    return None if pieces[0] is None else np.concatenate(pieces)
