@@ -99,7 +99,7 @@ class RowsOnDask:
 
         notes = table.notes
         if unlabelled := layout.rows - survey.labels.total():
-            notes.append(unlabelled_note(unlabelled, survey.first_unlabelled, table.place))
+            notes.append(unlabelled_note(unlabelled, survey.first_unlabelled, table))
         check_classes(survey.labels, *label_advice(table, roles.schema.label), options, notes)
         class_of = name_classes(survey.labels, notes)
         counts = dict.fromkeys(sorted(set(class_of.values())), 0)

@@ -28,7 +28,7 @@ from .sampling import sample_positions
 from .schema import Schema
 from .table import Block, Table, count_texts, distinct
 from .target import Target
-from .text import MISSING, counted, key, listing, quoted
+from .text import MISSING, counted, key, quoted
 
 _PACKINGS = (".gz", ".bz2", ".xz", ".zip")
 
@@ -130,9 +130,10 @@ def _complete_rows(table: Table, block: Block) -> Block:
     return block.take(np.flatnonzero(~incomplete))
 
 
-def unlabelled_note(count: int, first_rows: list[int], place: str) -> str:
-    shown = listing((f"{row:,}" for row in first_rows[:5]), 5) + (", ..." if count > 5 else "")
-    return f"Left out for having no label: {counted(count, 'row')} ({place} {shown})."
+def unlabelled_note(count: int, first_rows: list[int], table: Table) -> str:
+    return (
+        f"Left out for having no label: {counted(count, 'row')} ({table.at(*first_rows[:5])}{', ...' * (count > 5)})."
+    )
 
 
 def is_labelled(cells: pa.Array, schema: Schema) -> np.ndarray:
@@ -143,7 +144,7 @@ def labelled_rows(table: Table, block: Block, schema: Schema) -> Block:
     labelled = is_labelled(block.columns[table.columns.index(schema.label)], schema)
     if labelled.all():
         return block
-    table.notes.append(unlabelled_note(int((~labelled).sum()), block.row_numbers[~labelled][:5].tolist(), table.place))
+    table.notes.append(unlabelled_note(int((~labelled).sum()), block.row_numbers[~labelled][:5].tolist(), table))
     return block.take(np.flatnonzero(labelled))
 
 
@@ -183,7 +184,7 @@ def _build(name: str, table: Table, block: Block, options: ReadOptions, *, sampl
 
     row_hashes = pd.util.hash_pandas_object(features, index=False).to_numpy()
     notes += reading_warnings + column_warnings(features, y)
-    notes += duplicate_warnings(row_hashes, y, groups, block.row_numbers, table.place)
+    notes += duplicate_warnings(row_hashes, y, groups, block.row_numbers, table)
     fingerprint = _fingerprint(schema, class_names, row_hashes, y, groups, *([] if times is None else [times]))
     return Dataset(
         name,

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..errors import InputError
 from .text import key, names, printable, tidy
 
 BLOCK_CELLS = 1_000_000
@@ -18,6 +21,17 @@ LABEL_NAMES = frozenset({"label", "labels", "class", "target", "y", "category", 
 
 Row = tuple[int, list[str]]
 """The line on which a row starts, and its cells."""
+
+
+class NoRowsError(InputError):
+    """There is no table to read, or it has no rows. Among several files, such a one is passed over."""
+
+
+class FileStart(NamedTuple):
+    after: int
+    """The last row number of the files before it."""
+    name: str
+    place: str
 
 
 class StoredNumber(str):
@@ -63,6 +77,15 @@ class Table:
     separator: str | None = None
     place: str = "row"
     """What `row_numbers` count, for messages."""
+    files: list[FileStart] = field(default_factory=list)
+    """If it is made of several. This too grows while `blocks` is read."""
+
+    def at(self, *rows: int) -> str:
+        """Where these row numbers are: "line 3, 5", or "line 3 of a.csv, line 5 of b.csv"."""
+        if not self.files:
+            return f"{self.place} {', '.join(f'{row:,}' for row in rows)}"
+        starts = (self.files[bisect_left(self.files, (row,)) - 1] for row in rows)
+        return ", ".join(f"{s.place} {row - s.after:,} of {s.name}" for row, s in zip(rows, starts, strict=True))
 
     def whole(self) -> Block:
         blocks = list(self.blocks)

@@ -126,7 +126,7 @@ def test_a_folder_or_a_pattern_is_one_table_in_the_order_of_its_names(tmp_path):
     for data in (days, days / "day-*"):
         dataset = load_dataset(data)
         assert (dataset.name, dataset.fingerprint) == ("days", load_dataset(table).fingerprint)
-        assert warned(dataset, "day-10.csv.gz (from row 31)")
+        assert warned(dataset, "in this order: day-2.csv, day-10.csv.gz, day-11.xlsx")
     table.drop(columns="age").to_csv(days / "day-12.csv", index=False)
     with pytest.raises(InputError, match=r"day-12.csv does not fit .*day-2.csv: it lacks 'age'"):
         load_dataset(days)

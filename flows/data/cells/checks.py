@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from ..table import Table
 from ..text import counted, names
 
 _SAMPLE_ROWS = 5000
@@ -55,7 +56,7 @@ def _gives_away(values: np.ndarray, classes: np.ndarray, *, ordered: bool) -> bo
 
 
 def duplicate_warnings(
-    row_hashes: np.ndarray, classes: np.ndarray, groups: np.ndarray | None, row_numbers: np.ndarray, place: str
+    row_hashes: np.ndarray, classes: np.ndarray, groups: np.ndarray | None, row_numbers: np.ndarray, table: Table
 ) -> list[str]:
     rows = pd.DataFrame({"features": row_hashes, "class": classes, "group": 0 if groups is None else groups})
     repeated = rows.duplicated(["features", "class"]).to_numpy()
@@ -64,7 +65,7 @@ def duplicate_warnings(
     if not repeated.any():
         return []
     return [
-        f"{counted(int(repeated.sum()), 'duplicate row')} (first on {place} {row_numbers[repeated.argmax()]:,}) may "
+        f"{counted(int(repeated.sum()), 'duplicate row')} (first on {table.at(row_numbers[repeated.argmax()])}) may "
         "cross folds and raise test scores. They are kept; if they are copies of one case, remove them or use --group."
     ]
 

@@ -79,7 +79,7 @@ class ColumnReader:
             if cells and cells.count > self._present[column.name] / 2 and "inf" not in cells.text.lower():
                 unit = f" in {column.unit}" if column.unit else ""
                 raise InputError(
-                    f"{self._table.name}, {self._table.place} {cells.row:,}: column {quoted(column.name)} should hold "
+                    f"{self._table.name}, {self._table.at(cells.row)}: column {quoted(column.name)} should hold "
                     f"{_EXPECTED[column.kind]}{unit}, as in training, but most of its cells are like "
                     f"{quoted(cells.text)}. Mend or empty them, or check the order of the columns."
                 )
@@ -88,7 +88,7 @@ class ColumnReader:
         kinds = {column.name: column.kind for column in self._types}
         found = [
             f"Column {quoted(name)}: {counted(cells.count, 'cell')} not {_EXPECTED[kinds[name]]}, treated as empty "
-            f"(first on {self._table.place} {cells.row:,}: {quoted(cells.text)})."
+            f"(first on {self._table.at(cells.row)}: {quoted(cells.text)})."
             for name, cells in self.unreadable.items()
         ]
         if len(found) > 10:

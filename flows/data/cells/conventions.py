@@ -88,7 +88,7 @@ class Conventions:
             answer, why = question.answers[0], "as is usual"
         else:
             raise InputError(
-                f"{table.name}, {table.place} {row:,}: {quoted(cell)} in column {quoted(name)} can be read with "
+                f"{table.name}, {table.at(row)}: {quoted(cell)} in column {quoted(name)} can be read with "
                 f"{' or with '.join(question.meanings)}, and nothing in the file tells which. Give {question.way_out}"
             )
         # A point read as a decimal point surprises nobody, unless semicolons hint at a decimal comma.
@@ -105,7 +105,7 @@ class Conventions:
         examples = []
         for reading, meaning in zip((readings.second, readings.first), question.meanings, strict=True):
             if len(rows := np.flatnonzero(np.isnan(reading) & readings.readable)):
-                place = f"{self._table.place} {block.row_numbers[rows[0]]:,}"
+                place = self._table.at(block.row_numbers[rows[0]])
                 examples.append(f"{quoted(cells[int(rows[0])].as_py())} ({place}) has {meaning}")
         return InputError(
             f"{self._table.name}: in column {quoted(name)}, {' but '.join(examples)}, and other cells were or can be "

@@ -44,6 +44,11 @@ def infer_type(
         column, values = found
         if column.kind == "date":
             return replace(column, zone=zone_of(cells))
+        if not kept and _could_be_day_counts(values):
+            table.notes.append(
+                f"The numbers in {quoted(name)} are read as amounts, but could be a spreadsheet's day counts. If they "
+                "are dates, format them as dates before saving."
+            )
         if kept or not loses_digits(cells, values):
             return column if kept else replace(column, fills=_fills(name, values, table))
         table.notes.append(
@@ -51,6 +56,11 @@ def infer_type(
             "--keep makes them rounded amounts."
         )
     return _words(name, cells, table, as_category)
+
+
+def _could_be_day_counts(values: np.ndarray) -> bool:
+    """Few amounts keep to the span from the year 2000 to 2035."""
+    return not ((values < 36_526) | (values > 49_674)).any() and len(np.unique(values)) > _MANY_VALUES
 
 
 def _fills(name: str, values: np.ndarray, table: Table) -> list[float]:

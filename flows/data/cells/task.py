@@ -17,6 +17,7 @@ from ..table import Block, Table, count_texts, distinct, is_text
 from ..text import key, quoted
 from .columns import ColumnReader
 from .disguises import find_fills
+from .identifiers import named_like_an_id
 from .inference import infer_type
 from .numbers import empty_amounts, parse_number
 
@@ -35,6 +36,7 @@ def number_type(table: Table, label: str, cells: pa.Array, options: ReadOptions)
         counts = count_texts(cells)
         if not _is_measured(counts):
             return None
+        _check_not_an_id(table, label, counts)
         table.notes.append(
             f"The label {quoted(label)} has {len(counts):,} different numbers, so it is predicted as a number. "
             "If they name classes, give --task classification."
@@ -71,7 +73,7 @@ def read_required(
         expected = "a date" if column.kind == "date" else "a finite number"
         problem = f"{quoted(odd.text)}, which is not {expected}" if odd else "empty"
         raise InputError(
-            f"{table.name}, {table.place} {odd.row if odd else row:,}: the {role} {quoted(column.name)} is {problem}. "
+            f"{table.name}, {table.at(odd.row if odd else row)}: the {role} {quoted(column.name)} is {problem}. "
             "Mend that cell, or remove its row."
         )
     return np.asarray(values)
@@ -83,6 +85,17 @@ def check_number(values: np.ndarray, where: str, way_out: str, notes: list[str])
         raise InputError(f"{where} {problem}, so there is nothing to predict. {way_out}")
     for fill in (fill for fills in find_fills(values) for fill in fills):
         notes.append(f"The label {fill:.10g} lies far from the rest, and is kept. If it means no label, empty it.")
+
+
+def _check_not_an_id(table: Table, label: str, counts: Counter[str]) -> None:
+    """An id in the last column is the label only by mistake."""
+    if len(counts) > counts.total() / 2 and all(re.fullmatch(r"[0-9]{1,18}", text) for text in counts):
+        numbers = [int(text) for text in counts]
+        if named_like_an_id(label) or max(numbers) - min(numbers) + 1 == len(counts) == counts.total() >= 10:
+            raise InputError(
+                f"{table.name}: the label column {quoted(label)} looks like an id, since it numbers the rows. Name "
+                "the column to predict with --label. If it is this one, give --task regression."
+            )
 
 
 def _value(text: str) -> tuple[float, str] | None:
@@ -118,5 +131,5 @@ def _are_codes(values: np.ndarray, sizes: np.ndarray) -> bool:
     if np.ptp(logs) > np.log(10) and np.corrcoef(logs[1:], logs[:-1])[0, 1] > 0.8:
         return False
     if (np.diff(values) == 1).all():
-        return bool(re.fullmatch(r"[01]|10*[01]", f"{values[0]:.0f}"))
+        return bool(re.fullmatch(r"1?[01]|[1-9]0+[01]", f"{values[0]:.0f}"))
     return len(values) <= _MANY_CODES

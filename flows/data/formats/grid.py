@@ -10,7 +10,7 @@ from itertools import chain
 from ...errors import InputError
 from ..cells.numbers import is_number
 from ..options import ReadOptions
-from ..table import Known, Row, Table, blocks_of, column_names
+from ..table import Known, NoRowsError, Row, Table, blocks_of, column_names
 from ..text import counted, key, listing, quoted
 from .header import LOOK_AHEAD, Start, find_start
 from .source import check_width
@@ -33,7 +33,7 @@ def read_grid(
     header = None if start.header is None else _header_cells(head, start.header)
     body = head[start.first_data :]
     if not body:
-        raise InputError(f"{name} has a header but no rows of data. Check the export, or give --no-header.")
+        raise NoRowsError(f"{name} has a header but no rows of data. Check the export, or give --no-header.")
     usual = Counter(len(cells) for _, cells in body).most_common(1)[0][0]
     if header is None:
         _check_no_header_was_missed(name, head[: start.first_data], body[0], usual)
@@ -97,7 +97,7 @@ def _first_rows(name: str, rows: Iterator[Row], options: ReadOptions) -> list[Ro
             break
     if not head:
         where = f" after line {options.skip_rows}" if options.skip_rows else ""
-        raise InputError(f"{name} has no rows{where}. Check the export that made it.")
+        raise NoRowsError(f"{name} has no rows{where}. Check the export that made it.")
     return head
 
 

@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
-from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -17,12 +16,12 @@ import pyarrow.parquet as pq
 
 from ...errors import InputError
 from ..options import ReadOptions
-from ..table import BLOCK_CELLS, Block, Table, column_names
+from ..table import BLOCK_CELLS, Block, FileStart, Table, column_names
 from ..text import names, printable
 from .frames import plain_column
 from .lakes import live_files
 from .parquet_sizes import stated_bytes, text_bytes
-from .several import in_name_order
+from .several import in_name_order, partition_values
 from .source import MB, check_expansion, check_size, check_width, files_under, most_unpacked_bytes
 
 PIECE_CELLS = 2_000_000
@@ -95,7 +94,9 @@ class ParquetLayout:
             blocks = (block for piece in self.pieces for block in piece.blocks())
         shown = {"format": "Parquet"} | ({"files": str(self.files)} if self.files > 1 else {})
         declared = frozenset(new for new, old in zip(columns, self.header, strict=True) if old in self.categorical)
-        return Table(self.name, columns, blocks, notes, shown, unnamed=unnamed, categorical=declared)
+        firsts = {piece.name: piece.first_row for piece in reversed(self.pieces) if self.files > 1}
+        starts = sorted(FileStart(row, file.removeprefix(f"{self.name}/"), "row") for file, row in firsts.items())
+        return Table(self.name, columns, blocks, notes, shown, unnamed=unnamed, categorical=declared, files=starts)
 
     def check_size(self, options: ReadOptions) -> None:
         size = max(self.unpacked_bytes, 8 * self.rows * len(self.header))
@@ -111,7 +112,7 @@ def parquet_files(folder: Path) -> list[Path]:
 def folder_layout(folder: Path, options: ReadOptions) -> ParquetLayout:
     if not (files := in_name_order(live_files(parquet_files(folder)))):
         raise InputError(f"{printable(str(folder))} is a folder with no table files. Check the export that fills it.")
-    entries = [(printable(str(path)), path.resolve(), _constants(path.relative_to(folder))) for path in files]
+    entries = [(printable(str(path)), path.resolve(), partition_values(path.relative_to(folder))) for path in files]
     return _layout(printable(str(folder)), list(entries), options)
 
 
@@ -127,11 +128,6 @@ def _open(file: Path | io.BytesIO) -> pq.ParquetFile:
 def _has_magic(path: Path) -> bool:
     with _reporting_damage(str(path)), path.open("rb") as stream:
         return stream.read(4) == b"PAR1"
-
-
-def _constants(relative: Path) -> dict[str, str]:
-    pairs = (part.split("=", 1) for part in relative.parts[:-1] if "=" in part)
-    return {unquote(name): "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value) for name, value in pairs}
 
 
 def _layout(

@@ -13,22 +13,24 @@ import pandas as pd
 
 from ...errors import InputError
 from ..options import ReadOptions
-from ..table import Block, Known, Table
+from ..table import Block, Known, NoRowsError, Table
 from ..text import names, printable
 from .arff import is_arff, read_arff
 from .arrays import as_frame, read_archive
 from .delimited import read_delimited
 from .encoding import detect_encoding, text_lines
-from .frames import read_frame
+from .frames import as_pandas, read_frame
 from .parquet import file_layout, folder_layout, parquet_files
 from .several import is_pattern, matching_files, read_several, table_files
-from .source import Source, check_size, identify
+from .source import Source, identify
 
 
 def open_table(data: Any, options: ReadOptions, known: Known | None = None) -> Table:
     """Find a table's format and header. With `known`, it is for a model and read in blocks, so any size is fine."""
+    if known and not isinstance(data := as_pandas(data), str | Path | pd.DataFrame):
+        data = pd.DataFrame(data.toarray() if hasattr(data, "toarray") else data)
     if isinstance(data := as_frame(data, options), pd.DataFrame):
-        return read_frame(data, options)
+        return _read_frame(data, options, known)
     path, name = Path(data).expanduser(), printable(str(data))
 
     def open_file(file: Path) -> Table:
@@ -41,16 +43,22 @@ def open_table(data: Any, options: ReadOptions, known: Known | None = None) -> T
 
     if is_pattern(path):
         if not (files := matching_files(path)):
-            raise InputError(f"No file matches {name}. Check the pattern, and the folder that it starts from.")
+            raise NoRowsError(f"No file matches {name}. Check the pattern, and the folder that it starts from.")
     elif not path.is_dir() or not (files := table_files(path)):
         return open_file(path)
     elif parquet_files(path):
         table = open_file(path)
-        table.notes.append(f"Read the Parquet files of {name}, and not {names((file.name for file in files), 3)}.")
+        others = names((file.name for file in files), 3)
+        table.notes.append(f"Read the Parquet files of {name}, and not {others}. A pattern can name them all.")
         return table
-    if known is None:
-        check_size(name, sum(file.stat().st_size for file in files), options)
-    return read_several(name, files, open_file)
+    return read_several(name, files, open_file, options, known) if files[1:] else open_file(files[0])
+
+
+def _read_frame(frame: pd.DataFrame, options: ReadOptions, known: Known | None) -> Table:
+    """pandas numbers the columns of an array from 0. A model that knows no such names takes them by position."""
+    numbers = [name for name in frame.columns if name != "label"]
+    is_numbered = known and known.names and numbers == list(range(len(numbers))) and not {"0", "1"} & known.names
+    return read_frame(frame, options, has_header=not is_numbered)
 
 
 def _unless_changed(file: Path, before: os.stat_result, blocks: Iterator[Block]) -> Iterator[Block]:
@@ -66,7 +74,7 @@ def _unless_changed(file: Path, before: os.stat_result, blocks: Iterator[Block])
 
 def _open_path(path: Path, options: ReadOptions, known: Known, *, limited: bool) -> Table:
     if path.suffix.lower() == ".npz" and path.is_file():
-        return replace(read_frame(read_archive(Source(path), options), options), name=printable(str(path)))
+        return replace(_read_frame(read_archive(Source(path), options), options, known), name=printable(str(path)))
     source, kind = (None, "parquet") if path.is_dir() else identify(path)
     if source is None or kind == "parquet":
         layout = file_layout(str(source), source.seekable(options), options) if source else folder_layout(path, options)

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import glob
+import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
+from urllib.parse import unquote
 
-import numpy as np
+import pyarrow as pa
 
 from ...errors import InputError
-from ..table import Block, Table, name_key
-from ..text import listing, names, printable
-from .source import files_under
+from ..options import ReadOptions
+from ..table import Block, FileStart, Known, NoRowsError, Table, name_key
+from ..text import counted, listing, names, printable
+from .source import check_size, files_under
 
 _TABLE_FILE = re.compile(
     r"(?!~\$|readme|licen[cs]e).*\.(?:(?:csv|tsv|tab|txt|data|dat|arff)(?:\.gz|\.bz2|\.xz)?|xls[xmb]?|ods|npz|zip)",
@@ -22,7 +26,7 @@ _TABLE_FILE = re.compile(
 
 
 def is_pattern(data: str | Path) -> bool:
-    return bool(re.search(r"[*?]", str(data))) and not Path(data).expanduser().exists()
+    return bool(re.search(r"[*?]|\[.+\]", str(data))) and not os.path.exists(os.path.expanduser(data))
 
 
 def in_name_order(paths: list[Path]) -> list[Path]:
@@ -31,8 +35,11 @@ def in_name_order(paths: list[Path]) -> list[Path]:
 
 
 def matching_files(pattern: str | Path) -> list[Path]:
-    found = map(Path, glob.glob(str(Path(pattern).expanduser()), recursive=True))
-    return in_name_order([path for path in found if path.is_file() and not path.name.startswith("~$")])
+    """Without Excel's lock files and Spark's marks. A folder that exists is no pattern, even if named "old [2]"."""
+    path = Path(pattern).expanduser()
+    root = next(folder for folder in path.parents if not is_pattern(folder))
+    found = (root / name for name in glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True))
+    return in_name_order([file for file in found if file.is_file() and not file.name.startswith(("~$", "_SUCCESS"))])
 
 
 def table_files(folder: Path) -> list[Path]:
@@ -40,45 +47,87 @@ def table_files(folder: Path) -> list[Path]:
     return in_name_order([path for path in files_under(folder) if _TABLE_FILE.fullmatch(path.name)])
 
 
-def read_several(name: str, paths: list[Path], open_file: Callable[[Path], Table]) -> Table:
-    """Rows are numbered through the files, and a note says where each file starts."""
-    first = open_file(paths[0])
-    if len(paths) == 1:
-        return first
+def partition_values(relative: Path) -> dict[str, str]:
+    """The columns that folder names such as year=2024 stand for."""
+    pairs = (part.split("=", 1) for part in relative.parts[:-1] if "=" in part)
+    return {unquote(name): "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value) for name, value in pairs}
+
+
+def read_several(
+    name: str, paths: list[Path], open_file: Callable[[Path], Table], options: ReadOptions, known: Known | None
+) -> Table:
+    """Each file is opened when its turn comes. Its row numbers go on from those of the file before it."""
     notes: list[str] = []
+    starts: list[FileStart] = []
+    root = Path(os.path.commonpath([path.absolute().parent for path in paths]))
+
+    def tables() -> Iterator[tuple[str, Table]]:
+        empty = []
+        for path in paths:
+            relative = path.absolute().relative_to(root)
+            try:
+                yield printable(str(relative)), _with_columns(open_file(path), partition_values(relative))
+            except NoRowsError:
+                empty.append(relative)
+        notes.extend([f"Left out for having no rows: {names(empty)}."] if empty else [])
 
     def blocks() -> Iterator[Block]:
-        rows, starts = 0, []
-        for position, path in enumerate(paths):
-            table = open_file(path) if position else first
-            places = _places(table, first)
-            starts.append(f"{printable(path.name)} (from row {rows + 1:,})")
+        last = size = 0
+        files_with: dict[str, list[str]] = {}
+        for file, table in chain([(first_file, first)], rest):
+            places = _places(table, first, known)
+            starts.append(FileStart(last, file, table.place))
             for block in table.blocks:
-                # An error in a later block may now name its file.
-                whole.name = f"{name}, in {starts[-1]}"
-                yield Block([block.columns[place] for place in places], np.arange(len(block)) + rows + 1)
-                rows += len(block)
-            notes.extend(f"{printable(path.name)}: {note}" for note in table.notes)
-        whole.name = name
-        notes.insert(0, f"Read {len(paths):,} files as one table, in this order: {listing(starts, 12)}.")
+                nothing = pa.repeat(pa.scalar("", pa.large_string()), len(block))
+                columns = [nothing if place is None else block.columns[place] for place in places]
+                if known is None:  # each file alone may be within the limit
+                    check_size(name, size := size + sum(column.nbytes for column in columns), options)
+                yield Block(columns, numbers := block.row_numbers + starts[-1].after)
+                last = int(numbers[-1])
+            for note in table.notes:
+                files_with.setdefault(note, []).append(file)
+        order = listing((start.name for start in starts), 12)
+        notes[:0] = [f"Read {len(starts):,} files as one table, in this order: {order}."] * (len(starts) > 1)
+        notes.extend(f"{listing(files, 3)}: {note}" for note, files in files_with.items())
 
+    if (found := next(rest := tables(), None)) is None:
+        raise NoRowsError(f"No file of {name} has a row of data. Check the export that fills it.")
+    first_file, first = found
     shown = first.format | {"files": str(len(paths))}
-    whole = replace(first, name=name, blocks=blocks(), notes=notes, format=shown, place="row")
-    return whole
+    return replace(first, name=name, blocks=blocks(), notes=notes, format=shown, files=starts)
 
 
-def _places(table: Table, first: Table) -> list[int]:
-    if table.columns == first.columns:
-        return list(range(len(first.columns)))
-    exact = {column: place for place, column in enumerate(table.columns)}
-    alike = {name_key(column): place for place, column in enumerate(table.columns)}
-    found = {column: exact.get(column, alike.get(name_key(column))) for column in first.columns}
-    lacks = [column for column, place in found.items() if place is None]
-    extra = [column for place, column in enumerate(table.columns) if place not in set(found.values())]
-    if lacks or set(extra) - table.unnamed:
+def _with_columns(table: Table, values: dict[str, str]) -> Table:
+    added = {
+        column: pa.scalar(text, pa.large_string()) for column, text in values.items() if column not in table.columns
+    }
+    blocks = (
+        Block([*block.columns, *(pa.repeat(value, len(block)) for value in added.values())], block.row_numbers)
+        for block in table.blocks
+    )
+    return replace(table, columns=[*table.columns, *added], blocks=blocks)
+
+
+def _places(table: Table, first: Table, known: Known | None) -> list[int | None]:
+    """Where `table` has each of the first file's columns. For a model, only those that it needs must be there."""
+    exact, wanted = {column: place for place, column in enumerate(table.columns)}, set(first.columns)
+    spare = {name_key(column): place for column, place in exact.items() if column not in wanted}
+    places = [exact[column] if column in exact else spare.pop(name_key(column), None) for column in first.columns]
+    lacks = [name for name, place in zip(first.columns, places, strict=True) if place is None]
+    extra = [table.columns[place] for place in spare.values()]
+    if known and first.has_header and table.has_header:
+        lacks, extra = [name for name in lacks if name_key(name) in known.names], []
+    lacks, extra = [n for n in lacks if n not in first.unnamed], [n for n in extra if n not in table.unnamed]
+    if lacks or extra or (not first.has_header and table.columns != first.columns) or set(places) == {None}:
         differences = [f"lacks {names(lacks)}"] * bool(lacks) + [f"has {names(extra)} too"] * bool(extra)
+        if not (first.has_header and table.has_header):
+            differences = [f"has {_outline(table)}, and the first has {_outline(first)}"]
         raise InputError(
             f"{table.name} does not fit {first.name}: it {' and '.join(differences)}. Give all files the same "
             "columns, or a pattern that leaves that file out."
         )
-    return [place for place in found.values() if place is not None]
+    return places
+
+
+def _outline(table: Table) -> str:
+    return f"{counted(len(table.columns), 'column')} with {'a' if table.has_header else 'no'} header"

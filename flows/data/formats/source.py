@@ -19,6 +19,7 @@ from typing import IO, Any
 
 from ...errors import InputError
 from ..options import ReadOptions
+from ..table import NoRowsError
 from ..text import names, printable
 
 MB = 2**20
@@ -172,7 +173,7 @@ def identify(path: Path) -> tuple[Source, str]:
         source = Source(path, compression)
     head = _head(source) if compression else head
     if not head:
-        raise InputError(f"{source} is empty. Check the export that made it.")
+        raise NoRowsError(f"{source} is empty. Check the export that made it.")
     if head.startswith(b"PAR1") and (head[4:5] < b" " or path.suffix.lower() == ".parquet"):
         return source, "parquet"
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):

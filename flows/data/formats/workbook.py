@@ -15,7 +15,7 @@ from typing import IO, Any
 
 from ...errors import InputError
 from ..options import ReadOptions
-from ..table import Known, Row, StoredNumber, Table
+from ..table import Known, NoRowsError, Row, StoredNumber, Table
 from ..text import counted, names, printable, quoted
 from .grid import read_grid
 from .source import DAMAGE, MB, Source, check_expansion, check_size, most_unpacked_bytes, open_member
@@ -81,7 +81,7 @@ def _read_sheet(source: Source, options: ReadOptions) -> dict[str, Any]:
             titles = names(sheet["titles"])
             raise InputError(f"{source} has no sheet {quoted(options.sheet)}. Give --sheet one of {titles}.")
         case "no sheet":
-            raise InputError(f"{source} has no cells on any sheet. Check the export that made it.")
+            raise NoRowsError(f"{source} has no cells on any sheet. Check the export that made it.")
     return sheet
 
 
