@@ -14,13 +14,13 @@ from .text import counted, listing, quoted
 def describe(dataset: Dataset) -> dict[str, Any]:
     types = {column.name: column for column in dataset.schema.features}
     features, columns = dataset.as_typed(), []
+    missing = dataset.features.isna().sum().to_dict()
     for name in dataset.schema.columns:
         if name in types:
             cells = features[name]
-            values = _values(types[name], cells.dropna())
-            columns.append(
-                {"name": name, "type": types[name].kind, "missing": int(cells.isna().sum()), "values": values}
-            )
+            present = cells[cells.notna()] if missing[name] else cells
+            values = _values(types[name], present)
+            columns.append({"name": name, "type": types[name].kind, "missing": missing[name], "values": values})
         elif name == dataset.label:
             values = counted(len(dataset.class_counts), "class", "classes")
             if dataset.schema.number:
@@ -48,7 +48,8 @@ def _values(column: ColumnType, present: pd.Series) -> str:
         return "none"
     if column.kind == "number":
         unit = "" if column.unit == "%" else column.unit
-        return f"{present.min():.8g} to {present.max():.8g}, mean {present.mean():.6g} {unit}".strip()
+        values = present.to_numpy()
+        return f"{values.min():.8g} to {values.max():.8g}, mean {values.mean():.6g} {unit}".strip()
     if column.kind == "date":
         return " to ".join(str(moment).removesuffix(" 00:00:00") for moment in (present.min(), present.max()))
     if column.kind == "boolean":

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Kind = Literal["number", "boolean", "date", "category", "text"]
+READING = 2
+"""How typed cells become values. Under 1, a period was its ordinal, an interval a record of its two ends, a whole
+decimal a float, and a time had no zone. A model that learnt those values must go on getting them."""
 
 
 @dataclass(frozen=True)
@@ -41,3 +44,4 @@ class Schema:
     """The column that puts the rows in order."""
     text_label: bool = False
     """Whether a source with types of its own held the label as text, so that "1" was no number."""
+    reading: int = 1

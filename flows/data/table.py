@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import InputError
+from .schema import READING
 from .text import key, names, printable, tidy
 
 BLOCK_CELLS = 1_000_000
@@ -59,6 +60,7 @@ class Known:
     names: frozenset[str] = frozenset()
     values: frozenset[str] = frozenset()
     had_header: bool = True
+    reading: int = READING
 
 
 @dataclass

@@ -44,6 +44,7 @@ class Conventions:
     def __init__(self, table: Table, options: ReadOptions, habits: dict[str, Any]) -> None:
         """`habits` are the conventions that columns had in training."""
         self._table, self._options, self._habits = table, options, habits
+        self._any_habits = set(habits.values())
         self._of_file: dict[str, Any] = {}
         self._relied_on: set[str] = set()
         self._noted: set[str] = set()
@@ -76,7 +77,7 @@ class Conventions:
         question, table = _QUESTIONS[kind], self._table
         if kind not in self._of_file:
             self._of_file[kind] = _shown_by_columns(block, question)
-        habits = {habit for habit in self._habits.values() if habit in question.answers}
+        habits = self._any_habits.intersection(question.answers)
         habit = self._habits.get(name) or (habits.pop() if len(habits) == 1 else None)
         if self._of_file[kind]:
             answer, why = self._of_file[kind], "as other columns have"

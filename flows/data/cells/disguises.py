@@ -9,18 +9,7 @@ import pyarrow.compute as pc
 from ..table import as_text, distinct, is_text
 from .numbers import LARGEST_NUMBER
 
-_NINES = [
-    99.0,
-    99.9,
-    99.99,
-    999.0,
-    999.9,
-    999.25,
-    999.99,
-    9999.9,
-    9999.99,
-    *(10.0**power - 1 for power in range(4, 11)),
-]
+_NINES = [99.9, 99.99, 999.9, 999.25, 999.99, 9999.9, 9999.99, *(10.0**power - 1 for power in range(2, 11))]
 _USUAL_FILLS = np.array([*_NINES, 32767, 32768, 65535, 2**31 - 1, 2**31, 2**32 - 1, 2**63])
 _HUGE = 1e19
 """Beyond this lie the fills of NetCDF, GRIB and rasters: 1e20, 9.97e36 and -3.4e38."""
@@ -45,7 +34,7 @@ def find_fills(values: np.ndarray) -> tuple[list[float], list[float]]:
     sure, doubtful, rest = [], [], values[np.abs(values) <= LARGEST_NUMBER]
     for end in (np.min, np.min, np.max):
         extreme = float(end(rest)) if len(rest) else 0.0
-        if abs(extreme) < _HUGE and not np.isclose(abs(extreme), _USUAL_FILLS, rtol=1e-7, atol=0).any():
+        if abs(extreme) < _HUGE and np.abs(abs(extreme) / _USUAL_FILLS - 1).min() > 1e-7:
             continue
         others = rest[~is_fill(rest, [extreme])]
         if len(others) < 3:

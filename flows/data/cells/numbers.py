@@ -41,6 +41,7 @@ _NO_POINT_GROUPS = str.maketrans("", "", ",' ")
 _NO_COMMA_GROUPS = str.maketrans(",", ".", ".' ")
 _INFINITE = frozenset(sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞"))
 _MISSING_CELLS = pa.array(["", "?", "NA", "N/A", "NaN", "nan", "NULL", "null", "-", "."], pa.large_string())
+_IS_MISSING, _NO_CELL = pc.SetLookupOptions(_MISSING_CELLS), pa.scalar(None, pa.large_string())
 _NOTHING = (math.nan, math.nan, "")
 
 
@@ -119,7 +120,7 @@ def read_numbers(column: pa.Array) -> Readings:
 
 def plain_values(column: pa.Array) -> tuple[np.ndarray, str] | None:
     """The usual case in compiled code: the values and their decimal mark, if there are no units and no grouping."""
-    present = pc.if_else(pc.is_in(column, _MISSING_CELLS), None, column)
+    present = pc.if_else(pc.is_in(column, options=_IS_MISSING), _NO_CELL, column)
     with suppress(pa.ArrowInvalid):
         return present.cast(pa.float64()).to_numpy(zero_copy_only=False), "."
     if not pc.any(pc.match_substring(present, ".")).as_py():

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from ...errors import InputError
 from ..options import ReadOptions
-from ..schema import ColumnType, Schema
+from ..schema import READING, ColumnType, Schema
 from ..table import LABEL_NAMES, Block, Table, count_texts, distinct, is_text, name_key
 from ..text import listing, names, quoted
 from .columns import ColumnReader
@@ -61,7 +61,7 @@ def assign_roles(table: Table, block: Block, options: ReadOptions, total_rows: i
     if not len(block):
         raise InputError(f"{table.name} has no rows of data. Check the export that made it.")
     drop, keep, categorical = (
-        find_columns(getattr(options, o), table, f"--{o}") for o in ("drop", "keep", "categorical")
+        dict.fromkeys(find_columns(getattr(options, o), table, f"--{o}")) for o in ("drop", "keep", "categorical")
     )
     group = None if options.group is None else find_column(options.group, table, "--group")
     time = None if options.time is None else find_column(options.time, table, "--time")
@@ -87,7 +87,7 @@ def assign_roles(table: Table, block: Block, options: ReadOptions, total_rows: i
 
     left_out = dict.fromkeys(drop, "given to --drop") | ({group: "the group"} if group and group not in keep else {})
     candidates = [name for name in columns if name != label and name not in left_out]
-    padded = [name for name in candidates if name not in keep and has_padded_codes(cells[name])]
+    padded = {name for name in candidates if name not in keep and has_padded_codes(cells[name])}
     types = [
         infer_type(n, cells[n], table, as_category=n in categorical or n in padded, kept=n in keep) for n in candidates
     ]
@@ -95,21 +95,27 @@ def assign_roles(table: Table, block: Block, options: ReadOptions, total_rows: i
     features = reader.read(block)
     types = reader.settled_types
 
-    ids, codes = [], []
-    for name in (name for name in candidates if name not in keep and name not in categorical):
+    ids: dict[str, str] = {}
+    codes: dict[str, ColumnType] = {}
+    for column, (name, values) in zip(types, features.items(), strict=True):
+        if name in keep or name in categorical:
+            continue
         named = name not in table.unnamed
-        if reason := id_reason(name, features[name], first=name == columns[0], named=named, total_rows=total_rows):
-            ids.append(name)
-            left_out[name] = "an id"
-            table.notes.append(f"Column {quoted(name)} is left out as an id: {reason}. Give it to --keep to use it.")
-        elif name in padded or (named and named_like_an_id(name) and is_whole(features[name])):
-            codes.append(name)
+        if reason := id_reason(name, values, first=name == columns[0], named=named, total_rows=total_rows):
+            ids[name], left_out[name] = reason, "an id"
+        elif name in padded or (named and named_like_an_id(name) and is_whole(values)):
+            codes[name] = ColumnType(name, "category") if column.kind == "number" else column
+    for reason in dict.fromkeys(ids.values()):
+        alike = [name for name in ids if ids[name] == reason]
+        which = f"Column {names(alike)}" if len(alike) == 1 else f"Each of the columns {names(alike)}"
+        table.notes.append(f"{which} is left out as an id: {reason}. Give it to --keep to use it.")
     if codes:
         table.notes.append(
             f"The numbers in {names(codes)} look like codes, and are categories. --keep makes them amounts."
         )
-        types = [ColumnType(t.name, "category") if t.name in codes and t.kind == "number" else t for t in types]
-        features[codes] = ColumnReader(table, [t for t in types if t.name in codes], options).read(block)[codes]
+        types = [codes.get(column.name, column) for column in types]
+        recoded = ColumnReader(table, list(codes.values()), options).read(block)
+        features = pd.concat([features.drop(columns=list(codes)), recoded], axis=1)[features.columns]
     if len(ids) == len(candidates):
         raise _no_features(table, label, left_out)
 
@@ -125,9 +131,11 @@ def assign_roles(table: Table, block: Block, options: ReadOptions, total_rows: i
         number=number and _settled(number, table, block, options),
         time=None if time is None else _settled(_time_type(time, cells[time], table), table, block, options),
         text_label=is_text(cells[label]) and table.format.get("format") in ("data frame", "Parquet"),
+        reading=READING,
     )
-    reader.unreadable = {name: found for name, found in reader.unreadable.items() if name not in ids + codes}
-    return Roles(schema, group, left_out, features.drop(columns=ids), reader.warnings())
+    retyped = {*ids, *codes}
+    reader.unreadable = {name: found for name, found in reader.unreadable.items() if name not in retyped}
+    return Roles(schema, group, left_out, features.drop(columns=list(ids)), reader.warnings())
 
 
 def _settled(column: ColumnType, table: Table, block: Block, options: ReadOptions) -> ColumnType:

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from ...errors import InputError
 from ..options import ReadOptions
+from ..schema import READING
 from ..table import BLOCK_CELLS, Block, Table, column_names
 from .source import check_width
 
@@ -35,7 +36,7 @@ def as_pandas(data: Any) -> Any:
     return table.to_pandas(types_mapper=lambda kind: pd.ArrowDtype(kind) if pa.types.is_integer(kind) else None)
 
 
-def read_frame(frame: pd.DataFrame, options: ReadOptions, *, has_header: bool = True) -> Table:
+def read_frame(frame: pd.DataFrame, options: ReadOptions, *, has_header: bool = True, reading: int = READING) -> Table:
     check_width(NAME, frame.shape[1], options)
     if not frame.shape[1]:
         raise InputError(f"{NAME} has no columns.")
@@ -43,19 +44,20 @@ def read_frame(frame: pd.DataFrame, options: ReadOptions, *, has_header: bool = 
     columns, unnamed = column_names(frame.columns, notes)
     declared = [isinstance(dtype, pd.CategoricalDtype) for dtype in frame.dtypes]
     categorical = frozenset(name for name, is_category in zip(columns, declared, strict=True) if is_category)
-    return Table(NAME, columns, _blocks(frame), notes, {"format": "data frame"}, has_header, unnamed, categorical)
+    blocks = _blocks(frame, reading)
+    return Table(NAME, columns, blocks, notes, {"format": "data frame"}, has_header, unnamed, categorical)
 
 
-def _blocks(frame: pd.DataFrame) -> Iterator[Block]:
-    columns = [plain_column(_to_arrow(column)) for _, column in frame.items()]
+def _blocks(frame: pd.DataFrame, reading: int) -> Iterator[Block]:
+    columns = [plain_column(_to_arrow(column, reading), reading) for _, column in frame.items()]
     step = max(1000, 8 * BLOCK_CELLS // len(columns))
     for start in range(0, len(frame), step):
         stop = min(start + step, len(frame))
         yield Block([column[start:stop] for column in columns], np.arange(start, stop) + 1)
 
 
-def _to_arrow(column: pd.Series) -> pa.Array:
-    if isinstance(column.dtype, pd.CategoricalDtype) and isinstance(column.cat.categories, pd.IntervalIndex):
+def _to_arrow(column: pd.Series, reading: int) -> pa.Array:
+    if reading > 1 and isinstance(getattr(column.dtype, "categories", None), pd.IntervalIndex):
         column = column.cat.rename_categories(str)  # an empty cell would turn (0, 18] into (0.0, 18.0]
     try:
         converted = pa.array(column, from_pandas=True)
@@ -69,23 +71,25 @@ def _valid(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def plain_column(column: pa.Array) -> pa.Array:
+def plain_column(column: pa.Array, reading: int = READING) -> pa.Array:
     """One of five types: trimmed text, integer, float, boolean, or timestamp in seconds."""
     kind = column.type
     if pa.types.is_dictionary(kind):
-        return plain_column(column.dictionary_decode())
+        return plain_column(column.dictionary_decode(), reading)
+    if reading == 1 and isinstance(kind, pa.BaseExtensionType) and kind.extension_name.startswith("pandas."):
+        return plain_column(column.storage)
     if pa.types.is_integer(kind) or pa.types.is_boolean(kind) or kind in (pa.float32(), pa.float64()):
         return column
     if isinstance(kind, pa.BaseExtensionType) and kind.extension_name in ("pandas.period", "pandas.interval"):
         cells = pd.Series(kind.to_pandas_dtype().__from_arrow__(column))
         return plain_column(pa.array(cells.dt.start_time if "period" in kind.extension_name else cells.astype("str")))
-    if pa.types.is_decimal(kind) and kind.scale <= 0:  # databases keep long codes so
+    if pa.types.is_decimal(kind) and kind.scale <= 0 and reading > 1:  # databases keep long codes so
         with suppress(pa.ArrowInvalid):
             return column.cast(pa.int64())
     elif pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         return column.cast(pa.float64(), safe=False)
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return column.cast(pa.timestamp("s", getattr(kind, "tz", None)), safe=False)
+        return column.cast(pa.timestamp("s", getattr(kind, "tz", None) if reading > 1 else None), safe=False)
     if pa.types.is_duration(kind):
         return pa.array(column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "h"))
     try:

@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 
 from ...errors import InputError
 from ..options import ReadOptions
+from ..schema import READING
 from ..table import BLOCK_CELLS, Block, FileStart, Table, column_names
 from ..text import names, printable
 from .frames import plain_column
@@ -43,7 +44,7 @@ class Piece:
     most_bytes: int
     """What its texts and lists may unpack to."""
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self, reading: int = READING) -> Iterator[Block]:
         start = self.first_row
         with _reporting_damage(self.name), _open(self.file) as parquet:
             self._check_unpacked_size(parquet.metadata)
@@ -51,7 +52,7 @@ class Piece:
             for batch in parquet.iter_batches(size, list(self.row_groups), use_threads=False):
                 batch.validate(full=True)
                 stored = batch.columns if batch.schema.names == list(self.fields) else map(batch.column, self.fields)
-                columns = [plain_column(column) for column in stored]
+                columns = [plain_column(column, reading) for column in stored]
                 columns += [pa.repeat(pa.scalar(value, pa.large_string()), len(batch)) for value in self.constants]
                 yield Block(columns, np.arange(start, start + len(batch)) + 1)
                 start += len(batch)

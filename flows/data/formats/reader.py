@@ -30,7 +30,7 @@ def open_table(data: Any, options: ReadOptions, known: Known | None = None) -> T
     if known and not isinstance(data := as_pandas(data), str | Path | pd.DataFrame):
         data = pd.DataFrame(data.toarray() if hasattr(data, "toarray") else data)
     if isinstance(data := as_frame(data, options), pd.DataFrame):
-        return _read_frame(data, options, known)
+        return _read_frame(data, options, known or Known())
     path, name = Path(data).expanduser(), printable(str(data))
 
     def open_file(file: Path) -> Table:
@@ -54,11 +54,11 @@ def open_table(data: Any, options: ReadOptions, known: Known | None = None) -> T
     return read_several(name, files, open_file, options, known) if files[1:] else open_file(files[0])
 
 
-def _read_frame(frame: pd.DataFrame, options: ReadOptions, known: Known | None) -> Table:
+def _read_frame(frame: pd.DataFrame, options: ReadOptions, known: Known) -> Table:
     """pandas numbers the columns of an array from 0. A model that knows no such names takes them by position."""
     numbers = [name for name in frame.columns if name != "label"]
-    is_numbered = known and known.names and numbers == list(range(len(numbers))) and not {"0", "1"} & known.names
-    return read_frame(frame, options, has_header=not is_numbered)
+    is_numbered = known.names and numbers == list(range(len(numbers))) and not {"0", "1"} & known.names
+    return read_frame(frame, options, has_header=not is_numbered, reading=known.reading)
 
 
 def _unless_changed(file: Path, before: os.stat_result, blocks: Iterator[Block]) -> Iterator[Block]:
@@ -80,7 +80,7 @@ def _open_path(path: Path, options: ReadOptions, known: Known, *, limited: bool)
         layout = file_layout(str(source), source.seekable(options), options) if source else folder_layout(path, options)
         if limited:
             layout.check_size(options)
-        return layout.table()
+        return layout.table(block for piece in layout.pieces for block in piece.blocks(known.reading))
     if kind == "workbook":
         from .workbook import read_workbook
 
