@@ -37,7 +37,7 @@ def score_figure(summary: Summary) -> bytes:
         rows = [names.index(cell.dataset) + 0.8 * ((kinds[cell.method] + 0.5) / len(kinds) - 0.5) for cell in cells]
     else:
         cells.sort(key=merit, reverse=True)
-        names, height, rows = [cell.method for cell in cells], 90 + 28 * len(cells), list(range(len(cells)))
+        names, height, rows = [_method_label(c.method) for c in cells], 90 + 28 * len(cells), list(range(len(cells)))
     spans = [np.array(_span(cell)) / summary.unit(cell.dataset) for cell in cells]
     values = [*np.concatenate(spans), *map(summary.comparable, [*cells, *baselines])]
     x, y = Scale.over(_score_label(summary), values), Scale.rows([one_line(name, 18) for name in names])
@@ -88,23 +88,22 @@ def indistinct_groups(summary: Summary) -> list[tuple[int, int]]:
 def critical_difference_figure(summary: Summary) -> bytes:
     """Demšar's diagram, with bars from the summary's own pairwise tests."""
     standings, groups = summary.standings, indistinct_groups(summary)
-    labels = [f"{one_line(standing.method, 14)} {standing.mean_rank:.2f}" for standing in standings]
-    half, margin, top = math.ceil(len(labels) / 2), 20 + max(map(text_width, labels)), 64
+    labels = [f"{_method_label(standing.method)} {standing.mean_rank:.2f}" for standing in standings]
+    margin, top = 28 + max(map(text_width, labels)), 64
     below = top + 22 + 9 * len(groups)
-    canvas = Canvas(WIDTH, below + 22 * half, f"Mean rank over {len(summary.shared)} data sets")
+    canvas = Canvas(WIDTH, below + 22 * len(labels), f"Mean rank over {len(summary.shared)} data sets")
 
     def at(rank: float) -> float:
-        return margin + (WIDTH - 2 * margin) * (rank - 1) / (len(labels) - 1)
+        return margin + (WIDTH - 16 - margin) * (rank - 1) / (len(labels) - 1)
 
     canvas.line([(at(1), top), (at(len(labels)), top)])
     for rank in range(1, len(labels) + 1):
         canvas.line([(at(rank), top - 4), (at(rank), top)])
         canvas.text(at(rank), top - 13, str(rank) * ((rank - 1) % math.ceil(len(labels) / 10) == 0))
     for place, (standing, label) in enumerate(zip(standings, labels, strict=True)):
-        is_left, x = place < half, at(standing.mean_rank)
-        y, end = below + 22 * min(place, len(labels) - 1 - place), margin - 8 if is_left else WIDTH - margin + 8
-        canvas.line([(x, top), (x, y), (end, y)], colour(summary.methods.index(standing.method)), width=1.5)
-        canvas.text(end + (-4 if is_left else 4), y, label, align=int(is_left))
+        x, y, ink = at(standing.mean_rank), below + 22 * place, colour(summary.methods.index(standing.method))
+        canvas.line([(x, top), (x, y), (margin - 12, y)], ink, width=1.5)
+        canvas.text(margin - 16, y, label, align=1)
     for level, (first, last) in enumerate(groups):
         y = top + 12 + 9 * level
         canvas.line([(at(standings[first].mean_rank) - 4, y), (at(standings[last].mean_rank) + 4, y)], INK, width=4)
@@ -134,6 +133,10 @@ def error_and_time_figure(summary: Summary) -> bytes:
     for standing, time, each in zip(standings, times, errors, strict=True):
         axes.points(time, each, kinds[standing.method], radius=6)
     return axes.png()
+
+
+def _method_label(method: str) -> str:
+    return one_line(method.rpartition(":")[2], 18)
 
 
 def _score_label(summary: Summary) -> str:
