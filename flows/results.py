@@ -115,13 +115,10 @@ class CellResult:
     @property
     def terms(self) -> dict[str, str | None]:
         """What the cell was asked, and how it was tested."""
-        goal = self.goal
-        return {
-            "task": goal and goal.target.task,
-            "metric": goal and goal.metric.name,
-            "positive": goal and goal.positive_class,
-            "split": self.splitter and self.splitter.kind,
-        }
+        if self.goal is None or self.splitter is None:
+            return dict.fromkeys(("task", "metric", "positive", "split"))
+        asked = {"task": self.goal.target.task, "metric": self.goal.metric.name, "positive": self.goal.positive_class}
+        return asked | {"split": self.splitter.kind}
 
     @property
     def predictions(self) -> Predictions:

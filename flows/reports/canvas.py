@@ -113,7 +113,8 @@ def legend_height(names: Sequence[str], width: float) -> float:
 
 
 def _legend_places(names: Sequence[str], width: float) -> list[Point]:
-    places, x, y = [], 16.0, 8.0
+    places: list[Point] = []
+    x, y = 16.0, 8.0
     for name in names:
         length = 30 + text_width(one_line(name, _LONGEST_ENTRY))
         if x + length > width and places:

@@ -32,6 +32,7 @@ def score_figure(summary: Summary) -> bytes:
     kinds, several = {method: kind for kind, method in enumerate(summary.methods)}, len(summary.best) > 1
     cells = [cell for cells in summary.best.values() for cell in cells.values()]
     baselines = [cell for dataset, cell in summary.baselines.items() if dataset in summary.best]
+    rows: list[float]
     if several:
         names, height = list(summary.best), 90 + len(summary.best) * (12 + 9 * len(kinds))
         rows = [names.index(cell.dataset) + 0.8 * ((kinds[cell.method] + 0.5) / len(kinds) - 0.5) for cell in cells]
@@ -43,8 +44,8 @@ def score_figure(summary: Summary) -> bytes:
     x, y = Scale.over(_score_label(summary), values), Scale.rows([one_line(name, 18) for name in names])
     axes = Axes.alone(capital(summary.metric.title), x, y, kinds if several else None, height)
     for baseline in baselines:
-        row = names.index(baseline.dataset) if several else 0
-        axes.dashes((summary.comparable(baseline),) * 2, (row - 0.5, row + 0.5) if several else (y.low, y.high))
+        at = names.index(baseline.dataset) if several else 0
+        axes.dashes((summary.comparable(baseline),) * 2, (at - 0.5, at + 0.5) if several else (y.low, y.high))
     for cell, row, span in zip(cells, rows, spans, strict=True):
         axes.line(span, row, colour(kinds[cell.method]), width=1.5)
         axes.points(summary.comparable(cell), row, kinds[cell.method])

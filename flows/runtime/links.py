@@ -10,7 +10,7 @@ from prefect.client.schemas.sorting import ArtifactSort
 from prefect.exceptions import ObjectNotFound
 
 from ..tracking.tracker import Tracker
-from ..tracking.ui import has_run, linked_flow_runs, relink
+from ..tracking.ui import relink, run_tags
 from .history import all_pages
 from .recording import flow_run_url
 
@@ -19,15 +19,16 @@ _LOCAL_LINK = re.compile(r"\[Open in MLflow\]\((?P<server>http://127\.0\.0\.1:\d
 
 def mend_links(tracker: Tracker, *, own_prefect: bool) -> None:
     """A Prefect server of the user's may serve other workspaces too. Their links are left alone."""
+    runs = run_tags(tracker)
+    links = {(tags["prefect.flow_run_id"], tags["prefect.url"]) for tags in runs.values() if "prefect.url" in tags}
     with get_client(sync_client=True) as client:
-        for flow_run_id, url in linked_flow_runs(tracker):
-            if url != (current := flow_run_url(flow_run_id)) and _has_flow_run(client, flow_run_id):
-                relink(tracker, flow_run_id, current)
-        if tracker.store.is_served:
-            return
+        for flow_run_id, url in links:
+            is_stale = url.startswith("http://127.0.0.1:") and url != flow_run_url(flow_run_id)
+            if is_stale and _has_flow_run(client, flow_run_id):
+                relink(tracker, flow_run_id, flow_run_url(flow_run_id))
         for artifact in all_pages(client.read_artifacts, sort=ArtifactSort.ID_DESC):
             link = _LOCAL_LINK.search(artifact.data) if isinstance(artifact.data, str) else None
-            if link and link["server"] != tracker.store.ui_url and (own_prefect or has_run(tracker, link["run"])):
+            if link and link["server"] != tracker.store.ui_url and (own_prefect or link["run"] in runs):
                 mended = str(artifact.data).replace(f"({link['server']}/#/", f"({tracker.store.ui_url}/#/")
                 client.update_artifact(artifact.id, ArtifactUpdate(data=mended))
 

@@ -15,7 +15,7 @@ from ..reports.canvas import COLOURS
 from ..reports.layers import layer_means, layer_series
 from ..reports.verdicts import missing_figures
 from ..results import BASELINE, FINAL_METRICS, CellResult, FoldResult, cell_name
-from ..settings.compare import DataSource, SweepSettings
+from ..settings.compare import DEFAULT_METHODS, DataSource, SweepSettings
 from ..settings.methods import Variant
 from .fold_files import cell_files, description, fold_files
 from .provenance import versions
@@ -53,7 +53,7 @@ class CellRecord:
         if not earlier:
             tags = self._tags("method") | {"nik.key": self.key, "nik.code": self.code_version}
             tags |= {f"version.{name}": number for name, number in versions().items()}
-            methods = list(self.settings.methods or ())
+            methods = list(self.settings.methods or (DEFAULT_METHODS[self.goal.target.task] if self.goal else ()))
             # The cells of a grid on one data set get MLflow's own colours, so that their curves can be told apart.
             if self.method in methods and (name_the_data or not self._suffix):
                 tags["mlflow.runColor"] = COLOURS[methods.index(self.method) % len(COLOURS)]

@@ -71,15 +71,9 @@ def landing_url(tracker: Tracker, experiment: str | None) -> str:
     return tracker.run_url(experiment_id, run_id)
 
 
-def has_run(tracker: Tracker, run_id: str) -> bool:
-    ids = list(_experiment_ids(tracker).values())
-    return run_id.isalnum() and bool(tracker.store.call(tracker.client.search_runs, ids, f"run_id = '{run_id}'"))
-
-
-def linked_flow_runs(tracker: Tracker) -> set[tuple[str, str]]:
-    """The ids of the flow runs that are linked to on this machine, each with the link."""
-    runs = _search(tracker, f"{_TOP_RUNS} and tags.`prefect.url` LIKE 'http://127.0.0.1:%'")
-    return {(run.data.tags["prefect.flow_run_id"], run.data.tags["prefect.url"]) for run in runs}
+def run_tags(tracker: Tracker) -> dict[str, dict[str, str]]:
+    """Those of every run of nik's but the folds, by id."""
+    return {run.info.run_id: run.data.tags for run in _search(tracker, _TOP_RUNS)}
 
 
 def relink(tracker: Tracker, flow_run_id: str, url: str) -> None:

@@ -46,7 +46,7 @@ def page(summary):
 
 def document(summary):
     baselines = list(summary.baselines.values())
-    return as_json(SweepResult(summary.cells, [], "", "", "", "", False, Path(), 0, {}, baselines))
+    return as_json(SweepResult(summary.cells, [], "", "", "", "", Path(), 0, {}, baselines))
 
 
 def scored_cell(method, answers, splitter, metric="roc_auc"):
@@ -144,7 +144,7 @@ def test_more_methods_need_more_data_sets():
 
 
 def test_the_diagram_joins_the_methods_that_no_test_tells_apart():
-    wobble = [0.01 * (-1) ** n * (1 + n / 10) for n in range(12)]
+    wobble = [0.01 * (-1) ** n * (1 + n / 10) for n in range(16)]
     summary = summary_of(
         {str(n): {"a": 0.9, "b": 0.9 + w, "c": 0.6, "d": 0.6 + w, "e": 0.1} for n, w in enumerate(wobble)}
     )
@@ -243,7 +243,7 @@ def test_a_sweep_in_which_everything_failed_still_has_a_summary():
 
 def test_names_are_not_markdown():
     table = cells_table(Summary([made_up_cell("![x](y) | <b>", "ws", [0.5, 0.5])]))
-    assert markdown(table).startswith(r"### \!\[x\](y) \| \<b\>")
+    assert markdown(table).startswith(r"### Methods on \!\[x\](y) \| \<b\>")
 
 
 def test_a_narrow_terminal_loses_spare_columns_rather_than_names_or_verdicts():

@@ -18,6 +18,7 @@ from ...tracking.views import has_view, save_view, view_url
 
 CONTENT_FILE = ".content"
 """Beside the report: a digest of what it shows."""
+_SUMMARY_RUN = "The verdict, tables and pictures are in Artifacts, as summary.html."
 
 
 def publish(
@@ -32,7 +33,7 @@ def publish(
     missing_data: dict[str, str],
 ) -> SweepResult:
     """If all is as an earlier command left it, nothing is drawn or written."""
-    folder = tracker.workspace.reports / safe_key(experiment)
+    folder = _folder(tracker, experiment)
     several = len({cell.dataset for cell in cells}) > 1
 
     def with_run(baseline: CellResult) -> CellResult:
@@ -42,7 +43,7 @@ def publish(
     def summarize() -> SweepResult:
         with tracker.workspace.lock(f"cells/summary-{digest_of(experiment)}"):
             logged = [with_run(baseline) for baseline in baselines]
-            run_id = _log_summary(tracker, experiment, experiment_id, Summary(cells, logged), warnings, folder)
+            run_id = _log_summary(tracker, experiment, experiment_id, Summary(cells, logged), warnings)
         url = view_url(tracker.store.ui_url, experiment_id, run_id)
         places = (experiment, experiment_id, run_id, url, folder)
         return SweepResult(cells, warnings, *places, reused_folds, missing_data, logged)
@@ -58,41 +59,47 @@ def _digest(cells: Iterable[CellResult]) -> str:
     return digest_of([[c.dataset, c.run_id, c.error, c.terms, c.splitter, [f.metrics for f in c.folds]] for c in cells])
 
 
-def _log_summary(
-    tracker: Tracker, experiment: str, experiment_id: str, summary: Summary, warnings: list[str], folder: Path
-) -> str:
+def _log_summary(tracker: Tracker, experiment: str, experiment_id: str, summary: Summary, warnings: list[str]) -> str:
     """The same runs share one summary run, which is written again when a failed cell has since finished."""
     cells = [*summary.cells, *summary.baselines.values()]
     key, content = digest_of([cell.run_id for cell in cells]), digest_of(_digest(cells), warnings, versions()["nik"])
     earlier = next(iter(tracker.find_runs(experiment_id, "nik.key", key)), None)
     is_logged = earlier and earlier.info.status == "FINISHED" and earlier.data.tags.get("nik.content") == content
-    if not (is_logged and _holds(folder, content)):
-        from ...reports.page import summary_files  # late, since a report that is reused needs nothing drawn
-
-        footer = f"Data sets: {len(summary.datasets)}. Cells: {len(summary.cells)}. nik {versions()['nik']}."
-        files = summary_files(summary, experiment, footer, warnings)
-        with tracker.workspace.writing():
-            (folder / CONTENT_FILE).unlink(missing_ok=True)
-            for name, text in (files | {CONTENT_FILE: content}).items():
-                with atomic_write(folder / name) as temporary:
-                    temporary.write_text(text, encoding="utf-8")
     if earlier and is_logged:
         run_id = str(earlier.info.run_id)
+        if not _holds(_folder(tracker, experiment), content):
+            _write_report(tracker, experiment, summary, warnings, content)
         if not has_view(tracker, experiment_id, run_id):
             save_view(tracker, experiment_id, run_id, summary)
         return run_id
-    tags, about = (
-        {"level": "summary", "nik.key": key, "mlflow.runColor": "#DDDDDD"},
-        "The verdict, tables and pictures are in Artifacts, as summary.html.",
-    )
-    run_id = (
-        tracker.resume_run(earlier) if earlier else tracker.start_run(experiment_id, "summary", tags, description=about)
-    )
+    files = _write_report(tracker, experiment, summary, warnings, content)
+    if earlier:
+        run_id = tracker.resume_run(earlier)
+    else:
+        tags = {"level": "summary", "nik.key": key, "mlflow.runColor": "#DDDDDD"}
+        run_id = tracker.start_run(experiment_id, "summary", tags, description=_SUMMARY_RUN)
     tracker.log_files(run_id, files)
     save_view(tracker, experiment_id, run_id, summary)
     tracker.log(run_id, tags={"nik.content": content})
     tracker.end_run(run_id)
     return run_id
+
+
+def _folder(tracker: Tracker, experiment: str) -> Path:
+    return tracker.workspace.reports / safe_key(experiment)
+
+
+def _write_report(tracker: Tracker, title: str, summary: Summary, warnings: list[str], content: str) -> dict[str, str]:
+    from ...reports.page import summary_files  # late, since a report that is reused needs nothing drawn
+
+    footer = f"Data sets: {len(summary.datasets)}. Cells: {len(summary.cells)}. nik {versions()['nik']}."
+    files, folder = summary_files(summary, title, footer, warnings), _folder(tracker, title)
+    with tracker.workspace.writing():
+        (folder / CONTENT_FILE).unlink(missing_ok=True)
+        for name, text in (files | {CONTENT_FILE: content}).items():
+            with atomic_write(folder / name) as temporary:
+                temporary.write_text(text, encoding="utf-8")
+    return files
 
 
 def _holds(folder: Path, content: str) -> bool:
