@@ -6,6 +6,7 @@ changed by LEAST_CHANGE, which a million rows cannot fake, and passes Fisher's e
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +21,9 @@ LEAST_CHANGE = 0.1
 FEWEST_ROWS = 10
 _CHECKS = 4
 _CUTS = (0.025, 0.1, 0.25, 0.5, 0.75, 0.9, 0.975)
+
+Spelling = Callable[[str, ColumnProfile], ColumnProfile]
+"""Gives a column's profile with its levels as the user writes them."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,8 @@ class ColumnDrift:
 class DriftCheck:
     """Counts the rows of a table, a block at a time, in the bins of the training profile."""
 
-    def __init__(self, profile: Profile | None, columns: list[str]) -> None:
+    def __init__(self, profile: Profile | None, columns: list[str], spelled: Spelling = lambda _, kept: kept) -> None:
+        self._spelled = spelled
         self.profiles = {name: profile.columns[name] for name in columns} if profile else {}
         self.counts = {name: np.zeros(len(column.counts), int) for name, column in self.profiles.items()}
         self.rows = 0
@@ -58,7 +63,11 @@ class DriftCheck:
     def results(self) -> list[ColumnDrift]:
         """One for each column: those that drifted first, and then the farthest first."""
         level = FALSE_ALARMS / (_CHECKS * max(1, len(self.profiles))) if self.rows >= FEWEST_ROWS else 0.0
-        found = [self._compare(name, column, level) for name, column in self.profiles.items() if self.rows]
+        found = []
+        for name, column in self.profiles.items() if self.rows else ():
+            drift = self._compare(name, column, level)
+            # Spelling takes a pass over the cells, so only a finding gets it.
+            found.append(self._compare(name, self._spelled(name, column), level) if drift.drifted else drift)
         return sorted(found, key=lambda drift: (not drift.drifted, -drift.distance))
 
     def _compare(self, name: str, column: ColumnProfile, level: float) -> ColumnDrift:

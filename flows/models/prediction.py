@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from numbers import Integral
 from pathlib import Path
@@ -10,15 +11,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from ..data.catalog.named import is_named
 from ..data.cells.columns import ColumnReader, OddCells
+from ..data.cells.levels import commonest_spellings
 from ..data.dataset import open_named
 from ..data.formats.frames import as_pandas, read_frame
 from ..data.formats.reader import open_table
 from ..data.options import ReadOptions
-from ..data.profile import rounded
-from ..data.table import Block, Table, as_text
+from ..data.profile import ColumnProfile, rounded
+from ..data.table import Block, Table, as_text, count_texts
 from ..data.text import counted, listing, names, quoted
 from ..errors import InputError
 from .drift import DriftCheck
@@ -53,9 +56,10 @@ class PredictedBlocks:
         self._explainer = Explainer(model) if explain else None
         self._reader: ColumnReader | None = None
         self._novel: dict[str, OddCells] = {}
+        self._first_cells: dict[str, pa.Array] = {}
         self.rows = 0
         self.labels = Labels(model, self._table, options)
-        self.drift = DriftCheck(model.profile, model.features)
+        self.drift = DriftCheck(model.profile, model.features, self.spelled)
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         return (output for _, _, output in self.with_inputs())
@@ -67,6 +71,7 @@ class PredictedBlocks:
             return
         match = match_columns(self._model, self._table, first, self._options)
         places = dict(zip(self._model.features, match.features, strict=True))
+        self._first_cells = {name: first.columns[place] for name, place in places.items()}
         self._reader = ColumnReader(self._table, self._model.needed_types, self._options, match.features)
         for block in chain([first], self._table.blocks):
             typed = self._reader.read(block)
@@ -77,7 +82,8 @@ class PredictedBlocks:
             scores = scores_in(self._model, output)
             truth = self.labels.add(block, match.label, scores)
             if self._explainer:
-                output = output.assign(**self._name_reasons(self._explainer.effects(typed, scores), block, places))
+                effects = self._explainer.effects(typed, scores)
+                output = output.assign(**self._name_reasons(effects, output[PREDICTION], block, places))
             for position, (name, place) in enumerate(match.ids.items()):
                 while name in output:
                     name = f"input_{name}"
@@ -90,6 +96,14 @@ class PredictedBlocks:
             return pd.concat(blocks, ignore_index=True)
         reasons = {f"{REASON}{rank + 1}": pd.array([], dtype="str") for rank in range(self._reasons)}
         return self._model.output(pd.DataFrame(), self._coverage).assign(**reasons)
+
+    def spelled(self, name: str, profile: ColumnProfile) -> ColumnProfile:
+        """With the levels as this table's first rows write them. The model knows them in lower case."""
+        if profile.kind != "category":
+            return profile
+        column = next(column for column in self._model.schema.features if column.name == name)
+        texts = commonest_spellings(count_texts(self._first_cells[name]), column)
+        return replace(profile, values=[texts.get(str(level), str(level)) for level in profile.values])
 
     def drift_warnings(self) -> list[str]:
         drifted = [drift for drift in self.drift.results() if drift.drifted]
@@ -126,26 +140,31 @@ class PredictedBlocks:
                 cells = OddCells(int(novel.sum()), int(block.row_numbers[row]), text)
                 self._novel[name] = self._novel[name] + cells if name in self._novel else cells
 
-    def _name_reasons(self, effects: np.ndarray, block: Block, places: dict[str, int]) -> dict[str, Any]:
-        """The strongest first, each as `column = value (+effect)`, with the value as the table has it."""
+    def _name_reasons(
+        self, effects: np.ndarray, predicted: pd.Series, block: Block, places: dict[str, int]
+    ) -> dict[str, Any]:
+        """The strongest first, each as `column = value (+effect for class)`, with the value as the table has it."""
         strongest = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, : self._reasons]
         reasons = np.empty(strongest.shape, dtype=object)
+        classes = None if self._model.target.is_number else predicted.to_numpy(dtype=object)
         for column, (name, place) in enumerate(places.items()):
             rows, ranks = np.nonzero(strongest == column)
             values = as_text(block.columns[place].take(rows)).to_pylist()
             reasons[rows, ranks] = [
-                f"{name} {_equals(value)} ({'-' if effect < 0 else '+'}{self._size(abs(effect))})"
-                for value, effect in zip(values, effects[rows, column].tolist(), strict=True)
+                f"{name} {_equals(value)} ({_effect(effect, None if classes is None else classes[row])})"
+                for row, value, effect in zip(rows.tolist(), values, effects[rows, column].tolist(), strict=True)
             ]
         return {f"{REASON}{rank + 1}": pd.array(texts, dtype="str") for rank, texts in enumerate(reasons.T)}
-
-    def _size(self, effect: float) -> str:
-        return rounded(effect, 3) if self._model.target.is_number else f"{effect:.3f}"
 
 
 def scores_in(model: Predictor, output: pd.DataFrame) -> np.ndarray:
     """What `model.scores` gives for the rows of this output."""
     return output[[PROBABILITY + name for name in model.classes] or [PREDICTION]].to_numpy()
+
+
+def _effect(effect: float, on_class: str | None) -> str:
+    sign = "-" if effect < 0 else "+"
+    return sign + (rounded(abs(effect), 3) if on_class is None else f"{abs(effect):.3f} for {on_class}")
 
 
 def _equals(value: str) -> str:

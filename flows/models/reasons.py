@@ -151,7 +151,8 @@ def _spread_points(values: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, 
     if len(values) <= GRID_POINTS:
         return values, counts
     by_rows = np.searchsorted(counts.cumsum() / counts.sum(), (np.arange(GRID_POINTS - 4) + 0.5) / (GRID_POINTS - 4))
-    points = values[np.union1d(by_rows, np.linspace(0, len(values) - 1, 4).round().astype(int))]
+    by_range = np.linspace(0, len(values) - 1, GRID_POINTS - len(set(by_rows))).round().astype(int)
+    points = values[np.union1d(by_rows, by_range)]
     return points, np.bincount(np.abs(values[:, None] - points).argmin(axis=1), counts)
 
 

@@ -14,7 +14,7 @@ from ..data.text import counted
 from ..errors import InputError
 from ..evaluation.metrics import Metric, Predictions
 from ..evaluation.significance import bootstrap, bootstrap_interval
-from ..models.drift import ColumnDrift
+from ..models.drift import ColumnDrift, Spelling
 from ..models.model import Model
 from ..models.prediction import PredictedBlocks, scores_in
 from ..models.reasons import GRID_POINTS, MOST_COLUMNS, Grid, dependence, profiles_of
@@ -95,10 +95,10 @@ def assess(model: Model, data: str, options: ReadOptions) -> Assessment:
         is_number = model.target.is_number
         labels = truth[known] if is_number else truth[known].astype(np.int32)
         answers = Predictions(labels, model.decide(scores[known]), None if is_number else scores[known])
-        measured, segments = _scores(model, answers), worst_segments(model.goal, typed[known], answers)
+        measured, segments = _scores(model, answers), worst_segments(model.goal, typed[known], answers, blocks.spelled)
     if len(typed) < blocks.rows:
         notes.append(f"Drift is checked on all rows, and all else on a random {counted(len(typed), 'row')}.")
-    columns = _columns(model, typed) if len(model.features) <= MOST_COLUMNS else []
+    columns = _columns(model, typed, blocks.spelled) if len(model.features) <= MOST_COLUMNS else []
     if not columns:
         notes.append(f"Importances are worked out for at most {MOST_COLUMNS:,} columns, and the model has more.")
     predicted, drift = model.decide(scores), blocks.drift.results()
@@ -130,18 +130,18 @@ def _sample(model: Model, blocks: PredictedBlocks, data: str) -> tuple[pd.DataFr
 
 def _scores(model: Model, answers: Predictions) -> list[Score]:
     goal, scores = model.goal, []
-    values, constant = goal.score(answers), goal.score(goal.baseline(answers.truth, answers.truth))
     for metric in sorted(goal.metrics, key=lambda metric: metric != goal.metric):
         # Each resample ranks the rows once for each class.
         is_slow = metric.needs == "ranking" and goal.positive is None and len(model.classes) > _MOST_RANKED_CLASSES
-        interval = None
+        each, interval = replace(goal, metric=metric), None
         if len(answers.truth) > 1 and (metric == goal.metric or not is_slow):
-            interval = bootstrap_interval(bootstrap(replace(goal, metric=metric), answers))
-        scores.append(Score(metric, values[metric.key], interval, constant[metric.key]))
+            interval = bootstrap_interval(bootstrap(each, answers))
+        constant = each.baseline(answers.truth, answers.truth)
+        scores.append(Score(metric, each.measure(answers), interval, each.measure(constant)))
     return scores
 
 
-def _columns(model: Model, typed: pd.DataFrame) -> list[Dependence]:
+def _columns(model: Model, typed: pd.DataFrame, spelled: Spelling) -> list[Dependence]:
     """Each column takes its values from training, so one that arrives empty still shows how much it is missed."""
     typed = typed.head(int(np.clip(VARIED_PREDICTIONS // (GRID_POINTS * typed.shape[1]), 10, VARIED_ROWS)))
     profiles, found = profiles_of(model), []
@@ -151,6 +151,6 @@ def _columns(model: Model, typed: pd.DataFrame) -> list[Dependence]:
             texts = typed[name].head(GRID_POINTS)
             grid = Grid(texts, np.full(len(texts), 1 / len(texts)))
         curve, moves = dependence(model, typed, name, grid)
-        found.append(Dependence(name, float(moves.mean()), profiles[name], grid, curve))
+        found.append(Dependence(name, float(moves.mean()), spelled(name, profiles[name]), grid, curve))
     total = sum(each.share for each in found) or 1.0
     return sorted((replace(each, share=each.share / total) for each in found), key=lambda each: -each.share)

@@ -58,7 +58,7 @@ def headline(found: Assessment) -> list[str]:
         within = f" (95% interval {' to '.join(map(figure, score.interval))})" if score.interval else ""
         sentences = [
             f"{capital(score.metric.title)} is {figure(score.value)}{within} on {rows}, against "
-            f"{figure(score.baseline)} for the best constant answer."
+            f"{figure(score.baseline)} for a constant answer."
             if np.isfinite(score.value)
             else f"{capital(score.metric.title)} is not defined on these {rows}."
         ]
@@ -138,7 +138,7 @@ def _panel(each: Dependence, outputs: list[int], y: Scale, is_number: bool) -> d
     at, cells = _shown_points(each), each.grid.values
     curves = each.curve[at][:, outputs]
     if not _is_line(each):
-        values = ordered_values(cells) if each.grid.is_ordered else cells
+        values = ordered_values(cells) if each.grid.is_ordered else [*each.profile.values, None][: len(cells)]
         names = ["(empty)" if gap else each.profile.text(v) for v, gap in zip(values, cells.isna(), strict=True)]
         lengths = y.share(curves) if is_number else curves
         bars = [

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import combinations
 from statistics import NormalDist
 
 import numpy as np
@@ -12,9 +13,12 @@ import pandas as pd
 from ..data.profile import ColumnProfile, ordered_values
 from ..evaluation.goal import Goal
 from ..evaluation.metrics import Predictions
+from ..models.drift import Spelling
 
 FEWEST_ROWS = 20
 MOST_SEGMENTS = 6
+MOST_LEVELS = 30
+WIDEST_RANGE = 0.55
 _CUTS = (0.1, 0.25, 0.5, 0.75, 0.9)
 
 
@@ -33,7 +37,7 @@ def loss_name(goal: Goal) -> str:
     return "mean absolute error" if goal.target.is_number else "mean cost" if goal.costs else "error rate"
 
 
-def worst_segments(goal: Goal, typed: pd.DataFrame, answers: Predictions) -> list[Segment]:
+def worst_segments(goal: Goal, typed: pd.DataFrame, answers: Predictions, spelled: Spelling) -> list[Segment]:
     """Each column's worst group, the clearest first: by how many standard errors its loss exceeds the other rows'."""
     if goal.target.is_number:
         losses = np.abs(answers.truth - answers.predicted)
@@ -42,7 +46,7 @@ def worst_segments(goal: Goal, typed: pd.DataFrame, answers: Predictions) -> lis
     worst: dict[str, tuple[float, str, int, float, float]] = {}
     tried, variance, total = 0, losses.var(), losses.sum()
     for name in typed if variance else ():
-        for condition, inside in _groups(typed[name]):
+        for condition, inside in _groups(typed[name], spelled):
             own = losses[inside]
             if min(len(own), others := len(losses) - len(own)) >= FEWEST_ROWS:
                 tried += 1
@@ -56,19 +60,19 @@ def worst_segments(goal: Goal, typed: pd.DataFrame, answers: Predictions) -> lis
     return [Segment(name, *figures[1:], bool(figures[0] > clear)) for name, figures in ranked]
 
 
-def _groups(cells: pd.Series) -> Iterator[tuple[str, np.ndarray]]:
+def _groups(cells: pd.Series, spelled: Spelling) -> Iterator[tuple[str, np.ndarray]]:
     profile = ColumnProfile.of(cells)
     yield "is empty", cells.isna().to_numpy()
     if profile.kind == "category":
-        yield from ((f"is {level}", (cells == level).to_numpy()) for level in profile.values[:30])
+        for level, text in zip(profile.values[:MOST_LEVELS], spelled(str(cells.name), profile).values, strict=False):
+            yield f"is {text}", (cells == level).to_numpy()
     elif profile.values:
         values = ordered_values(cells)
         if len(profile.values) <= len(_CUTS):
             yield from ((f"is {profile.text(value)}", values == value) for value in profile.values)
             return
-        cuts = np.unique(np.nanquantile(values, _CUTS, method="nearest"))
-        for at, low in enumerate(cuts):
-            yield f"≤ {profile.text(low)}", values <= low
-            yield f"> {profile.text(low)}", values > low
-            for high in cuts[at + 1 :]:
-                yield f"> {profile.text(low)} and ≤ {profile.text(high)}", (values > low) & (values <= high)
+        cuts = [-np.inf, *np.unique(np.nanquantile(values, _CUTS, method="nearest")), np.inf]
+        for low, high in combinations(cuts, 2):
+            if (inside := (values > low) & (values <= high)).mean() <= WIDEST_RANGE:
+                ends = (f"{sign} {profile.text(end)}" for sign, end in ((">", low), ("≤", high)) if np.isfinite(end))
+                yield " and ".join(ends), inside

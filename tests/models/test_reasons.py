@@ -73,7 +73,7 @@ def test_every_method_gives_reasons_in_the_users_columns(method):
         output = each.predict_table(new, explain=2)
         assert list(output)[-2:] == ["reason_1", "reason_2"]
         stays = (new["status"] == "stay") & (output["prediction"] == "stay")
-        assert output["reason_1"][stays].str.fullmatch(r"plan = gold \(\+0\.\d+\)").mean() > 0.9
+        assert output["reason_1"][stays].str.fullmatch(r"plan = gold \(\+0\.\d+ for stay\)").mean() > 0.9
         named = output.loc[~stays, ["reason_1", "reason_2"]].map(lambda reason: reason.split()[0])
         assert named.isin(["age", "plan"]).mean(axis=None) > 0.85
 

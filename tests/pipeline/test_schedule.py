@@ -1,12 +1,20 @@
 """Real deployments, fired by the real scheduler."""
 
+import json
 import signal
+import sys
 from datetime import UTC, datetime
 from itertools import pairwise
+from uuid import uuid4
+from zoneinfo import ZoneInfo
 
 import httpx
+import pandas as pd
 import pytest
 
+import nikflows
+from nikflows.pipelines.schedules.entries import read_schedules
+from tests.models.conftest import fitted
 from tests.pipeline.helpers import ask_prefect, mlflow_client, running, runs, wait_for, write_blobs, write_yaml
 
 pytestmark = pytest.mark.slow
@@ -105,3 +113,109 @@ def test_runs_started_by_hand_take_other_parameters(nik, workspace, tmp_path, pr
     assert [run.data.params["folds"] for run in finished(workspace, "method")] == ["2", "2"]
     assert int(mlflow_client(workspace).get_model_version_by_alias("model", "champion").version) == 1
     assert (tmp_path / "wine.nik").exists()
+
+
+def test_a_schedule_scores_a_folder_with_each_new_champion(workspace, tmp_path, prefect_server):
+    name = f"scores-{uuid4().hex[:6]}"
+    for seed in (0, 1):
+        nikflows.train(write_blobs(tmp_path / "train.csv", 200, seed), method="ws", register="churn")
+    registry = mlflow_client(workspace)
+    registry.set_registered_model_alias("churn", "champion", "1")
+    (daily := tmp_path / "daily").mkdir()
+    settings = {"model": "models:/churn@champion", "data": "daily", "out": "scores/{date}.csv", "explain": 1}
+    file = write_yaml(tmp_path / "schedule.yaml", schedules=[{"name": name, "interval": 3, "predict": settings}])
+    scores = Deployment(prefect_server, name)
+
+    def by_version(version):
+        return [run for run in finished(workspace, "predict") if run.data.tags["model_version"] == str(version)]
+
+    def deliver(file, frame):
+        frame.to_csv(tmp_path / file, index=False)
+        (tmp_path / file).replace(daily / file)
+
+    rows = pd.read_csv(write_blobs(tmp_path / "rows.csv", 80, seed=2)).drop(columns="label")
+    deliver("monday.csv", rows[:40])
+    deliver("tuesday.csv", rows[40:].iloc[:, ::-1])
+    with running(tmp_path, "schedule", file) as command:
+        serving(command)
+        (first, *_) = wait_for(lambda: by_version(1), command)
+        deliver("wednesday.csv", rows.assign(y=None))
+        registry.set_registered_model_alias("churn", "champion", "2")
+        (second, *_) = wait_for(lambda: by_version(2), command)
+        daily.rename(tmp_path / "archive")
+        wait_for(lambda: "No input" in command.err.read_text(), command)
+        said = command.stop(signal.SIGINT).stderr
+
+    assert (first.data.metrics["rows"], first.data.metrics["drifted_columns"]) == (80, 0)
+    assert (second.data.metrics["rows"], json.loads(second.data.tags["drifted"])) == (160, ["y"])
+    assert second.data.metrics["drift/y"] == 0.5
+    written = pd.read_csv(second.data.params["out"])
+    assert second.data.params["out"] in {
+        str(tmp_path / "scores" / f"{run['expected_start_time'][:10]}.csv") for run in scores.runs("COMPLETED")
+    }
+    assert (written["prediction"] == "a").mean() == second.data.metrics["share/a"]
+    expected = nikflows.load_model("models:/churn/2").predict_table(rows, explain=1)
+    pd.testing.assert_frame_equal(written[:80], expected)
+    assert "version 2 of churn, the champion. Drift in 'y'." in said
+    assert f"/runs/{second.info.run_id}" in said
+    assert all(run["name"].startswith(f"predict {name} 20") for run in scores.runs("COMPLETED"))
+
+
+def test_a_teams_own_worker_runs_what_is_deployed_to_its_pool(nik, workspace, tmp_path, prefect_server):
+    pool = name = f"team-{uuid4().hex[:6]}"
+    fitted(write_blobs(tmp_path / "train.csv", 200), "ws").save(tmp_path / "model.nik")
+    pd.read_csv(tmp_path / "train.csv").assign(x=None).to_csv(tmp_path / "new.csv", index=False)
+    settings = {"model": "model.nik", "data": "new.csv", "out": "{date:%d.%m}.csv"}
+    file = write_yaml(tmp_path / "schedule.yaml", schedules=[{"name": name, "predict": settings} | YEARLY])
+    start = [sys.executable, "-m", "prefect", "worker", "start", "--type", "process", "--pool", pool]
+    with running(tmp_path, program=start, NIK_WORKSPACE=None, PREFECT_WORKER_QUERY_SECONDS="1") as worker:
+        wait_for(lambda: httpx.get(f"{prefect_server}/work_pools/{pool}").is_success, worker)
+        assert pool in nik("schedule", file, "--work-pool", "typo").stderr
+        assert nik("schedule", file, "--work-pool", pool).returncode == 0
+        assert "is deployed to the work pool" in nik("schedule", file).stderr
+        (deployment := Deployment(prefect_server, name)).start()
+        (run,) = wait_for(lambda: deployment.runs("COMPLETED", "FAILED", "CRASHED"), worker)
+        assert (run["state_name"], run["work_pool_name"]) == ("Completed", pool), run["state"]["message"]
+        about = {"event": {"name": ["nik.drift.detected"]}, "resource": {"id": [f"nik.predict.{name}"]}}
+        (event,) = wait_for(
+            lambda: httpx.post(f"{prefect_server}/events/filter", json={"filter": about}).json()["events"]
+        )
+
+    day = datetime.fromisoformat(run["expected_start_time"]).astimezone(ZoneInfo("Asia/Tokyo"))
+    assert len(pd.read_csv(tmp_path / f"{day:%d.%m}.csv")) == 200
+    assert event["payload"]["columns"] == ["x"]
+    assert [run.data.metrics["rows"] for run in finished(workspace, "predict")] == [200]
+
+
+@pytest.mark.parametrize(
+    ("line", "run_as"),
+    [
+        ("0 0 * * MON-SUN", "0 0 * * MON-SUN"),
+        ("0 0 * * L5", "0 0 * * L5"),
+        ("1-1 1-11 11-11,2 * mon-MON", "1 1-11 11,2 * mon"),
+    ],
+)
+def test_cron_lines_mean_to_prefect_what_they_mean_to_cron(tmp_path, line, run_as):
+    file = write_yaml(tmp_path / "s.yaml", schedules=[{"name": "a", "cron": line, "compare": {"data": "wine"}}])
+    assert read_schedules(file)[1][0].cron == run_as
+
+
+SCORING = {"model": "models:/churn@champion", "data": "daily", "out": "scores.csv"}
+
+
+@pytest.mark.parametrize(
+    ("entry", "words"),
+    [
+        ({"cron": "0 0 * * 5L", "predict": SCORING}, "the last Friday is L5"),
+        (YEARLY | {"predict": SCORING | {"out": "{today}.csv"}}, "Write {date}"),
+        (YEARLY | {"predict": SCORING | {"out": "daily/{date}.csv"}}, "would be read as part of"),
+        (YEARLY | {"predict": SCORING | {"data": "*.csv"}}, "would be read as part of"),
+        (YEARLY | {"predict": SCORING | {"model": "typo.nik"}}, "no entry writes it"),
+        (YEARLY | {"predict": SCORING | {"coverage": 90}}, "coverage"),
+        (YEARLY | {"predict": SCORING | {"label": "y"}}, "settled when the model was trained"),
+    ],
+)
+def test_a_bad_entry_is_refused_before_anything_starts(nik, tmp_path, entry, words):
+    result = nik("schedule", write_yaml(tmp_path / "s.yaml", schedules=[{"name": "a"} | entry]))
+    assert (result.returncode, [path.name for path in tmp_path.iterdir()]) == (2, ["s.yaml"])
+    assert words in result.stderr

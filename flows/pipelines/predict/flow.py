@@ -1,5 +1,6 @@
 """The scoring flow: find the model, predict the table, and record the version, the shares and the drift."""
 
+import glob
 import json
 import time
 from pathlib import Path
@@ -10,6 +11,8 @@ from prefect.events import emit_event
 from prefect.runtime import deployment, flow_run
 from prefect.states import Completed, State
 
+from ...data.catalog.named import is_named
+from ...data.formats.source import files_under
 from ...data.text import counted, names
 from ...models.drift import ColumnDrift
 from ...models.model import Model
@@ -20,7 +23,7 @@ from ...runtime.tasks import log_line, run_task
 from ...settings.predict import PredictSettings
 from ...tracking.model_address import load_model
 from ...tracking.tracker import safe_key
-from .writing import NoInputError, Written, check_out, score_lines, write_predictions
+from .writing import NoRowsError, Written, check_out, score_lines, write_predictions
 
 NO_INPUT = "NoInput"
 DRIFT_EVENT = "nik.drift.detected"
@@ -41,12 +44,12 @@ def predict_flow(settings: PredictSettings, timezone: str = "UTC") -> State:
     settings = settings.at(flow_run.scheduled_start_time.astimezone(ZoneInfo(timezone)))
     out = Path(settings.out).expanduser()
     check_out(out, settings.model, settings.data)
+    if not _has_content(settings.data):
+        return _no_input(settings)
     model = run_task("find-model", title, load_model, settings.model, current_workspace().root)
-    scored = run_task("predict", title, _predict, model, settings, out)
-    if isinstance(scored, str):
-        log_line(scored)
-        return Completed(name=NO_INPUT, message=scored)
-    blocks, written = scored
+    blocks, written = run_task("predict", title, _predict, model, settings, out)
+    if written is None:
+        return _no_input(settings)
     url = run_task("record", title, _record, model, settings, blocks, written, started)
     drifted = [drift for drift in blocks.drift.results() if drift.drifted]
     if drifted:
@@ -63,13 +66,25 @@ def _title(settings: PredictSettings) -> str:
     return settings.experiment or Path(settings.model).stem
 
 
-def _predict(model: Model, settings: PredictSettings, out: Path) -> tuple[PredictedBlocks, Written] | str:
-    """Or why there is nothing to predict, which is no failure of the task."""
+def _has_content(data: str) -> bool:
+    path = Path(data).expanduser()
+    found = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))
+    files = (file for each in found for file in (files_under(each) if each.is_dir() else [each]))
+    return is_named(data) or any(file.stat().st_size for file in files)
+
+
+def _no_input(settings: PredictSettings) -> State:
+    log_line(message := f"No input: there are no rows at {settings.data}. The last output is left alone.")
+    return Completed(name=NO_INPUT, message=message)
+
+
+def _predict(model: Model, settings: PredictSettings, out: Path) -> tuple[PredictedBlocks, Written | None]:
+    """A table with a header and no rows is no failure, and writes nothing."""
+    blocks = PredictedBlocks(model, settings.data, settings.options, settings.coverage, settings.explain)
     try:
-        blocks = PredictedBlocks(model, settings.data, settings.options, settings.coverage, settings.explain)
         return blocks, write_predictions(model, blocks, settings.data, out)
-    except NoInputError:
-        return f"No input: nothing with rows is at {settings.data}. The last output is left alone."
+    except NoRowsError:
+        return blocks, None
 
 
 def _record(model: Model, settings: PredictSettings, blocks: PredictedBlocks, written: Written, started: float) -> str:

@@ -20,7 +20,7 @@ from ...system.files import atomic_write, check_output, write_rows
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".parquet", ".json", ".tsv", ".gz", ".zip", ".arff")
 
 
-class NoInputError(InputError):
+class NoRowsError(InputError):
     pass
 
 
@@ -55,7 +55,7 @@ def write_predictions(model: Predictor, blocks: PredictedBlocks, data: str, out:
             else:
                 counts.update(block[PREDICTION].value_counts().to_dict())
         if not blocks.rows:
-            raise NoInputError(f"{data} has no rows of data. Check the export that made it.")
+            raise NoRowsError(f"{data} has no rows of data. Check the export that made it.")
     shares = {name: counts[name] / blocks.rows for name in model.classes}
     return Written(blocks.rows, shares, total / blocks.rows if model.target.is_number else None)
 
