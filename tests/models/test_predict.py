@@ -1,8 +1,12 @@
 import io
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import log_loss
 
 from nikflows import InputError
 from nikflows.data import table as tables
@@ -191,3 +195,54 @@ def test_a_data_frame_keeps_its_index_and_its_ids_types(model):
         assert model.predict(frame.to_numpy()).tolist() == table["prediction"].tolist()
     with pytest.raises(InputError, match="no option decimals"):
         model.predict(frame, decimals=",")
+
+
+def test_labels_are_scored_by_the_models_own_metric(predict, tmp_path):
+    fitted(customers(100), "ws", metric="log_loss").save(tmp_path / "m")
+    result = predict(as_text(NEW.assign(status=["gone", "", *NEW["status"][2:].str.upper()])), model="m")
+    expected = log_loss(NEW["status"][2:], result.probabilities[2:])
+    assert f"Log loss on the 38 rows with a known label: {expected:.4f}" in result.stderr
+    assert "leaves out 1 row whose 'status' is no class of the model: 'gone'" in result.stderr
+
+
+def test_a_number_gets_a_prediction_an_interval_and_reasons(predict, tmp_path):
+    def prices(rows, seed):
+        frame = customers(rows, seed)[["age", "plan"]]
+        return frame.assign(price=(1000 + 30 * frame["age"] + np.random.default_rng(seed).normal(0, 20, rows)).round(2))
+
+    fitted(prices(200, 0)).save(tmp_path / "m")
+    new = prices(200, 1)
+    result = predict(as_text(new, ";", price="${:,.2f}".format), "--coverage", 0.8, "--explain", 1, model="m")
+    assert list(result.table) == ["prediction", "lower", "upper", "reason_1"]
+    predicted, lower, upper = result.table.iloc[:, :3].astype(float).T.to_numpy()
+    assert 0.7 < new["price"].between(lower, upper).mean() < 0.9
+    assert (
+        f"RMSE on the 200 rows with a known label: {np.sqrt(np.mean((predicted - new['price']) ** 2)):.2f}"
+        in result.stderr
+    )
+    effect = result.table["reason_1"][new["age"].idxmax()].removeprefix(f"age = {new['age'].max()} (")
+    assert float(effect[:-1]) == pytest.approx(30 * (new["age"].max() - prices(200, 0)["age"].mean()), rel=0.1)
+    refused = predict(as_text(new), "--coverage", 90, model="m")
+    assert (refused.returncode, refused.stdout) == (2, "")
+
+
+def test_an_input_that_is_cut_short_while_it_is_read_writes_nothing(predict, model, tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "BLOCK_CELLS", 8 * 5000)
+    text, scores = as_text(customers(40_000)), type(model).scores
+    whole_lines = len(text[: text.index("\n", len(text) // 2) + 1].encode())
+    monkeypatch.setattr(
+        type(model), "scores", lambda m, typed: os.truncate(tmp_path / "new.csv", whole_lines) or scores(m, typed)
+    )
+    result = predict(text, "--out", "out.csv")
+    assert result.returncode != 0
+    assert "changed while" in result.stderr
+    assert not (tmp_path / "out.csv").exists()
+
+
+def test_predicting_from_a_file_imports_neither_prefect_nor_mlflow(model_file, tmp_path):
+    (tmp_path / "new.csv").write_text(as_text(NEW), encoding="utf-8")
+    words = ["predict", str(model_file), "new.csv", "--explain", "1", "--out", "out.csv"]
+    script = f"import sys; from nikflows.cli.app import run; assert run({words}) == 0; print(*sys.modules)"
+    printed = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert not {"prefect", "mlflow", "matplotlib"} & set(printed.stdout.split())
+    assert {path.name for path in tmp_path.iterdir()} == {"new.csv", "out.csv"}
