@@ -3,6 +3,7 @@
 python -m benchmarks.scoring [cost] [alarms]
 """
 
+import json
 import sys
 import tempfile
 import time
@@ -24,6 +25,7 @@ from nikflows.data.features.preprocess import Preprocessor
 from nikflows.data.options import ReadOptions
 from nikflows.data.profile import Profile
 from nikflows.evaluation.goal import Goal
+from nikflows.models.drift import DriftCheck
 from nikflows.models.model import Model
 from tests.models.test_drift import drifted, typed_table
 
@@ -53,25 +55,32 @@ def least_cpu(repeats: int, *works: Callable[[], object]) -> np.ndarray:
     return np.min([[timed(work, clock=time.process_time)[1] for work in works] for _ in range(repeats)], axis=0)
 
 
+def check_drift(stored: str, typed: pd.DataFrame) -> None:
+    """All that a profile adds to the command. Timed apart, since it is smaller than the noise of two whole runs."""
+    check = DriftCheck(Profile.from_json(json.loads(stored)), list(typed))
+    check.add(typed)
+    check.results()
+
+
 def cost() -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as name:
         folder, new = Path(name), table(1000, 1).drop(columns="label")
 
-        def predict(model: str) -> None:
+        def predict() -> None:
             with redirect_stderr(StringIO()):
-                assert run(["predict", f"{folder}/{model}", f"{folder}/new.csv", "--out", f"{folder}/out.csv"]) == 0
+                assert run(["predict", f"{folder}/model.nik", f"{folder}/new.csv", "--out", f"{folder}/out.csv"]) == 0
 
         for method in NETWORKS:
             model = fitted(method)
             plain, explained = least_cpu(3, *(partial(model.predict_table, new, explain=k) for k in (None, 3)))
             detail = f"{explained:.2f} s against {plain:.3f} s"
             yield Result(f"Reasons for 1,000 rows of 20 columns, {method}", explained / plain, "×", detail, at_most=50)
-            model.save(folder / "with")
-            replace(model, profile=None).save(folder / "without")
-            for rows, repeats in ((1000, 15), (20_000, 3)):
-                table(rows, 2).drop(columns="label").to_csv(folder / "new.csv", index=False)
-                checked, unchecked = least_cpu(repeats, partial(predict, "with"), partial(predict, "without"))
-                added, detail = 100 * (checked / unchecked - 1), f"of {unchecked:.3f} s, without Python's start"
+            replace(model, profile=None).save(folder / "model.nik")
+            for rows, repeats in ((1000, 5), (20_000, 2)):
+                (frame := table(rows, 2)).drop(columns="label").to_csv(folder / "new.csv", index=False)
+                typed, stored = load_dataset(frame, ReadOptions()).features, json.dumps(model.profile.to_json())
+                checking, unchecked = least_cpu(repeats, partial(check_drift, stored, typed), predict)
+                added, detail = 100 * checking / unchecked, f"of {unchecked:.2f} s, without Python's start"
                 yield Result(f"The drift check on {rows:,} rows, {method}", added, "%", detail, at_most=10)
 
 
