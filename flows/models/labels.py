@@ -69,7 +69,7 @@ class Labels:
         return found[which].astype(float)
 
     def _read_numbers(self, block: Block, place: int) -> np.ndarray:
-        column = ColumnType(self._model.label, "number")
+        column = self._model.schema.number or ColumnType(self._model.label, "number")
         self._numbers = self._numbers or ColumnReader(replace(self._table, notes=[]), [column], self._options, [place])
         try:
             return self._numbers.read(block)[column.name].to_numpy()

@@ -210,6 +210,7 @@ SCORING = {"model": "models:/churn@champion", "data": "daily", "out": "scores.cs
         (YEARLY | {"predict": SCORING | {"out": "{today}.csv"}}, "Write {date}"),
         (YEARLY | {"predict": SCORING | {"out": "daily/{date}.csv"}}, "would be read as part of"),
         (YEARLY | {"predict": SCORING | {"data": "*.csv"}}, "would be read as part of"),
+        (YEARLY | {"predict": SCORING | {"data": "**/*.csv"}}, "would be read as part of"),
         (YEARLY | {"predict": SCORING | {"model": "typo.nik"}}, "no entry writes it"),
         (YEARLY | {"predict": SCORING | {"coverage": 90}}, "coverage"),
         (YEARLY | {"predict": SCORING | {"label": "y"}}, "settled when the model was trained"),

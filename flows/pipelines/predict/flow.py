@@ -1,6 +1,5 @@
 """The scoring flow: find the model, predict the table, and record the version, the shares and the drift."""
 
-import glob
 import json
 import time
 from pathlib import Path
@@ -12,7 +11,8 @@ from prefect.runtime import deployment, flow_run
 from prefect.states import Completed, State
 
 from ...data.catalog.named import is_named
-from ...data.formats.source import files_under
+from ...data.formats.parquet import parquet_files
+from ...data.formats.several import matching_files, table_files
 from ...data.text import counted, names
 from ...models.drift import ColumnDrift
 from ...models.model import Model
@@ -68,8 +68,10 @@ def _title(settings: PredictSettings) -> str:
 
 def _has_content(data: str) -> bool:
     path = Path(data).expanduser()
-    found = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))
-    files = (file for each in found for file in (files_under(each) if each.is_dir() else [each]))
+    if path.is_dir():
+        files = [*table_files(path), *parquet_files(path)]
+    else:
+        files = [path] if path.exists() else matching_files(path)
     return is_named(data) or any(file.stat().st_size for file in files)
 
 

@@ -6,9 +6,12 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import IO
 
+from ...data.formats.parquet import parquet_files
+from ...data.formats.several import is_pattern
 from ...data.text import counted
 from ...errors import InputError, WorkError
 from ...evaluation.metrics import default_metric
@@ -39,9 +42,16 @@ def check_out(out: Path, model: str, data: str) -> None:
     check_output(out, Path(model).expanduser(), source)
     if out.suffix.lower() in _OTHER_FORMATS:
         raise InputError(f"Predictions are written as CSV, which {out} would not be taken for. End --out in .csv.")
-    target, source = out.resolve(), source.resolve()
-    if source in target.parents or (not source.exists() and target.match(str(source))):
+    if _would_be_read(out.resolve(), source):
         raise InputError(f"{out} would be read as part of {data} next time. Write it to another folder.")
+
+
+def _would_be_read(target: Path, source: Path) -> bool:
+    if is_pattern(source):
+        pattern = str(source.resolve())
+        return fnmatch(str(target), pattern.replace("**/", "*")) if "**/" in pattern else target.match(pattern)
+    # In a folder of Parquet files, no other file is read.
+    return source.resolve() in target.parents and not (source.is_dir() and parquet_files(source))
 
 
 def write_predictions(model: Predictor, blocks: PredictedBlocks, data: str, out: Path | None) -> Written:
