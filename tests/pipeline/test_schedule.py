@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 
 import nikflows
+from nikflows.pipelines.schedules.deployments import deployment_of
 from nikflows.pipelines.schedules.entries import read_schedules
 from tests.models.conftest import fitted
 from tests.pipeline.helpers import ask_prefect, mlflow_client, running, runs, wait_for, write_blobs, write_yaml
@@ -115,7 +116,7 @@ def test_runs_started_by_hand_take_other_parameters(nik, workspace, tmp_path, pr
     assert (tmp_path / "wine.nik").exists()
 
 
-def test_a_schedule_scores_a_folder_with_each_new_champion(workspace, tmp_path, prefect_server):
+def test_a_schedule_scores_a_folder_with_each_new_champion(nik, workspace, tmp_path, prefect_server):
     name = f"scores-{uuid4().hex[:6]}"
     for seed in (0, 1):
         nikflows.train(write_blobs(tmp_path / "train.csv", 200, seed), method="ws", register="churn")
@@ -154,8 +155,9 @@ def test_a_schedule_scores_a_folder_with_each_new_champion(workspace, tmp_path, 
         str(tmp_path / "scores" / f"{run['expected_start_time'][:10]}.csv") for run in scores.runs("COMPLETED")
     }
     assert (written["prediction"] == "a").mean() == second.data.metrics["share/a"]
-    expected = nikflows.load_model("models:/churn/2").predict_table(rows, explain=1)
-    pd.testing.assert_frame_equal(written[:80], expected)
+    by_hand = nik("predict", "models:/churn/2", "archive/*day.csv", "--explain", 1, "--out", "again.csv")
+    assert "Using version 2 of churn" in by_hand.stderr
+    pd.testing.assert_frame_equal(written, pd.read_csv(tmp_path / "again.csv"))
     assert "version 2 of churn, the champion. Drift in 'y'." in said
     assert f"/runs/{second.info.run_id}" in said
     assert all(run["name"].startswith(f"predict {name} 20") for run in scores.runs("COMPLETED"))
@@ -198,6 +200,29 @@ def test_a_teams_own_worker_runs_what_is_deployed_to_its_pool(nik, workspace, tm
 def test_cron_lines_mean_to_prefect_what_they_mean_to_cron(tmp_path, line, run_as):
     file = write_yaml(tmp_path / "s.yaml", schedules=[{"name": "a", "cron": line, "compare": {"data": "wine"}}])
     assert read_schedules(file)[1][0].cron == run_as
+
+
+def test_every_key_reaches_the_flow_with_its_paths_taken_from_the_file(tmp_path):
+    for name in ("rows.csv", "test.csv"):
+        write_blobs(tmp_path / name)
+    goal = {"metric": "cost", "positive": "b", "cost": {"b": 5}, "task": "classification"}
+    kinds = {
+        "compare": {"data": "rows.csv", "test": "test.csv", **goal},
+        "sweep": {"datasets": ["rows.csv"], "methods": {"svm": {"C": [1, 2]}}, "tune": True, **goal},
+        "train": {"data": "rows.csv", "time": "x", "out": "m.nik", **goal},
+        "predict": {"model": "m.nik", "data": "new/*.csv", "out": "{date}.csv", "coverage": 0.9, "keep": ["x"]},
+    }
+    entries = [{"name": kind, kind: settings} | YEARLY for kind, settings in kinds.items()]
+    source, entries = read_schedules(write_yaml(tmp_path / "s.yaml", work_pool="team", schedules=entries))
+    assert source.work_pool == "team"
+    for entry in entries:
+        deployment = deployment_of(entry, source.path)
+        assert deployment.entrypoint == f"nikflows.pipelines.scheduled.{entry.kind}_flow"
+        received = type(entry.settings).model_validate(json.loads(json.dumps(deployment.parameters["settings"])))
+        assert received.model_dump() == entry.settings.model_dump()
+    compare, sweep, train, predict = (entry.settings for entry in entries)
+    assert (compare.test, predict.data) == (str(tmp_path / "test.csv"), str(tmp_path / "new/*.csv"))
+    assert (sweep.tune, train.time, train.cost, predict.model) == (True, "x", {"b": 5}, train.out)
 
 
 SCORING = {"model": "models:/churn@champion", "data": "daily", "out": "scores.csv"}
