@@ -13,6 +13,8 @@ from .running import WorkspaceFlag
 from .terminal import note, printable
 
 if TYPE_CHECKING:
+    from prefect.client.schemas.objects import FlowRun
+
     from ..pipelines.schedules.entries import Entry
     from ..runtime.session import Session
 
@@ -63,13 +65,18 @@ def _serve(session: Session, path: Path, entries: list[Entry]) -> None:
         _print_links(session, entries, service.ids)
         note("Serving. Press Ctrl-C to stop.")
         for name, run in service.ended_runs():
-            message = run.state.message if run.state else None
-            if message and "concurrency limit" in message:
-                message = "its last run is still going"
-            outcome = str(run.state_name).lower() + (f": {message}" if message else "")
-            note(f"{datetime.now():%Y-%m-%d %H:%M:%S} {name} ({run.name}) {outcome}")
+            note(f"{datetime.now():%Y-%m-%d %H:%M:%S} {name} {_outcome(run)}")
             for line in link_lines(url, session.workspace.root) if (url := service.mlflow_url(run)) else ():
                 note(f"  {line}")
+
+
+def _outcome(run: FlowRun) -> str:
+    message = run.state.message if run.state else None
+    if message and "concurrency limit" in message:
+        return "cancelled: its last run is still going"
+    return f"({run.name}) {run.state_type.value.lower() if run.state_type else 'ended'}" + f": {message}" * bool(
+        message
+    )
 
 
 def _print_links(session: Session, entries: list[Entry], ids: dict[str, UUID]) -> None:

@@ -34,7 +34,8 @@ def known_to(model: Predictor) -> Known:
     values = {*map(key, levels), *map(key, model.classes)}
     if any(column.kind == "boolean" for column in model.needed_types):
         values |= set(TRUTH)
-    return Known(frozenset(map(name_key, model.features)), frozenset(values), model.schema.has_header)
+    names = frozenset(map(name_key, model.features))
+    return Known(names, frozenset(values), model.schema.has_header, model.schema.reading)
 
 
 def match_columns(model: Predictor, table: Table, first: Block, options: ReadOptions) -> Match:

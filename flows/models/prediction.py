@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,11 +16,11 @@ from ..data.catalog.named import is_named
 from ..data.cells.columns import ColumnReader, OddCells
 from ..data.cells.levels import commonest_spellings
 from ..data.dataset import open_named
-from ..data.formats.frames import as_pandas, read_frame
+from ..data.formats.frames import as_pandas
 from ..data.formats.reader import open_table
 from ..data.options import ReadOptions
 from ..data.profile import ColumnProfile, rounded
-from ..data.table import Block, Table, as_text, count_texts
+from ..data.table import Block, as_text, count_texts
 from ..data.text import counted, listing, names, quoted
 from ..errors import InputError
 from .drift import DriftCheck
@@ -52,7 +51,7 @@ class PredictedBlocks:
             raise InputError(f"--explain takes the number of reasons for each row, such as 3, and not {explain!r}.")
         self._model, self._data, self._options, self._coverage = model, as_pandas(data), options, coverage
         self._reasons = min(explain or 0, len(model.features))
-        self._table = _open(model, self._data, options)
+        self._table = open_named(data, options) if is_named(data) else open_table(self._data, options, known_to(model))
         self._explainer = Explainer(model) if explain else None
         self._reader: ColumnReader | None = None
         self._novel: dict[str, OddCells] = {}
@@ -120,7 +119,7 @@ class PredictedBlocks:
         ):
             columns = [
                 f"{quoted(name)} ({counted(cells.count, 'cell')}, first {quoted(cells.text)} on "
-                f"{self._table.place} {cells.row:,})"
+                f"{self._table.at(cells.row)})"
                 for name, cells in self._novel.items()
                 if kinds[name] == kind
             ]
@@ -172,15 +171,3 @@ def _equals(value: str) -> str:
     if len(value) > _LONGEST_VALUE:
         value = value[: _LONGEST_VALUE - 1] + "…"
     return f"= {value}" if value else "is empty"
-
-
-def _open(model: Predictor, data: pd.DataFrame | str | Path, options: ReadOptions) -> Table:
-    if is_named(data):
-        return open_named(str(data), options)
-    if not isinstance(data, pd.DataFrame | str | Path):
-        data = pd.DataFrame(data)
-    if isinstance(data, pd.DataFrame):
-        # pandas numbers the columns of an array, or of a file read with header=None, from 0.
-        numbered = list(data.columns) == list(range(data.shape[1])) and not {"0", "1"} & set(model.schema.columns)
-        return read_frame(data, options, has_header=not numbered)
-    return open_table(data, options, known_to(model))

@@ -13,6 +13,7 @@ from prefect.states import Completed, State
 from ...data.catalog.named import is_named
 from ...data.formats.parquet import parquet_files
 from ...data.formats.several import matching_files, table_files
+from ...data.table import NoRowsError
 from ...data.text import counted, names
 from ...models.drift import ColumnDrift
 from ...models.model import Model
@@ -23,7 +24,7 @@ from ...runtime.tasks import log_line, run_task
 from ...settings.predict import PredictSettings
 from ...tracking.model_address import load_model
 from ...tracking.tracker import safe_key
-from .writing import NoRowsError, Written, check_out, score_lines, write_predictions
+from .writing import Written, check_out, score_lines, write_predictions
 
 NO_INPUT = "NoInput"
 DRIFT_EVENT = "nik.drift.detected"
@@ -47,9 +48,9 @@ def predict_flow(settings: PredictSettings, timezone: str = "UTC") -> State:
     if not _has_content(settings.data):
         return _no_input(settings)
     model = run_task("find-model", title, load_model, settings.model, current_workspace().root)
-    blocks, written = run_task("predict", title, _predict, model, settings, out)
-    if written is None:
+    if (scored := run_task("predict", title, _predict, model, settings, out)) is None:
         return _no_input(settings)
+    blocks, written = scored
     url = run_task("record", title, _record, model, settings, blocks, written, started)
     drifted = [drift for drift in blocks.drift.results() if drift.drifted]
     if drifted:
@@ -80,13 +81,13 @@ def _no_input(settings: PredictSettings) -> State:
     return Completed(name=NO_INPUT, message=message)
 
 
-def _predict(model: Model, settings: PredictSettings, out: Path) -> tuple[PredictedBlocks, Written | None]:
+def _predict(model: Model, settings: PredictSettings, out: Path) -> tuple[PredictedBlocks, Written] | None:
     """A table with a header and no rows is no failure, and writes nothing."""
-    blocks = PredictedBlocks(model, settings.data, settings.options, settings.coverage, settings.explain)
     try:
+        blocks = PredictedBlocks(model, settings.data, settings.options, settings.coverage, settings.explain)
         return blocks, write_predictions(model, blocks, settings.data, out)
     except NoRowsError:
-        return blocks, None
+        return None
 
 
 def _record(model: Model, settings: PredictSettings, blocks: PredictedBlocks, written: Written, started: float) -> str:

@@ -12,6 +12,7 @@ from typing import IO
 
 from ...data.formats.parquet import parquet_files
 from ...data.formats.several import is_pattern
+from ...data.table import NoRowsError
 from ...data.text import counted
 from ...errors import InputError, WorkError
 from ...evaluation.metrics import default_metric
@@ -21,10 +22,6 @@ from ...reports.wording import capital, figure
 from ...system.files import atomic_write, check_output, write_rows
 
 _OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".parquet", ".json", ".tsv", ".gz", ".zip", ".arff")
-
-
-class NoRowsError(InputError):
-    pass
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,7 @@ class Service:
 
     def mlflow_url(self, run: FlowRun) -> str | None:
         """From the link that each flow leaves on its page in Prefect."""
-        links = ArtifactFilter.model_validate({"flow_run_id": {"any_": [run.id]}, "type": {"any_": ["link"]}})
+        links = ArtifactFilter.model_validate({"flow_run_id": {"any_": [run.id]}})
         with suppress(httpx.HTTPError):
             for link in self._client.read_artifacts(artifact_filter=links):
                 if found := re.fullmatch(r"\[Open in MLflow\]\((.+)\)", str(link.data)):
