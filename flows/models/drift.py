@@ -49,8 +49,11 @@ class ColumnDrift:
 class DriftCheck:
     """Counts the rows of a table, a block at a time, in the bins of the training profile."""
 
-    def __init__(self, profile: Profile | None, columns: list[str], spelled: Spelling = lambda _, kept: kept) -> None:
-        self._spelled = spelled
+    def __init__(
+        self, profile: Profile | None, columns: list[str], time: str | None = None, spelled: Spelling = lambda _, c: c
+    ) -> None:
+        """`time` names the column that puts the rows in order, which may be a number."""
+        self._time, self._spelled = time, spelled
         self.profiles = {name: profile.columns[name] for name in columns} if profile else {}
         self.counts = {name: np.zeros(len(column.counts), int) for name, column in self.profiles.items()}
         self.rows = 0
@@ -74,10 +77,14 @@ class DriftCheck:
         then, now = np.array(column.counts), self.counts[name]
         checks = [_emptiness(column, self.rows - int(now.sum()), self.rows, level)]
         if column.values and then.any() and now.any():
-            checks.append(_constancy(column, then, now, level))
-            checks.append((_ranges if column.kind in ("number", "date") else _levels)(column, then, now, level))
-            if column.kind == "number" and then.max() > then.sum() / 2:
-                checks.append(_beside_commonest(column, then, now, level))
+            if column.kind == "date" or (name == self._time and column.kind == "number"):
+                # New rows are nearly always later than the training rows, and a day's export has one date.
+                checks.append(_ranges(column, then, now, level, only_earlier=True))
+            else:
+                checks.append(_constancy(column, then, now, level))
+                checks.append((_ranges if column.kind == "number" else _levels)(column, then, now, level))
+                if column.kind == "number" and then.max() > then.sum() / 2:
+                    checks.append(_beside_commonest(column, then, now, level))
         distance = max(distance for distance, _ in checks)
         return ColumnDrift(name, float(distance), next((finding for _, finding in checks if finding), ""))
 
@@ -124,10 +131,10 @@ def _emptiness(column: ColumnProfile, missing: int, rows: int, level: float) -> 
 
 
 def _constancy(column: ColumnProfile, then: np.ndarray, now: np.ndarray, level: float) -> tuple[float, str]:
-    """One value throughout is a real change, even where training had little else. A day's export has one date."""
+    """One value throughout is a real change, even where training had little else."""
     at, values = int(now.argmax()), range(column.is_ordered, len(now) - 1)
     shares = _Shares(then, int(then.sum()), now, int(now.sum()))
-    if column.kind == "date" or at not in values or not shares.significant(level, now == now.sum())[at]:
+    if at not in values or not shares.significant(level, now == now.sum())[at]:
         return 0.0, ""
     value = "about " * (column.kind == "number") + _shown(column, column.values[at - column.is_ordered])
     return shares.change[at], "is constant: " + shares.against_training(at, f"of its values are {value}")
@@ -147,7 +154,12 @@ def _levels(column: ColumnProfile, then: np.ndarray, now: np.ndarray, level: flo
 
 
 def _ranges(
-    column: ColumnProfile, then: np.ndarray, now: np.ndarray, level: float, values: str = "its values"
+    column: ColumnProfile,
+    then: np.ndarray,
+    now: np.ndarray,
+    level: float,
+    values: str = "its values",
+    only_earlier: bool = False,
 ) -> tuple[float, str]:
     """Every range between a few quantiles: a tail shows a shift, and the middle shows a change of scale."""
     below_then, below_now = (np.concatenate([[0], counts.cumsum()]) for counts in (then, now))
@@ -157,8 +169,7 @@ def _ranges(
     shares = _Shares(
         below_then[high] - below_then[low], int(then.sum()), below_now[high] - below_now[low], int(now.sum())
     )
-    # New rows are nearly always later than the training rows, so only earlier dates are news.
-    change = shares.change.clip(0) * (low == 0) if column.kind == "date" else np.abs(shares.change)
+    change = shares.change.clip(0) * (low == 0) if only_earlier else np.abs(shares.change)
     real = shares.significant(level, change >= LEAST_CHANGE)
     if not real.any():
         return change.max(), ""
@@ -191,4 +202,6 @@ def _shown(column: ColumnProfile, value: object) -> str:
 
 def percent(share: float) -> str:
     """Never 0% or 100% for a share that is not."""
-    return f"{share:.0%}" if share in (0, 1) or 0.01 <= share <= 0.99 else f"{min(max(share, 0.001), 0.999):.1%}"
+    if share in (0, 1) or 0.01 <= share <= 0.99:
+        return f"{share:.0%}"
+    return "<0.1%" if share < 0.001 else ">99.9%" if share > 0.999 else f"{share:.1%}"

@@ -58,7 +58,8 @@ class PredictedBlocks:
         self._first_cells: dict[str, pa.Array] = {}
         self.rows = 0
         self.labels = Labels(model, self._table, options)
-        self.drift = DriftCheck(model.profile, model.features, self.spelled)
+        time = model.schema.time.name if model.schema.time else None
+        self.drift = DriftCheck(model.profile, model.features, time, self.spelled)
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         return (output for _, _, output in self.with_inputs())

@@ -34,8 +34,8 @@ def typed_table(rows, seed):
     )
 
 
-def drifted(profile, typed):
-    check = DriftCheck(profile, list(typed))
+def drifted(profile, typed, time=None):
+    check = DriftCheck(profile, list(typed), time)
     check.add(typed.iloc[: len(typed) // 3])
     check.add(typed.iloc[len(typed) // 3 :])
     return {each.column: each.finding for each in check.results() if each.drifted}
@@ -84,6 +84,7 @@ def test_a_slight_change_in_many_rows_and_later_dates_are_no_drift(profile):
     typed = typed_table(200_000, 1)
     slight = {"centred": typed["centred"] + 0.05, "income": typed["income"].where(typed.index % 50 > 0)}
     assert not drifted(profile, typed.assign(**slight, joined=np.datetime64("2030-01-01", "s")))
+    assert not drifted(profile, typed.head(500).assign(visits=50.0), time="visits")
 
 
 def test_values_that_another_file_rounds_differently_are_no_drift():
