@@ -14,7 +14,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ..errors import InputError, WorkError
+from ..errors import WorkError
 from ..system.environment import is_command, quieten_prefect, set_library_defaults
 from ..system.urls import without_credentials
 from ..workspace import Workspace
@@ -169,15 +169,6 @@ def _history_kept(session: Session) -> Iterator[None]:
         session.keep_history(HISTORY_TIMEOUT / 4 if isinstance(error, Exception) else HURRIED_TIMEOUT)
         raise
     session.keep_history(HISTORY_TIMEOUT)
-
-
-def start_server_early(workspace: str | Path | None) -> None:
-    """For a command that is sure to run a flow: the server of an existing workspace starts while the data is read."""
-    known = Workspace(Workspace.locate(workspace))
-    if known.prefect_db.exists() and configured_api_url() is None:
-        set_library_defaults()
-        with suppress(InputError, WorkError), leased(Workspace.open(workspace), keep=True):
-            pass  # `open_session` takes the lease over, or says what is wrong
 
 
 def current_workspace() -> Workspace:

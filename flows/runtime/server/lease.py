@@ -155,7 +155,7 @@ class LocalServer:
 
 
 _kept: list[LocalServer] = []
-"""A lease that spares the next session the server's start."""
+"""The lease of the last call from Python, which spares the next one the server's start."""
 
 
 @contextmanager
