@@ -152,10 +152,11 @@ def _score_lines(result: TrainResult, by_time: bool) -> list[str]:
     from ..data.text import counted, listing, quoted
     from ..evaluation.metrics import default_metric
     from ..evaluation.promotion import figure
+    from ..reports.wording import capital
 
     goal, metrics = result.model.goal, result.metrics
     usual, metric = default_metric(goal.target.task), goal.metric
-    lines = [f"{usual.title[0].upper()}{usual.title[1:]} on those rows: {figure(metrics[usual.train_key])}."]
+    lines = [f"{capital(usual.title)} on those rows: {figure(metrics[usual.train_key])}."]
     if (held_out := metrics.get(f"held_out_{metric.name}")) is None:
         lines[0] += " `nik compare` estimates it for new rows."
     else:

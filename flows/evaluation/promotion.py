@@ -56,26 +56,26 @@ def judge(goal: Goal, doubt: str | None, champion: Contest | str | None) -> Prom
     if doubt:
         return Promotion(False, doubt)
     if isinstance(champion, str):
-        return Promotion(False, f"it cannot be compared fairly with the champion: {champion}")
+        return Promotion(False, f"the new model cannot be compared fairly with the champion: {champion}")
     if not len(champion.new.truth) or math.isnan(lead := champion.lead(goal)):
         return judge(goal, doubt, f"the rows that neither was fitted on do not define the {goal.metric.title}")
     scores = f"held-out {goal.metric.title} {champion.describe(goal, 'champion')} on the same rows"
     if lead < 0:
-        return Promotion(False, f"it is worse than the champion, with {scores}")
+        return Promotion(False, f"the new model is worse than the champion, with {scores}")
     return Promotion(True, f"{scores}, and clearly better than the baseline")
 
 
 def baseline_doubt(goal: Goal, baseline: Contest | None) -> str | None:
     """Why the new model is not known to beat the baseline, if it is not. None is a table with no rows to spare."""
     if baseline is None:
-        return "the table has too few different rows to judge it on"
+        return "the table has too few different rows to judge the new model on"
     rows, lead = counted(len(baseline.new.truth), "held-out row"), baseline.lead(goal)
     if math.isnan(lead):
-        return f"the labels of its {rows} do not define the {goal.metric.title}"
+        return f"the labels of the {rows} do not define the {goal.metric.title}"
     if lead > 0 and _follows_the_labels(goal, baseline.new) and lead > _margin_of_error(goal, baseline):
         return None
     scores = f"{goal.metric.title} {baseline.describe(goal, 'baseline')} on {rows}"
-    return f"it does not beat the baseline{' by more than chance' * (lead > 0)} ({scores})"
+    return f"the new model does not beat the baseline{' by more than chance' * (lead > 0)} ({scores})"
 
 
 def _margin_of_error(goal: Goal, contest: Contest) -> float:

@@ -16,6 +16,7 @@ from ...reports.curves import prediction_figures
 from ...reports.figures import importance_figure
 from ...reports.layers import layer_figures, layer_series
 from ...reports.tables import markdown_text
+from ...reports.wording import capital
 from ...runtime.launch import current_call
 from ...runtime.recording import show_in_prefect
 from ...runtime.tasks import log_line
@@ -64,7 +65,7 @@ class TrainRun:
             figures = prediction_figures(model.goal, {METHODS[model.method].title: trial.baseline.new})
             self.tracker.log_files(self.id, {f"held_out/{name}": content for name, content in figures.items()})
         if doubt := trial.doubt if trial else baseline_doubt(model.goal, None):
-            self.warn(f"The model may be no better than one that ignores the features: {doubt}.")
+            self.warn(f"{capital(doubt)}. It may be no better than an answer that ignores the features.")
 
     def add_registration(self, done: Registration, registry: Registry) -> None:
         self.registration = done

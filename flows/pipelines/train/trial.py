@@ -63,7 +63,7 @@ def run_trial(rows: TrainingRows, settings: TrainSettings, goal: Goal, champion:
 def against_champion(rows: TrainingRows, trial: Model, champion: Model | None) -> Contest | str:
     """Both trials' answers for the rows that neither was fitted on, or why no fair comparison exists."""
     if champion is None:
-        return "its run has no readable trial model, and the champion itself may have been trained on these rows"
+        return "the champion has no readable trial model, and may itself have been trained on these rows"
     if obstacle := _difference(trial, champion) or _rule_of(trial).obstacle(_rule_of(champion)):
         return obstacle
     answers, _ = run_task("evaluate", f"{rows.overview.name} champion", _held_out_answers, rows, trial, champion)
