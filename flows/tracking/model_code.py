@@ -19,6 +19,8 @@ class NikModel(PythonModel):
         _read_csv_as_text()
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
+        if len(model_input) == 1 and all(isinstance(cell, list) for cell in model_input.iloc[0]):
+            model_input = pd.DataFrame(model_input.iloc[0].to_dict())  # MLflow takes columns of text for one row
         try:
             table = self.model.predict_table(model_input, coverage=(params or {}).get("coverage"))
         except nikflows.InputError as error:

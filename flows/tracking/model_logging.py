@@ -23,7 +23,10 @@ from ..settings.yaml_files import SHIPPED
 from ..system.leftovers import scratch_folder
 from .tracker import Tracker
 
-_NEEDED_TO_PREDICT = ("mlflow", "numpy", "pandas", "pyarrow", "pydantic", "scikit-learn", "scipy", "threadpoolctl")
+_NEEDED_TO_PREDICT = (
+    *("chardet", "mlflow", "numpy", "pandas", "pyarrow", "pydantic", "pyyaml"),
+    *("scikit-learn", "scipy", "threadpoolctl"),
+)
 _EXAMPLE_ROWS = 3
 
 

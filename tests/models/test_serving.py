@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
 import sys
 import time
 from contextlib import suppress
+from importlib.metadata import packages_distributions, requires
 from pathlib import Path
 
 import httpx
@@ -106,6 +108,8 @@ def test_the_server_predicts_exactly_what_the_fitted_model_did(served):
     model, http, _ = served
     shuffled = NEW[NEW.columns[::-1]]
     assert_same(ask(http, json={"dataframe_records": shuffled.to_dict("records")}), model, NEW)
+    for columns in (NEW, NEW.astype(str)):
+        assert_same(ask(http, json={"inputs": columns.to_dict("list")}), model, NEW)
     assert_same(ask(http, json={"dataframe_split": shuffled.to_dict("split", index=False)}), model, NEW)
 
 
@@ -160,6 +164,21 @@ def test_a_bad_request_names_its_column(served):
         response = http.post("/invocations", json={"dataframe_records": frame.to_dict("records")})
         assert response.status_code == 400
         assert "'age'" in response.text
+
+
+def test_its_own_code_needs_none_of_niks_other_requirements(served):
+    _, _, folder = served
+    pinned = {line.partition("==")[0] for line in (folder / "requirements.txt").read_text().splitlines()}
+    others = {re.match(r"[\w-]+", line)[0].lower() for line in requires("nik")} - pinned
+    others -= {"cloudpickle", "joblib"}  # scikit-learn brings them
+    absent = [module for module, sources in packages_distributions().items() if sources[0].lower() in others]
+    script = (
+        f"import sys; sys.modules.update(dict.fromkeys({absent})); import nikflows; "
+        f"nikflows.load_model('../artifacts/model.nik').predict_table(__import__('pandas').DataFrame({NEW.to_dict()}))"
+    )
+    result = subprocess.run([sys.executable, "-B", "-c", script], cwd=folder / "code", capture_output=True, text=True)
+    assert "prefect" in absent
+    assert result.returncode == 0, result.stderr
 
 
 def test_the_logged_model_has_a_signature_a_working_example_its_own_code_and_no_pickle(served):
