@@ -1,11 +1,15 @@
-"""A folder of Parquet files as training rows on Dask workers. Only sums and one bounded sample come back."""
+"""A folder of Parquet files as training rows on Dask workers. Only sums and one bounded sample come back.
+
+The files are typed once and encoded once. The workers keep both forms, and spill to disk what they cannot hold.
+"""
 
 from __future__ import annotations
 
 import hashlib
+import operator
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from typing import Any
 
@@ -14,6 +18,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from dask.sizeof import sizeof
 
 from .cells.checks import column_warnings
 from .cells.columns import ColumnReader, OddCells
@@ -33,7 +38,25 @@ _FAN_IN = 8
 
 
 @dataclass(frozen=True)
-class _Recipe:
+class _TypedBlock:
+    """Classes are known only once every piece is read, so until then `part.y` holds positions in `labels`."""
+
+    part: Part
+    labels: list[str]
+
+    def numbered(self, class_numbers: dict[str, int]) -> Part:
+        numbers = np.array([class_numbers[text] for text in self.labels], dtype=np.int32)
+        return replace(self.part, y=numbers[self.part.y])
+
+
+@sizeof.register(_TypedBlock)
+def _size(block: _TypedBlock) -> int:
+    """Dask spills only what it knows to be large."""
+    return sizeof(list(vars(block.part).values()))
+
+
+@dataclass(frozen=True)
+class _PieceReader:
     """All that a worker needs to turn a piece into parts."""
 
     layout: ParquetLayout
@@ -41,7 +64,6 @@ class _Recipe:
     schema: Schema
     group: str | None
     options: ReadOptions
-    class_numbers: dict[str, int] = field(default_factory=dict)
 
     def reader(self) -> ColumnReader:
         return ColumnReader(self.layout.table(), self.schema.features, self.options, settled=True)
@@ -57,15 +79,11 @@ class _Recipe:
         has = has_label(self.cells(block, self.schema.label))
         return block if has.all() else block.take(np.flatnonzero(has))
 
-    def part(self, block: Block) -> Part:
-        block = self.labelled(block)
+    def typed(self, block: Block, reader: ColumnReader) -> _TypedBlock:
+        """`block` holds labelled rows."""
         texts, which = distinct(self.cells(block, self.schema.label))
-        classes = np.array([self.class_numbers[text] for text in texts], dtype=np.int64)[which]
         groups = None if self.group is None else group_numbers(self.cells(block, self.group), block.row_numbers)
-        return Part(self.reader().read(block), classes, groups)
-
-    def parts(self, piece: Piece) -> Iterator[Part]:
-        return map(self.part, piece.blocks())
+        return _TypedBlock(Part(reader.read(block), which, groups), list(texts))
 
 
 @dataclass(frozen=True)
@@ -91,11 +109,12 @@ class RowsOnDask:
     """Types and ids are decided from the same sample as when the folder is read whole, so both give one model."""
 
     def __init__(self, name: str, layout: ParquetLayout, options: ReadOptions) -> None:
-        self._pieces = layout.pieces
         table, sample = _sample(layout)
         roles = assign_roles(table, sample, options, layout.rows)
-        recipe = _Recipe(replace(layout, pieces=[]), roles.schema, roles.group, options)
-        survey = self._sum(partial(_survey, recipe), _Survey.__add__)
+        reading = _PieceReader(replace(layout, pieces=[]), roles.schema, roles.group, options)
+        read = _for_each(partial(_read, reading), layout.pieces)
+        kept = dask.persist(*(both[0] for both in read), _added([both[1] for both in read], _Survey.__add__))
+        self._pieces, survey = kept[:-1], kept[-1].compute()
 
         notes = table.notes
         if unlabelled := layout.rows - survey.labels.total():
@@ -106,9 +125,10 @@ class RowsOnDask:
         for text, count in survey.labels.items():
             counts[class_of[text]] += count
         number = {class_name: position for position, class_name in enumerate(counts)}
-        self._recipe = replace(recipe, class_numbers={text: number[class_of[text]] for text in class_of})
+        self._class_numbers = {text: number[class_of[text]] for text in class_of}
 
-        part, reader = self._recipe.part(sample), recipe.reader()
+        part = reading.typed(reading.labelled(sample), reading.reader()).numbered(self._class_numbers)
+        reader = reading.reader()
         reader.unreadable = survey.unreadable
         notes += reader.warnings() + column_warnings(part.features, part.y)
         self.overview = Overview(
@@ -123,25 +143,31 @@ class RowsOnDask:
         )
 
     def total(self, function: Callable[[Part], Total], add: Callable[[Total, Total], Total]) -> Total:
-        return self._sum(partial(_total_of_piece, self._recipe, function, add), add)
+        return _added(self._map(partial(_total_of_parts, function, add)), add).compute()
 
-    def arrays(self, preprocessor: Preprocessor, selection: Selection) -> tuple[da.Array, da.Array]:
-        sizes = dask.compute(*_for_each(partial(_count, self._recipe, selection), self._pieces))
-        filled = [(piece, size) for piece, size in zip(self._pieces, sizes, strict=True) if size]
+    def arrays(self, preprocessor: Preprocessor, selection: Selection) -> tuple[Any, da.Array]:
+        pairs = dask.persist(*self._map(partial(_encode, preprocessor, selection)))
+        sizes = dask.compute(*(dask.delayed(len)(pair[1]) for pair in pairs))
+        filled = [(pair, size) for pair, size in zip(pairs, sizes, strict=True) if size]
+        sample = self.overview.sample
+        y = da.concatenate([da.from_delayed(pair[1], (size,), sample.y.dtype) for pair, size in filled])
+        if preprocessor.typed:
+            import dask.dataframe as dd
+
+            meta = preprocessor.transform(sample.features[:0])
+            return dd.from_delayed([pair[0] for pair, _ in filled], meta, verify_meta=False), y
         width = len(preprocessor.source_columns)
-        # Nothing is persisted: each pass reads the pieces again, so workers need no disk as large as the table.
-        pairs = _for_each(partial(_encode, self._recipe, preprocessor, selection), filled)
-        x = [da.from_delayed(pair[0], (size, width), np.float64) for pair, (_, size) in zip(pairs, filled, strict=True)]
-        y = [da.from_delayed(pair[1], (size,), np.int64) for pair, (_, size) in zip(pairs, filled, strict=True)]
-        return da.concatenate(x), da.concatenate(y)
+        return da.concatenate([da.from_delayed(pair[0], (size, width), np.float64) for pair, size in filled]), y
 
-    def _sum(self, function: Callable[[Piece], Total], add: Callable[[Total, Total], Total]) -> Total:
-        terms = _for_each(function, self._pieces)
-        while len(terms) > 1:
-            terms = [
-                dask.delayed(partial(reduce, add))(terms[at : at + _FAN_IN]) for at in range(0, len(terms), _FAN_IN)
-            ]
-        return terms[0].compute()
+    def _map(self, function: Callable[[list[Part]], Any]) -> list[Any]:
+        shared = dask.delayed(partial(_of_parts, function, self._class_numbers), traverse=False)
+        return [dask.delayed(operator.call)(shared, piece) for piece in self._pieces]
+
+
+def _added(terms: Sequence[Any], add: Callable[[Any, Any], Any]) -> Any:
+    while len(terms) > 1:
+        terms = [dask.delayed(partial(reduce, add))(terms[at : at + _FAN_IN]) for at in range(0, len(terms), _FAN_IN)]
+    return terms[0]
 
 
 def _for_each(function: Callable[[Any], Any], items: list[Any]) -> list[Any]:
@@ -172,40 +198,35 @@ def _pick(share: tuple[Piece, np.ndarray]) -> list[Block]:
     return [block.take(np.flatnonzero(np.isin(block.row_numbers, rows))) for block in piece.blocks()]
 
 
-def _survey(recipe: _Recipe, piece: Piece) -> _Survey:
-    reader, digest = recipe.reader(), hashlib.sha256()
+def _read(reading: _PieceReader, piece: Piece) -> tuple[list[_TypedBlock], _Survey]:
+    reader, digest, blocks = reading.reader(), hashlib.sha256(), []
     labels: Counter[str] = Counter()
     unlabelled: list[int] = []
     for whole in piece.blocks():
-        block = recipe.labelled(whole)
+        block = reading.labelled(whole)
         unlabelled += np.setdiff1d(whole.row_numbers, block.row_numbers, assume_unique=True)[:5].tolist()
-        cells = recipe.cells(block, recipe.schema.label)
-        labels += count_texts(cells)
-        texts, which = distinct(cells)
-        digest.update(pd.util.hash_pandas_object(reader.read(block), index=False).to_numpy().tobytes())
-        digest.update(pd.util.hash_array(np.array(texts, dtype=object))[which].tobytes())
-    return _Survey(labels, unlabelled[:5], reader.unreadable, digest.digest())
+        labels += count_texts(reading.cells(block, reading.schema.label))
+        blocks.append(typed := reading.typed(block, reader))
+        digest.update(pd.util.hash_pandas_object(typed.part.features, index=False).to_numpy().tobytes())
+        digest.update(pd.util.hash_array(np.array(typed.labels, dtype=object))[typed.part.y].tobytes())
+    return blocks, _Survey(labels, unlabelled[:5], reader.unreadable, digest.digest())
 
 
-def _total_of_piece(
-    recipe: _Recipe, function: Callable[[Part], Total], add: Callable[[Total, Total], Total], piece: Piece
+def _of_parts(function: Callable[[list[Part]], Any], class_numbers: dict[str, int], blocks: list[_TypedBlock]) -> Any:
+    return function([block.numbered(class_numbers) for block in blocks])
+
+
+def _total_of_parts(
+    function: Callable[[Part], Total], add: Callable[[Total, Total], Total], parts: list[Part]
 ) -> Total:
-    return reduce(add, map(function, recipe.parts(piece)))
+    return reduce(add, map(function, parts))
 
 
-def _count(recipe: _Recipe, selection: Selection, piece: Piece) -> int:
-    if selection is None:
-        return sum(len(recipe.labelled(block)) for block in piece.blocks())
-    return sum(int(selection(part).sum()) for part in recipe.parts(piece))
-
-
-def _encode(
-    recipe: _Recipe, preprocessor: Preprocessor, selection: Selection, sized: tuple[Piece, int]
-) -> tuple[np.ndarray, np.ndarray]:
-    piece, size = sized
-    x, y = np.empty((size, len(preprocessor.source_columns))), np.empty(size, np.int64)
-    start = 0
-    for part in (part.where(selection) for part in recipe.parts(piece)):
-        rows = slice(start, start := start + len(part.y))
-        x[rows], y[rows] = preprocessor.transform(part.features), part.y
-    return x, y
+def _encode(preprocessor: Preprocessor, selection: Selection, parts: list[Part]) -> tuple[Any, np.ndarray]:
+    parts = [part.where(selection) for part in parts]
+    encoded, y = [preprocessor.transform(part.features) for part in parts], np.concatenate([part.y for part in parts])
+    if not preprocessor.typed:
+        return np.concatenate(encoded), y
+    # Categories with different levels are joined as strings.
+    categories = dict.fromkeys(encoded[0].select_dtypes("category"), "category")
+    return pd.concat(encoded, ignore_index=True).astype(categories), y
