@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from ..frames.coding import FrameCoding
-from .threads import in_threads
+from .threads import in_threads, keep_freed_memory
 
 BLOCK_ROWS = 1040
 """Rows handed to a block function at once: 300 float32 features of them stay in the cache.
@@ -226,6 +226,7 @@ def sort_and_transform(transforms: tuple[Transform, ...], chunk: Chunk) -> Chunk
 
 
 def _sorted_blocks(chunk: Chunk, block_rows: int) -> Iterator[Chunk]:
+    keep_freed_memory()
     y = _classes(chunk[1])
     # NumPy sorts only short integers by radix.
     order = None if (y[1:] >= y[:-1]).all() else np.argsort(y.astype(np.min_scalar_type(y.max())), kind="stable")

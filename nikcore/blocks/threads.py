@@ -1,5 +1,8 @@
 """Threads over row blocks. Sines and exponentials use one core, so blocks get the cores that BLAS had."""
 
+import ctypes
+import os
+import platform
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +20,9 @@ Result = TypeVar("Result")
 
 THREAD_BYTES = 500 * 2**20
 """What the threads of one pass may hold together. Work that needs more runs on fewer, though on two at least."""
+
+_REUSED_BYTES = 30 * 2**20
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 _worker = threading.local()
 
@@ -57,9 +63,14 @@ single_threaded_blas = _BlasLimit()
 
 
 @cache
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """glibc gives freed memory back, to be faulted in again by the next block, until it sees a larger array freed."""
-    np.empty(30 * 2**20, np.uint8)
+    np.empty(_REUSED_BYTES, np.uint8)
+    # Dask gives its workers this setting, which stops glibc from adapting so. Each block then faults its memory in.
+    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, _REUSED_BYTES)
+        mallopt(_M_TRIM_THRESHOLD, 2 * _REUSED_BYTES)
 
 
 def in_threads(function: Callable[[Item], Result], items: Sequence[Item], bytes_each: int = 1) -> Iterator[Result]:
@@ -67,7 +78,7 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item], bytes_
 
     `bytes_each` is the memory that one call needs. Calls may use `in_threads` too, and share the cores left over.
     """
-    _keep_freed_memory()
+    keep_freed_memory()
     with single_threaded_blas() as allowed:
         cores = getattr(_worker, "cores", allowed)
         workers = min(cores, len(items), max(2, THREAD_BYTES // bytes_each))

@@ -39,9 +39,10 @@ class Preprocessor:
         caps = range(MOST_LEVELS, FEWEST_LEVELS, -1)
         most = next((cap for cap in caps if np.minimum(sizes, cap).sum() <= LEVEL_BUDGET), FEWEST_LEVELS)
         fitted = (ENCODERS[column.kind].fit(name, column, most) for name, column in summary.items())
-        return cls(
-            tuple(encoder for encoder in fitted if encoder), next(iter(summary)), tuple(summary if typed else ())
-        )
+        encoders, first = tuple(encoder for encoder in fitted if encoder), next(iter(summary))
+        # A column that is empty or constant has no effect, and new tables need not have it.
+        varying = tuple(encoder.column for encoder in encoders if not _is_constant(encoder))
+        return cls(encoders, first, (varying or (first,)) if typed else ())
 
     @property
     def typed(self) -> bool:
@@ -62,7 +63,7 @@ class Preprocessor:
         matrix = np.zeros((len(features), len(self.source_columns)))
         start = 0
         for encoder in self.encoders:
-            if not (isinstance(encoder, NumberEncoder) and encoder.is_constant):
+            if not _is_constant(encoder):
                 encoder.encode(features[encoder.column], matrix[:, start : start + encoder.width])
             start += encoder.width
         return matrix
@@ -77,3 +78,7 @@ class Preprocessor:
         encoders = tuple(adapters[entry["kind"]].validate_python(entry) for entry in stored["encoders"])
         typed_columns = TypeAdapter(tuple[str, ...]).validate_python(stored.get("typed_columns", ()))
         return cls(encoders, stored["first_column"], typed_columns)
+
+
+def _is_constant(encoder: Encoder) -> bool:
+    return isinstance(encoder, NumberEncoder) and encoder.is_constant
