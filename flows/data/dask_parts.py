@@ -22,9 +22,10 @@ from dask.sizeof import sizeof
 
 from .cells.checks import column_warnings
 from .cells.columns import ColumnReader, OddCells
-from .cells.labels import check_classes, has_label, name_classes
+from .cells.labels import check_classes, name_classes
 from .cells.roles import assign_roles, label_advice
-from .dataset import group_numbers, unlabelled_note
+from .cells.task import check_number, read_required
+from .dataset import group_numbers, is_labelled, unlabelled_note
 from .features.preprocess import Preprocessor
 from .formats.parquet import ParquetLayout, Piece
 from .options import ReadOptions
@@ -42,9 +43,12 @@ class _TypedBlock:
     """Classes are known only once every piece is read, so until then `part.y` holds positions in `labels`."""
 
     part: Part
-    labels: list[str]
+    labels: list[str] | None
+    """None for a number."""
 
     def numbered(self, class_numbers: dict[str, int]) -> Part:
+        if self.labels is None:
+            return self.part
         numbers = np.array([class_numbers[text] for text in self.labels], dtype=np.int32)
         return replace(self.part, y=numbers[self.part.y])
 
@@ -76,18 +80,23 @@ class _PieceReader:
         return block.columns[self._columns.index(column)]
 
     def labelled(self, block: Block) -> Block:
-        has = has_label(self.cells(block, self.schema.label))
+        has = is_labelled(self.cells(block, self.schema.label), self.schema)
         return block if has.all() else block.take(np.flatnonzero(has))
 
     def typed(self, block: Block, reader: ColumnReader) -> _TypedBlock:
         """`block` holds labelled rows."""
-        texts, which = distinct(self.cells(block, self.schema.label))
+        schema, required = self.schema, partial(read_required, self.layout.table(), block, options=self.options)
+        texts, y = (
+            (None, required(schema.number, "label")) if schema.number else distinct(self.cells(block, schema.label))
+        )
         groups = None if self.group is None else group_numbers(self.cells(block, self.group), block.row_numbers)
-        return _TypedBlock(Part(reader.read(block), which, groups), list(texts))
+        times = required(schema.time, "time") if schema.time else None
+        return _TypedBlock(Part(reader.read(block), y, groups, times), texts)
 
 
 @dataclass(frozen=True)
 class _Survey:
+    rows: int
     labels: Counter[str]
     first_unlabelled: list[int]
     unreadable: dict[str, OddCells]
@@ -98,6 +107,7 @@ class _Survey:
             name: cells + other.unreadable[name] for name, cells in self.unreadable.items() if name in other.unreadable
         }
         return _Survey(
+            self.rows + other.rows,
             self.labels + other.labels,
             (self.first_unlabelled + other.first_unlabelled)[:5],
             self.unreadable | other.unreadable | both,
@@ -117,30 +127,24 @@ class RowsOnDask:
         self._pieces, survey = kept[:-1], kept[-1].compute()
 
         notes = table.notes
-        if unlabelled := layout.rows - survey.labels.total():
+        if unlabelled := layout.rows - survey.rows:
             notes.append(unlabelled_note(unlabelled, survey.first_unlabelled, table))
-        check_classes(survey.labels, *label_advice(table, roles.schema.label), options, notes)
-        class_of = name_classes(survey.labels, notes)
-        counts = dict.fromkeys(sorted(set(class_of.values())), 0)
-        for text, count in survey.labels.items():
-            counts[class_of[text]] += count
-        number = {class_name: position for position, class_name in enumerate(counts)}
-        self._class_numbers = {text: number[class_of[text]] for text in class_of}
-
+        advice, counts = label_advice(table, roles.schema.label), {}
+        self._class_numbers: dict[str, int] = {}
+        if not roles.schema.number:
+            check_classes(survey.labels, *advice, options, notes)
+            counts, self._class_numbers = _number_classes(survey.labels, notes)
         part = reading.typed(reading.labelled(sample), reading.reader()).numbered(self._class_numbers)
+        if roles.schema.number:
+            # A rare value may be missing from the sample.
+            is_varied = len(np.unique(part.y)) > 1
+            check_number(part.y if is_varied else self.total(_extremes, np.append), *advice, notes)
+
         reader = reading.reader()
         reader.unreadable = survey.unreadable
         notes += reader.warnings() + column_warnings(part.features, part.y)
-        self.overview = Overview(
-            name,
-            roles.schema,
-            Target("classification", tuple(counts)),
-            survey.labels.total(),
-            counts,
-            survey.digest.hex(),
-            notes,
-            part,
-        )
+        target = Target("regression" if roles.schema.number else "classification", tuple(counts))
+        self.overview = Overview(name, roles.schema, target, survey.rows, counts, survey.digest.hex(), notes, part)
 
     def total(self, function: Callable[[Part], Total], add: Callable[[Total, Total], Total]) -> Total:
         return _added(self._map(partial(_total_of_parts, function, add)), add).compute()
@@ -162,6 +166,20 @@ class RowsOnDask:
     def _map(self, function: Callable[[list[Part]], Any]) -> list[Any]:
         shared = dask.delayed(partial(_of_parts, function, self._class_numbers), traverse=False)
         return [dask.delayed(operator.call)(shared, piece) for piece in self._pieces]
+
+
+def _number_classes(labels: Counter[str], notes: list[str]) -> tuple[dict[str, int], dict[str, int]]:
+    """The rows of each class in sorted order, and the class number of each spelling."""
+    class_of = name_classes(labels, notes)
+    counts = dict.fromkeys(sorted(set(class_of.values())), 0)
+    for text, count in labels.items():
+        counts[class_of[text]] += count
+    number = {name: position for position, name in enumerate(counts)}
+    return counts, {text: number[name] for text, name in class_of.items()}
+
+
+def _extremes(part: Part) -> np.ndarray:
+    return np.array([part.y.min(), part.y.max()] if len(part.y) else [])
 
 
 def _added(terms: Sequence[Any], add: Callable[[Any, Any], Any]) -> Any:
@@ -205,11 +223,14 @@ def _read(reading: _PieceReader, piece: Piece) -> tuple[list[_TypedBlock], _Surv
     for whole in piece.blocks():
         block = reading.labelled(whole)
         unlabelled += np.setdiff1d(whole.row_numbers, block.row_numbers, assume_unique=True)[:5].tolist()
-        labels += count_texts(reading.cells(block, reading.schema.label))
+        if not reading.schema.number:
+            labels += count_texts(reading.cells(block, reading.schema.label))
         blocks.append(typed := reading.typed(block, reader))
         digest.update(pd.util.hash_pandas_object(typed.part.features, index=False).to_numpy().tobytes())
-        digest.update(pd.util.hash_array(np.array(typed.labels, dtype=object))[typed.part.y].tobytes())
-    return blocks, _Survey(labels, unlabelled[:5], reader.unreadable, digest.digest())
+        y = typed.part.y
+        digest.update((y if typed.labels is None else pd.util.hash_array(np.array(typed.labels, object))[y]).tobytes())
+    rows = sum(len(block.part.y) for block in blocks)
+    return blocks, _Survey(rows, labels, unlabelled[:5], reader.unreadable, digest.digest())
 
 
 def _of_parts(function: Callable[[list[Part]], Any], class_numbers: dict[str, int], blocks: list[_TypedBlock]) -> Any:

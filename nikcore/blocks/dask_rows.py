@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 from typing import Any, Self
@@ -22,8 +22,12 @@ from .threads import THREAD_BYTES
 _FAN_IN = 8
 
 
+@dataclass(frozen=True)
 class DaskRows(Rows):
     """Each chunk is a delayed `Chunk`."""
+
+    arrays: tuple[da.Array, ...] = ()
+    """What the chunks are cut from. The workers drop a persisted array once nothing refers to it."""
 
     def cached(self) -> Self:
         """Keep the transformed chunks on the workers, which spill to disk what they cannot hold."""
@@ -74,7 +78,8 @@ def from_dask(
     known, filled = classes if has_classes else None, counts.any(axis=1)
     encode = dask.delayed(partial(_encode, known))
     chunks = [encode(*block) for block in compress(blocks, filled)]
-    return DaskRows(chunks, counts[filled], x.shape[1], masses=None if weights is None else masses), known
+    weighed = None if weights is None else masses
+    return DaskRows(chunks, counts[filled], x.shape[1], masses=weighed, arrays=(x, *beside)), known
 
 
 def _beside(x: da.Array, values: Any, what: str) -> da.Array:

@@ -23,6 +23,8 @@ from .report import LayerReport
 
 SAMPLE_ROWS = 4096
 """Rows that are followed in memory, for the spectral iteration and the leave-one-out estimates."""
+_PAIRED_CLASSES = 512
+"""The most classes whose pairs choose σ. Each brings two rows at least, and pairs grow with the square of the rows."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +107,9 @@ class ChainRule:
         rows = sample.rows() if whole else rows.map(partial(centring, dtype=self.dtype), rows.n_columns)
         pair_rows = min(max(len(rows) // 8, 256, 12 * self.labels.n_classes), 1024)
         positions = sample.thinned(pair_rows, rng)
+        if self.labels.n_classes > _PAIRED_CLASSES:
+            chosen = rng.choice(self.labels.n_classes, _PAIRED_CLASSES, replace=False)
+            positions = positions[np.isin(sample.y[positions], chosen)]
         paired = replace(sample, x=sample.x[:, :0]).take(positions)
         pairs = PairSample(
             positions, replace(paired, w=paired.relative), self.labels.for_sample(paired.class_counts), self.objective

@@ -100,8 +100,9 @@ def test_q_and_metrics_over_several_blocks_of_shuffled_rows(dtype, tolerance):
     )
 
 
-def test_an_iterate_over_several_blocks_with_classes_across_their_edges():
-    r, y = blobs(2300, columns=5, classes=4, shares=[0.5, 0.01, 0.39, 0.1])
+@pytest.mark.parametrize(("rows", "shares"), [(2300, [0.5, 0.01, 0.39, 0.1]), (280, [1 / 70] * 70)])
+def test_an_iterate_over_several_blocks_with_classes_across_their_edges(rows, shares):
+    r, y = blobs(rows, columns=5, classes=len(shares), shares=shares)
     w, features, labels = np.eye(5, 2), features_for(2), labels_of(y)
     kernel = features(r @ w) @ features(r @ w).T
     weighted, found = reference.gamma(y) * kernel, random_iterate(r, y, labels, features, w)

@@ -1,14 +1,16 @@
 """Training on a folder of Parquet files, with real worker processes."""
 
 import logging
+from operator import attrgetter
 
 import numpy as np
 import pandas as pd
 import pytest
 from distributed import LocalCluster
+from sklearn.ensemble import HistGradientBoostingRegressor
 
 import nikflows
-from nikcore.blocks.dask_rows import from_dask
+from nikcore.layerwise.inputs import training_rows
 from nikflows.data import sampling
 from nikflows.data.dask_parts import RowsOnDask
 from nikflows.data.dataset import load_dataset
@@ -16,6 +18,7 @@ from nikflows.data.features.preprocess import Preprocessor
 from nikflows.data.formats.parquet import Piece, folder_layout
 from nikflows.data.options import ReadOptions
 from nikflows.data.parts import RowsInMemory
+from nikflows.data.target import Target
 from nikflows.evaluation.hold_out import HoldOut
 from nikflows.settings.train import TRAINABLE
 from tests.data.samples import customers
@@ -85,7 +88,7 @@ def test_counts_warnings_and_held_out_rows_are_those_of_the_whole_table(folder, 
         arrays = [array.compute() for array in rows.arrays(preprocessor, None)]
         is_held_out = HoldOut("city", []).held
         held = rows.total(is_held_out, np.append)
-    assert len(rows.overview.sample.classes) <= 400
+    assert len(rows.overview.sample.y) <= 400
     assert (rows.overview.class_counts, rows.overview.warnings) == (
         whole.overview.class_counts,
         whole.overview.warnings,
@@ -95,17 +98,29 @@ def test_counts_warnings_and_held_out_rows_are_those_of_the_whole_table(folder, 
         np.testing.assert_array_equal(found, expected)
 
 
-def test_dask_holds_files_back_until_a_worker_is_free_to_sum_them(cluster, tmp_path):
-    """Otherwise rows and unadded sums pile up on the workers, in proportion to the table."""
-    for number in range(16):
-        customers(50, seed=number).to_parquet(tmp_path / f"{number}.parquet", index=False)
+def test_a_number_its_times_and_its_frame_outlive_the_files(cluster, tmp_path):
+    """Every pass after the first works on what the workers have kept."""
+    frame = customers(300).assign(spend=np.linspace(0.5, 90, 300), month=np.arange(300) // 25)
+    for number, part in enumerate([frame[:100], frame[100:110].assign(spend=np.nan), frame[110:]]):
+        part.to_parquet(tmp_path / f"{number}.parquet", index=False)
+    options = ReadOptions(label="spend", time="month")
+    whole = RowsInMemory(load_dataset(tmp_path, options))
+    preprocessor = Preprocessor.fit(whole.overview.sample.features, typed=True)
     with cluster.get_client():
-        table = RowsOnDask("customers", folder_layout(tmp_path, ReadOptions()), ReadOptions())
-        rows, _ = from_dask(*table.arrays(Preprocessor.fit(table.overview.sample.features), None))
-        cluster.scheduler.transition_log.clear()
-        assert rows.sum(lambda x, y: (len(y),)) == (800,)
-    # Each of the two workers is given two files at the start.
-    assert len({change.key for change in cluster.scheduler.transition_log if change.finish == "queued"}) >= 12
+        table = RowsOnDask("customers", folder_layout(tmp_path, options), options)
+        for path in tmp_path.iterdir():
+            path.unlink()
+        times = table.total(attrgetter("times"), np.append)
+        samples = [
+            training_rows(HistGradientBoostingRegressor(), *each.arrays(preprocessor, None), None)[0].sample(
+                300, np.random.default_rng(0)
+            )
+            for each in (table, whole)
+        ]
+    assert (table.overview.target, table.overview.rows) == (Target("regression"), 290)
+    np.testing.assert_array_equal(times, frame["month"].drop(range(100, 110)))
+    np.testing.assert_array_equal(samples[0].x, samples[1].x)
+    np.testing.assert_array_equal(samples[0].y, frame["spend"].drop(range(100, 110)))
 
 
 def test_a_file_that_differs_is_named_before_anything_starts(nik, tmp_path):

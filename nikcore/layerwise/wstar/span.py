@@ -72,6 +72,7 @@ def fixed_signs(vectors: np.ndarray) -> np.ndarray:
 
 def _input_span(state: LayerInput, labels: Labels, width: int) -> Span:
     x, n_columns = state.sample.x, state.rows.n_columns
+    limit = max(width, 2 * labels.n_classes)
     if n_columns <= min(len(state.rows), _WIDEST_SCATTER):
         total, scatter = state.rows.sum(partial(_input_sums, labels))
         centre = total / labels.masses.sum()
@@ -80,8 +81,7 @@ def _input_span(state: LayerInput, labels: Labels, width: int) -> Span:
         # With more columns than rows, the rows' inner products are the smaller matrix.
         weights = labels.for_sample(state.sample.class_counts).row_weights(state.sample.y, state.sample.relative)
         centre = weights @ x / weights.sum()
-        variances, axes = _axes_of_factor(((x - centre) * np.sqrt(weights[:, None])).T, _INPUT_TOLERANCE)
-    limit = max(width, 2 * labels.n_classes)
+        variances, axes = _axes_of_factor(((x - centre) * np.sqrt(weights[:, None])).T, _INPUT_TOLERANCE, limit)
     variances, axes = variances[:limit], axes[:, :limit]
     return Span(Identity(), axes, centre @ axes, variances, n_columns, (x @ axes - centre @ axes).astype(x.dtype))
 
@@ -123,13 +123,13 @@ def _axes_of_scatter(scatter: np.ndarray, tolerance: float) -> tuple[np.ndarray,
     return _axes_of_factor(factor, tolerance)
 
 
-def _axes_of_factor(factor: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
+def _axes_of_factor(factor: np.ndarray, tolerance: float, most: int | None = None) -> tuple[np.ndarray, np.ndarray]:
     """The leading eigenvalues and eigenvectors of FFᵀ, through the smaller FᵀF."""
-    variances, rotation = _leading(factor.T @ factor, tolerance)
+    variances, rotation = _leading(factor.T @ factor, tolerance, most)
     return variances, fixed_signs(factor @ (rotation / np.sqrt(variances)))
 
 
-def _leading(scatter: np.ndarray, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
-    values, vectors = leading_eigenvectors(scatter, len(scatter))
+def _leading(scatter: np.ndarray, tolerance: float, most: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    values, vectors = leading_eigenvectors(scatter, min(most or len(scatter), len(scatter)))
     rank = max(np.count_nonzero(values > tolerance * values[0]), 1)
     return np.maximum(values[:rank], 1e-30), fixed_signs(vectors[:, :rank])

@@ -17,6 +17,9 @@ from ...kernels import KernelColumns
 from ..layers import Projection
 from .span import Span
 
+_FEW_CLASSES = 64
+"""Up to here one c × c product centres the classes' sums sooner than a loop that is linear in c."""
+
 
 @dataclass(frozen=True)
 class Iterate:
@@ -145,5 +148,12 @@ def _signed_scatter(r: np.ndarray, degrees: np.ndarray) -> np.ndarray:
 
 def q_from_sums(products: np.ndarray, degree_scatter: np.ndarray, labels: Labels) -> np.ndarray:
     """Σ_k B_kᵀB_k - Rᵀdiag(d)R, where B_k is the weighted A_k less its share of their total."""
-    stacked = np.tensordot(labels.centred.T.astype(products.dtype), products, axes=1).reshape(-1, len(degree_scatter))
+    if labels.n_classes <= _FEW_CLASSES:
+        centred = np.tensordot(labels.centred.T.astype(products.dtype), products, axes=1)
+    else:
+        centred = products * labels.weights.astype(products.dtype)[:, None, None]
+        total = centred.sum(axis=0)
+        for own, share in zip(centred, labels.shares.tolist(), strict=True):
+            own -= share * total
+    stacked = centred.reshape(-1, len(degree_scatter))
     return (stacked.T @ stacked).astype(np.float64) - degree_scatter
