@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .dataset import Dataset
@@ -13,13 +14,13 @@ from .text import counted, listing, quoted
 
 def describe(dataset: Dataset) -> dict[str, Any]:
     types = {column.name: column for column in dataset.schema.features}
-    features, columns = dataset.as_typed(), []
+    features, columns = dataset.features, []
     missing = dataset.features.isna().sum().to_dict()
     for name in dataset.schema.columns:
         if name in types:
             cells = features[name]
             present = cells[cells.notna()] if missing[name] else cells
-            values = _values(types[name], present)
+            values = _values(types[name], present, dataset.spellings.get(name))
             columns.append({"name": name, "type": types[name].kind, "missing": missing[name], "values": values})
         elif name == dataset.label:
             values = counted(len(dataset.class_counts), "class", "classes")
@@ -43,7 +44,7 @@ def describe(dataset: Dataset) -> dict[str, Any]:
     }
 
 
-def _values(column: ColumnType, present: pd.Series) -> str:
+def _values(column: ColumnType, present: pd.Series, spellings: dict[str, str] | None = None) -> str:
     if present.empty:
         return "none"
     if column.kind == "number":
@@ -56,7 +57,7 @@ def _values(column: ColumnType, present: pd.Series) -> str:
         return f"{present.mean():.0%} true"
     if column.kind == "text":
         return f"such as {quoted(present.iloc[0], 40)}"
-    levels = present.value_counts().index
-    return f"{counted(len(levels), 'level')}: {listing(quoted(level, 20) for level in levels[:3])}" + (
-        ", ..." if len(levels) > 3 else ""
-    )
+    levels = present.array.categories.tolist()
+    commonest = (levels[code] for code in np.argsort(-np.bincount(present.array.codes), kind="stable")[:3])
+    shown = listing(quoted((spellings or {}).get(level, level), 20) for level in commonest)
+    return f"{counted(len(levels), 'level')}: {shown}{', ...' * (len(levels) > 3)}"

@@ -137,3 +137,16 @@ def test_polars_and_arrow_frames_read_as_those_of_pandas():
     expected = load_dataset(pd.DataFrame(cells | {"code": pd.array(cells["code"], "Int64")})).fingerprint
     for frame in (pa.table(cells), polars.DataFrame(cells), polars.DataFrame(cells).cast({"town": polars.Categorical})):
         assert load_dataset(as_pandas(frame)).fingerprint == expected
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_a_released_model_gets_the_values_that_it_learnt(stored, tmp_path):
+    table = pd.DataFrame({"month": pd.period_range("2020-01", periods=2, freq="M"), "band": pd.interval_range(0, 2)})
+    table.to_parquet(tmp_path / "t.parquet")
+    block = open_table(tmp_path / "t.parquet" if stored else table, ReadOptions(), Known(reading=1)).whole()
+    assert [column[0].as_py() for column in block.columns] == [600, "{'left': 0, 'right': 1}"]
+
+
+def test_numbers_that_could_be_dates_are_named(read):
+    assert warned(read(column_file(range(45_000, 45_400, 20))), "'x'", "day counts")
+    assert not warned(read(column_file(range(30_000, 60_000, 1500))), "day counts")

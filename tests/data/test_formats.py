@@ -236,3 +236,14 @@ def test_public_files_give_their_published_counts(name, rows, features, classes,
         classes,
         missing,
     )
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", " "])
+@pytest.mark.parametrize("lines", [3, 60])
+def test_a_quoted_cell_may_hold_lines_that_are_split_like_rows(read, separator, lines):
+    middle = [separator.join(("upstairs", "left", "lift"))] * (lines - 2)
+    notes = ["\n".join([f"Flat{row}{separator}Mill", *middle, f"ring{separator}twice"]) for row in range(20)]
+    table = pd.DataFrame({"amount": [row + 0.5 for row in range(20)], "note": notes, "label": ["a", "b"] * 10})
+    dataset = read(as_text(table, separator), keep=["note"])
+    assert dataset.features["amount"].tolist() == table["amount"].tolist()
+    assert dataset.as_typed()["note"][7].split() == notes[7].split()

@@ -1,4 +1,4 @@
-"""Any bytes give a data set or an InputError, and any table comes back as it was written."""
+"""Damaged files are refused, or give what is left of their table, and any table comes back as it was written."""
 
 import csv
 import gzip
@@ -18,7 +18,8 @@ from nikflows.data.description import describe
 from nikflows.data.features.preprocess import Preprocessor
 from nikflows.errors import InputError
 from tests.data.mutation import mutated
-from tests.data.test_formats import SAME
+from tests.data.samples import warned
+from tests.data.test_formats import SAME, TABLE
 
 seeded = settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
 CELLS = st.sampled_from(
@@ -27,31 +28,84 @@ CELLS = st.sampled_from(
 )  # fmt: skip
 
 
-def read_or_refuse(read, content):
-    try:
-        dataset = read(content)
-    except InputError:
-        return False
+def usable(dataset):
     matrix = Preprocessor.fit(dataset.features).transform(dataset.features)
     assert np.isfinite(matrix).all()
     assert len(matrix) == len(dataset.labels) == len(set(dataset.row_numbers)) == describe(dataset)["rows"]
-    return True
+    return dataset
 
 
-@pytest.mark.parametrize("way", ["title", "spaces", "thousands points", "utf-16", "arff", "parquet", "workbook", "zip"])
-def test_damaged_files_never_crash(read, way):
-    content = SAME[way].encode() if isinstance(SAME[way], str) else SAME[way]
-    source = random.Random(way)
-    outcomes = [read_or_refuse(read, mutated(content, source)) for _ in range(50)]
-    assert not all(outcomes)
+def read_or_none(read, content):
+    try:
+        return usable(read(content))
+    except InputError:
+        return None
 
 
-@settings(seeded, max_examples=150)
-@given(st.integers(1, 4).flatmap(lambda n: st.lists(st.lists(CELLS, min_size=n, max_size=n), max_size=8)), st.data())
-def test_awkward_cells_never_crash(read, rows, data):
-    separator = data.draw(st.sampled_from(",;\t "))
+def rows_read(dataset):
+    """Each row's income and status, wherever damage to the header has put them."""
+    cells = dataset.features.select_dtypes("number").assign(label=dataset.labels).to_numpy().tolist()
+    return {(number, row[-1]) for row in cells for number in row[:-1]}
+
+
+@pytest.mark.parametrize("way", ["title", "spaces", "thousands points", "utf-16", "arff"])
+def test_damage_to_a_text_file_is_refused_or_spares_its_whole_lines(read, way):
+    encoding = "utf-16" if way == "utf-16" else "utf-8"
+    content, source = SAME[way] if way == "utf-16" else SAME[way].encode(), random.Random(way)
+    lines = content.decode(encoding).splitlines()[-len(TABLE) :]
+    rows = dict(zip(lines, zip(TABLE["income"], TABLE["status"], strict=True), strict=True))
+    compared = 0
+    for damaged in (mutated(content, source) for _ in range(40)):
+        if dataset := read_or_none(read, damaged):
+            whole = {rows[line] for line in damaged.decode(encoding, "replace").splitlines() if line in rows}
+            assert whole <= rows_read(dataset)
+            compared += 1
+    assert 4 <= compared < 40
+
+
+@pytest.mark.parametrize("way", ["title", "spaces", "thousands points", "arff"])
+def test_damage_inside_cells_and_lost_lines_are_read(read, way):
+    lines, source = SAME[way].splitlines(keepends=True), random.Random(way)
+    for lost in source.sample(range(len(TABLE)), 4):
+        kept = [line for place, line in enumerate(lines, len(TABLE) - len(lines)) if place != lost]
+        dataset = usable(read("".join(kept).replace("gold", "g" + source.choice("{}@#\0é7") + "ld", 2)))
+        assert dataset.features["income"].tolist() == TABLE["income"].drop(lost).tolist()
+        assert dataset.labels.tolist() == TABLE["status"].drop(lost).tolist()
+
+
+@pytest.mark.parametrize("way", ["workbook", "zip", "gzip", "parquet"])
+def test_damage_to_a_packed_file_is_refused_or_loses_no_row(read, way):
+    whole, source = read(SAME[way]), random.Random(way)
+    outcomes = [read_or_none(read, mutated(SAME[way], source)) for _ in range(30)]
+    assert None in outcomes
+    for dataset in filter(None, outcomes):
+        # Parquet has no checksum by default, so a changed byte may be another valid value.
+        assert len(dataset.labels) == len(TABLE) if way == "parquet" else dataset.fingerprint == whole.fingerprint
+
+
+AWKWARD_ROWS = st.integers(1, 4).flatmap(lambda n: st.lists(st.lists(CELLS, min_size=n, max_size=n), max_size=8))
+
+
+@settings(seeded, max_examples=80)
+@given(AWKWARD_ROWS, st.sampled_from(",;\t"))
+def test_awkward_cells_leave_their_rows_and_neighbours_as_written(read, rows, separator):
+    rows = [*rows, *[["z"] * len(rows[0]) if rows else []] * 4]
+    header = ["amount", *(f"odd {place}" for place in range(len(rows[0]))), "label"]
+    sound = [(number + 0.25, "ab"[number % 2]) for number in range(len(rows))]
+    stream = io.StringIO()
+    csv.writer(stream, delimiter=separator).writerows(
+        [header, *([x, *row, y] for (x, y), row in zip(sound, rows, strict=True))]
+    )
+    dataset = usable(read(stream.getvalue(), decimal=".", date_order="dmy"))
+    assert list(zip(dataset.features["amount"], dataset.labels, strict=True)) == sound
+
+
+@settings(seeded, max_examples=60)
+@given(AWKWARD_ROWS, st.sampled_from(",;\t "))
+def test_unquoted_awkward_cells_are_refused_or_read_with_every_loss_said(read, rows, separator):
     text = "".join(separator.join([*row, "ab"[number % 2]]) + "\n" for number, row in enumerate(rows))
-    read_or_refuse(read, text)
+    if (dataset := read_or_none(read, text)) and len(dataset.labels) < len(rows) - dataset.schema.has_header:
+        assert warned(dataset, "Left out") or '"' in text or "'" in text
 
 
 NAMES = st.text("abcxyz,;|\"' é猫=", min_size=1, max_size=8).map(lambda text: f"k{text}k")

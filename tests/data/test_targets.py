@@ -138,3 +138,11 @@ def test_a_file_that_is_cut_while_it_is_read_is_noticed(tmp_path):
     os.truncate(path, 8 * 30_000)
     with pytest.raises(InputError, match="changed while it was read"):
         table.whole()
+
+
+@pytest.mark.parametrize(("name", "values"), [("order_id", RANDOM.integers(0, 10**9, 40)), ("n", np.arange(40) + 7)])
+def test_an_id_in_the_last_column_is_no_number_to_predict(name, values):
+    table = labelled(values).rename(columns={"y": name})
+    with pytest.raises(InputError, match=r"looks like an id.*--label"):
+        load_dataset(table)
+    assert load_dataset(table, ReadOptions(task="regression")).y.tolist() == values.tolist()

@@ -37,7 +37,7 @@ def _sortable(column: pd.Series) -> np.ndarray:
     """Numbers in the column's order, with infinity for an empty cell."""
     if column.dtype.kind == "f":
         return np.nan_to_num(column.to_numpy(), nan=np.inf)
-    codes = pd.factorize(column, sort=True)[0]
+    codes = column.array.codes if column.dtype == "category" else pd.factorize(column, sort=True)[0]
     return np.where(codes < 0, np.inf, codes)
 
 

@@ -98,7 +98,10 @@ class ColumnReader:
     def _column(self, column: ColumnType, cells: pa.Array, block: Block) -> Any:
         if column.kind == "category":
             texts, which = distinct(cells)
-            return pd.Categorical(pd.array([level_of(text, column) for text in texts], dtype="str")).take(which)
+            levels = [level_of(text, column) for text in texts]
+            code = {level: place for place, level in enumerate(sorted(set(levels) - {None}, key=str))}
+            codes = np.array([code.get(level, -1) for level in levels], dtype=np.int32)[which]
+            return pd.Categorical.from_codes(codes, pd.Index(list(code), dtype="str"), validate=False)
         if column.kind == "text":
             texts, which = distinct(cells)
             return pd.array([None if key(text) in MISSING else tidy(text) for text in texts], dtype="str").take(which)

@@ -101,13 +101,29 @@ def _quote(sample: list[str], separator: str) -> str:
 def _records(lines: Iterable[str], separator: str, quote: str) -> Iterator[Row]:
     """Each record with the line on which it ends."""
     if separator == " ":
-        cell = re.compile(rf"{quote}((?:[^{quote}]|{quote}{quote})*){quote}(?=[ \t\n]|$)|([^ \t\n]+)")
-        for number, line in enumerate(lines, 1):
-            yield number, [bare or wrapped.replace(quote * 2, quote) for wrapped, bare in cell.findall(line)]
+        yield from _spaced_records(lines, quote)
         return
     reader = csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True)
     for cells in reader:
         yield reader.line_num, cells
+
+
+def _spaced_records(lines: Iterable[str], quote: str) -> Iterator[Row]:
+    """Any run of spaces and tabs separates, which the csv module cannot do."""
+    cell = re.compile(rf"""{quote}((?:[^{quote}]|{quote}{quote})*){quote}(?=[ \t\n]|$)|("(?:[^"]|"")*\Z)|([^ \t\n]+)""")
+    number, cells, open_cell = 0, list[str](), list[str]()
+    for number, line in enumerate(lines, 1):
+        if open_cell and '"' not in line.replace('""', ""):
+            open_cell.append(line)
+            continue
+        found = cell.findall("".join(open_cell) + line)
+        open_cell = [found.pop()[1]] if found and found[-1][1] else []
+        cells += [bare or wrapped.replace(quote * 2, quote) for wrapped, _, bare in found]
+        if not open_cell:
+            yield number, cells
+            cells = []
+    if open_cell:
+        yield number, [*cells, "".join(open_cell)]
 
 
 def _split(name: str, sample: list[str], rest: Iterator[str], separator: str, skipped: int) -> Iterator[Row]:

@@ -1,0 +1,97 @@
+"""The files of a folder or a pattern as one table."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from nikflows.data.dataset import load_dataset
+from nikflows.data.formats.reader import open_table
+from nikflows.data.options import ReadOptions
+from nikflows.data.table import Known, NoRowsError
+from nikflows.errors import InputError
+from tests.data.samples import warned
+
+HEADER = "x,label\n"
+ROWS = "".join(f"{row}.5,{'ab'[row % 2]}\n" for row in range(20))
+
+
+@pytest.fixture
+def days(tmp_path):
+    """Saves files, given as name: text, and gives their folder."""
+
+    def save(files):
+        for name, text in files.items():
+            (path := tmp_path / "days [2]" / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return tmp_path / "days [2]"
+
+    return save
+
+
+def test_messages_name_the_file_and_its_own_line(days):
+    folder = days({"1.csv": HEADER + ROWS, "2.csv": f"Title\n\n{HEADER}about 5,a\n99.5,\n{ROWS}"})
+    dataset = load_dataset(folder)
+    assert warned(dataset, "line 4 of 2.csv: 'about 5'")
+    assert warned(dataset, "no label: 1 row (line 5 of 2.csv)")
+    assert warned(dataset, "20 duplicate rows (first on line 6 of 2.csv)")
+    with pytest.raises(InputError, match=r"line 4 of 2\.csv: the time 'x' is 'about 5'"):
+        load_dataset(folder, ReadOptions(time="x"))
+
+
+def test_messages_name_a_parquet_file_too(days):
+    table = pd.DataFrame({"x": [1.5, 2.5, 3.5], "label": list("aba")})
+    folder = days({"1.parquet": table.to_parquet(), "2.parquet": table.assign(label=["a", "b", None]).to_parquet()})
+    assert warned(load_dataset(folder), "no label: 1 row (row 3 of 2.parquet)")
+
+
+def test_files_with_no_rows_are_passed_over_and_named(days):
+    folder = days({"1.csv": "", "2.csv": HEADER})
+    for nothing in (folder, folder / "*.tsv"):
+        with pytest.raises(NoRowsError):
+            load_dataset(nothing)
+    dataset = load_dataset(days({"3.csv": HEADER + ROWS, "4.csv": HEADER}))
+    assert len(dataset.labels) == 20
+    assert warned(dataset, "no rows: '1.csv', '2.csv', '4.csv'")
+
+
+def test_patterns_take_brackets_and_any_depth(days):
+    folder = days(dict.fromkeys(("1.csv", "2.csv", "3.csv", "old/4.csv", "_SUCCESS"), HEADER + ROWS))
+    assert [len(load_dataset(folder / pattern).labels) for pattern in ("[13].csv", "*", "**/*.csv")] == [40, 60, 80]
+
+
+def test_partition_folders_are_columns(days):
+    folder = days({f"shop={shop}/0.csv": HEADER + ROWS for shop in ("north", "south")})
+    assert load_dataset(folder, ReadOptions(label="label")).features["shop"].tolist() == ["north"] * 20 + ["south"] * 20
+
+
+@pytest.mark.parametrize(
+    ("second", "problem"),
+    [
+        (ROWS, "has 2 columns with no header, and the first has 2 columns with a header"),
+        ("y,label\n" + ROWS, "lacks 'x' and has 'y' too"),
+    ],
+)
+def test_a_file_that_does_not_fit_is_named(days, second, problem):
+    with pytest.raises(InputError, match=rf"2\.csv does not fit .*1\.csv: it {problem}"):
+        load_dataset(days({"1.csv": HEADER + ROWS, "2.csv": second}))
+
+
+def test_for_a_model_only_its_own_columns_must_be_in_every_file(days):
+    folder = days({"1.csv": "x,label\n1.5,a\n", "2.csv": "note,X\nnew,2.5\n"})
+    block = open_table(folder, ReadOptions(), Known(frozenset("x"))).whole()
+    assert [column.to_pylist() for column in block.columns] == [["1.5", "2.5"], ["a", ""]]
+
+
+def test_the_size_limit_holds_for_all_files_together(days):
+    packed = gzip.compress((HEADER + ROWS * 1000).encode())
+    with pytest.raises(InputError, match="--max-file-mb"):
+        load_dataset(days({f"{day}.csv.gz": packed for day in range(9)}), ReadOptions(max_file_mb=1))
+
+
+def test_arrays_go_to_a_model_by_position(tmp_path):
+    np.savez(tmp_path / "new.npz", X=np.eye(2))
+    for data in (tmp_path / "new.npz", np.eye(2), [[1, 0], [0, 1]]):
+        assert not open_table(data, ReadOptions(), Known(frozenset({"age", "income"}))).has_header
+        assert open_table(data, ReadOptions(), Known(frozenset("01"))).has_header
