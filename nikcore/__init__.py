@@ -13,13 +13,14 @@ if TYPE_CHECKING:
     from .compositional.skeleton import Skeleton
     from .layerwise.custom import CustomRuleNetwork
     from .layerwise.estimators import MeanEmbeddingNetwork, SpectralNetwork
-    from .whitened.estimator import WhitenedNetwork
+    from .whitened.estimator import WhitenedNetwork, WhitenedRegressor
 
 # Names load on first use, so that commands which fit nothing do not wait for scikit-learn.
 _MODULES = {
     "MeanEmbeddingNetwork": ".layerwise.estimators",
     "SpectralNetwork": ".layerwise.estimators",
     "WhitenedNetwork": ".whitened.estimator",
+    "WhitenedRegressor": ".whitened.estimator",
     "CustomRuleNetwork": ".layerwise.custom",
     "Skeleton": ".compositional.skeleton",
     "dual_activation": ".compositional.activations",
@@ -45,6 +46,7 @@ __all__ = [
     "SpectralNetwork",
     "TangentKernelClassifier",
     "WhitenedNetwork",
+    "WhitenedRegressor",
     "bounded_width",
     "compositional_kernel",
     "dual_activation",

@@ -42,7 +42,13 @@ _LINEAR, _TREES = "sklearn.linear_model", "sklearn.ensemble"
 METHODS = {
     "ws": Method("Ws", f"{_LAYERWISE}:MeanEmbeddingNetwork", closed_form=True),
     "wstar": Method("W*", f"{_LAYERWISE}:SpectralNetwork", closed_form=True),
-    "whitened": Method("Whitened", f"{_WHITENED}:WhitenedNetwork", closed_form=True),
+    "whitened": Method(
+        "Whitened",
+        f"{_WHITENED}:WhitenedNetwork",
+        f"{_WHITENED}:WhitenedRegressor",
+        closed_form=True,
+        takes_frames=True,
+    ),
     "mlp-mse": Method("MLP-MSE", f"{_MLP}:SquaredErrorMLP", shaped_by="wstar"),
     "mlp-ce": Method("MLP-CE", f"{_MLP}:CrossEntropyMLP", shaped_by="wstar"),
     "gp": Method("GP", f"{_KERNELS}:GaussianProcessBaseline"),

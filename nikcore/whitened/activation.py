@@ -1,5 +1,9 @@
-"""A layer's activation: the Laplace kernel exp(−d/σ) or the Gaussian exp(−d²/2σ²) of a row with each centre."""
+"""A layer's activation: a row's kernel with each centre.
 
+It is the Gaussian exp(−d²/2σ²), or exp(c − √(c² + d²/σ²)): the Laplace kernel, with its cusp rounded off by c.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +12,9 @@ import numpy as np
 from ..blocks.rows import slices
 from ..storage.stored import stored
 
+SMOOTHING = 0.03
+"""The least c with which distances in float32 are precise enough."""
+_FEW_CENTRES = 256
 _TILE = 2**17
 """Kernel values computed at once: the product, the root and the exponential then share the cache."""
 _LOWEST_EXPONENT = -30.0
@@ -22,36 +29,46 @@ class RadialActivation:
     centres: np.ndarray
     sigma: float
     gaussian: bool
+    smoothing: float = 0.0
 
     def __call__(self, z: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
-        """(rows × centres) in float32. Distances are taken in float64, since near neighbours cancel in float32."""
+        """(rows × centres) in float32."""
         if out is None:
             out = np.empty((len(z), len(self.centres)), np.float32)
-        left = np.ones((len(z), z.shape[1] + 2))
-        left[:, 2:] = z
-        left[:, 0] = np.einsum("ij,ij->i", left[:, 2:], left[:, 2:])
-        # A product repacks the centres each time, which only many rows repay when there are many coordinates.
-        for rows in slices(len(z), max(_TILE // len(self.centres), z.shape[1], 16)):
-            tile = (left[rows] @ self._right).astype(np.float32)
-            np.abs(tile, out=tile)
-            if not self.gaussian:
-                np.sqrt(tile, out=tile)
-            np.negative(tile, out=tile)
-            if tile.min() < _LOWEST_EXPONENT:
-                np.maximum(tile, _LOWEST_EXPONENT, out=tile)
-            np.exp(tile, out=out[rows])
+        for rows, exponents in self._exponents(z):
+            np.exp(exponents, out=out[rows])
         return out
 
     def combine(self, z: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
-        """activation · coefficients, summed in float64, so a row's result does not depend on its block."""
-        blocks = slices(len(z), max(2 * _TILE // len(self.centres), z.shape[1], 16))
-        return np.concatenate([self(z[rows]) @ coefficients for rows in blocks])
+        """activation · coefficients, in the precision of the distances."""
+        result, coefficients = np.empty((len(z), coefficients.shape[1])), coefficients.astype(self._right.dtype)
+        for rows, exponents in self._exponents(z):
+            result[rows] = np.exp(exponents, out=exponents) @ coefficients
+        return result
+
+    def _exponents(self, z: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        left, c = np.ones((len(z), z.shape[1] + 2), self._right.dtype), self.smoothing
+        np.subtract(z, self._origin, out=left[:, 2:], dtype=left.dtype)
+        left[:, 0] = np.einsum("ij,ij->i", left[:, 2:], left[:, 2:])
+        # |d|² ≤ 2|z|² + 2|centre|² tells whether any exponent can be too low, without a look at each.
+        farthest = 2 * float(left[:, 0].max(initial=0)) * self._right[0, 0] + 2 * self._right[1].max()
+        highest = -_LOWEST_EXPONENT if self.gaussian else (c - _LOWEST_EXPONENT) ** 2
+        # A product repacks the centres each time, which only many rows repay when there are many coordinates.
+        for rows in slices(len(z), max(_TILE // len(self.centres), min(z.shape[1], 256), 16)):
+            tile = (left[rows] @ self._right).astype(np.float32, copy=False)
+            np.abs(tile, out=tile)
+            if farthest > highest:
+                np.minimum(tile, highest, out=tile)
+            if self.gaussian:
+                yield rows, np.negative(tile, out=tile)
+            else:
+                yield rows, np.subtract(c, np.sqrt(tile, out=tile), out=tile)
 
     def gradients(self, z: np.ndarray, kernel: np.ndarray, functions: list[np.ndarray]) -> np.ndarray:
         """For each array a, the gradient at row i of Σ_j a[i, j] · k(z, centre j), stacked. `kernel` is self(z)."""
         slopes = kernel
         if not self.gaussian:
-            distances = -np.log(kernel)
+            distances = self.smoothing - np.log(kernel)
             distances[distances < _SAME_POINT] = np.inf
             slopes = np.divide(kernel, distances, out=distances)
         pulls = (slopes * coefficients for coefficients in functions)
@@ -59,11 +76,21 @@ class RadialActivation:
         return np.vstack(parts, dtype=np.float64) / self.sigma**2
 
     @cached_property
+    def _origin(self) -> np.ndarray:
+        return self.centres.mean(axis=0, dtype=np.float64)
+
+    @cached_property
     def _right(self) -> np.ndarray:
-        """[‖z‖², 1, z] times this is the squared distance to each centre, over σ² or 2σ²."""
-        centres = self.centres.astype(np.float64).T
+        """[‖z‖², 1, z] times this is c² + d²/σ², or d²/2σ², for z taken from the centres' mean.
+
+        Near neighbours cancel in float32, which a cusp magnifies. With few centres float64 costs little, and a row's
+        result then does not depend on its block.
+        """
+        centres = (self.centres - self._origin).T
         stacked = np.vstack([np.ones(len(self.centres)), np.square(centres).sum(axis=0), -2 * centres])
-        return stacked / ((1 + self.gaussian) * self.sigma**2)
+        stacked /= (1 + self.gaussian) * self.sigma**2
+        stacked[1] += 0 if self.gaussian else self.smoothing**2
+        return stacked.astype(np.float32 if self.smoothing and len(self.centres) > _FEW_CENTRES else np.float64)
 
 
 def median_distance(z: np.ndarray) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 from ..calibration import fit_scale, softmax
 from ..storage.stored import stored
 
-_KNEES = (0.03, 0.1, 0.3, 1.0)
+_KNEES = (0.003, 0.03, 0.1, 0.3, 1.0)
 
 
 @stored

@@ -7,6 +7,7 @@ stepped  each number's value, and its rank cut into ramps. Weighing the ramps st
 A column with two values is one 0/1 coordinate in both: standardising it would inflate a rare category.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -18,8 +19,6 @@ from .recipe import Recipe
 
 _KNOTS = 128
 _ROWS_PER_RAMP = 64
-_RAMP_BUDGET = 1024
-"""Ramps shared out among the columns, so that a wide table does not grow wider still."""
 _SOFT_LIMIT = 3.0
 """Standard deviations beyond which a value grows only as its logarithm."""
 
@@ -54,7 +53,7 @@ class RowEncoding:
         if not len(flags) + len(numbers):
             flags = np.array([0])
         scaling = [(tallies[j][0][0], np.ptp(tallies[j][0]) or np.inf) for j in flags]
-        steps = min(recipe.steps, max(len(x) // _ROWS_PER_RAMP, 8), max(_RAMP_BUDGET // max(len(numbers), 1), 1))
+        steps = min(recipe.steps, max(len(x) // _ROWS_PER_RAMP, 8), max(recipe.ramp_budget // max(len(numbers), 1), 1))
         gain = (1 + recipe.ranks) ** -0.5
         knots, knot_ranks, ramps = [np.empty(0)], [np.empty(0)], [np.empty((3, 0))]
         for values, counts in (tallies[j] for j in numbers):
@@ -83,21 +82,37 @@ class RowEncoding:
         )
 
     def __call__(self, x: np.ndarray, stepped: bool) -> np.ndarray:
-        """One view of a block of rows. Offsets are removed in float64, so float32 keeps the digits that differ."""
-        scaled = (x[:, self._columns] - self.origins) / self.units
-        flags, values = scaled[:, : len(self.flags)], scaled[:, len(self.flags) :]
-        ranks = np.empty((len(self.knot_ends), len(x)))
+        """One view of a block of rows."""
+        return self.views(x)(stepped)
+
+    def views(self, x: np.ndarray) -> Callable[[bool], np.ndarray]:
+        """Either view, with the work that they share done once.
+
+        Offsets are removed in float64, so that float32 keeps the digits that differ.
+        """
+        scaled = (x.T[self._columns] - self.origins[:, None]) / self.units[:, None]
+        flags, values = scaled[: len(self.flags)], scaled[len(self.flags) :]
+        ranks = np.empty((len(self.knot_ends), len(x)), np.float32)
         for j, (start, end) in enumerate(self._knot_ranges):
-            ranks[j] = np.interp(values[:, j], self.knots[start:end], self.knot_ranks[start:end])
-        if stepped:
-            starts, lengths, heights = self.ramps[:, :, None]
-            ranks = ranks[self.ramp_numbers] - starts
-            np.clip(ranks, 0, lengths, out=ranks)
-            ranks *= heights / lengths
-        elif len(ranks):
-            ranks *= self.gain
-        softened = np.arcsinh(values / _SOFT_LIMIT) * (_SOFT_LIMIT * self.gain)
-        return np.concatenate([flags.clip(-1, 2), softened, ranks.T], axis=1, dtype=np.float32)
+            ranks[j] = np.interp(values[j], self.knots[start:end], self.knot_ranks[start:end])
+        softened = np.arcsinh(values.clip(-1e30, 1e30).astype(np.float32) / _SOFT_LIMIT) * (_SOFT_LIMIT * self.gain)
+
+        def view(stepped: bool) -> np.ndarray:
+            if stepped:
+                starts, lengths, heights = self.ramps[:, :, None].astype(np.float32)
+                rest = ranks[self.ramp_numbers] - starts
+                np.minimum(np.maximum(rest, 0, out=rest), lengths, out=rest)
+                rest *= heights / lengths
+            else:
+                rest = ranks * self.gain
+            return np.concatenate([flags.clip(-1, 2), softened, rest], dtype=np.float32).T
+
+        return view
+
+    @property
+    def stepped_kinds(self) -> np.ndarray:
+        """For each coordinate of the stepped view: 0 for a flag, 1 for a value, and 2 for a ramp."""
+        return np.repeat([0, 1, 2], [len(self.flags), len(self.numbers), len(self.ramp_numbers)])
 
     def sources(self, stepped: bool) -> np.ndarray:
         """The input column behind each coordinate of a view."""

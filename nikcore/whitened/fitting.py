@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..blocks.rows import map_blocks
-from .activation import RadialActivation, median_distance
+from .activation import SMOOTHING, RadialActivation, median_distance
+from .latent import LatentFunction
 from .metric import LayerMetric
 from .plan import LEAST_SKILL, MANY_ROWS, LayerKind
 from .pool import Witnesses
+from .posterior import Posterior
 from .problem import Problem
 from .search import FIRST_RIDGE, FIRST_SIGMA, GAUSSIAN_SIGMAS, LAPLACE_SIGMAS, RIDGES, Candidate, System, choose_sigma
 from .weights import LayerWeights, favour_interactions, margin_gradients
@@ -27,17 +29,20 @@ class Fit:
     activation: RadialActivation
     coefficients: np.ndarray
     exact: bool
-    sigma_at: int
-    ridge_at: int
+    ridge: float
     tried: int
     skill: float
     held_out: np.ndarray
     """The leave-one-out scores of every fold's cases."""
     gradients: list[np.ndarray]
     """Of each fold's model without its witnesses, in the coordinates of the view, with unit norm."""
-    hardness: np.ndarray | None
     needs_centres: bool
     """Whether more centres are likely to help."""
+    sigma_at: int = FIRST_SIGMA
+    ridge_at: int = FIRST_RIDGE
+    hardness: np.ndarray | None = None
+    latent: LatentFunction | None = None
+    posterior: Posterior | None = None
 
 
 def fit_layer(problem: Problem, weights: LayerWeights, source: Fit | None, rng: np.random.Generator) -> Fit:
@@ -51,7 +56,7 @@ def fit_layer(problem: Problem, weights: LayerWeights, source: Fit | None, rng: 
             return problem.exact_system(z, witnesses, sigma, weights.gaussian)
         if kind is LayerKind.SUPPORT:
             return problem.support_system(z, witnesses, centres, sigma, weights.gaussian)
-        activation = RadialActivation(z[centres], sigma, weights.gaussian)
+        activation = RadialActivation(z[centres], sigma, weights.gaussian, SMOOTHING)
         if kind is LayerKind.WIDE and not problem.complete:
             return problem.streamed_system(weights.stepped, metric, witnesses, activation)
         return problem.pool_system(z, witnesses, activation)
@@ -74,11 +79,12 @@ def fit_layer(problem: Problem, weights: LayerWeights, source: Fit | None, rng: 
 
     blinded = problem.recipe.cross_fit and not kind.refits
     blind = [solution.blind() if blinded else solution.coefficients for solution in found.solutions]
-    skill = 1 - found.error / max(_error_of_guessing(problem), 1e-300)
+    held_out = np.vstack([solution.held_out for solution in found.solutions])
+    skill = problem.skill(held_out)
     no_skill = skill < LEAST_SKILL
     gradients = []
     for (metric, z, _), own_activation, own_coefficients in zip(folds, found.activations, blind, strict=True):
-        slopes = margin_gradients(z[problem.probe], own_activation, own_coefficients, problem.labels.shares)
+        slopes = margin_gradients(z[problem.probe], own_activation, own_coefficients, problem.targets.prior)
         if problem.recipe.interactions and (source is None or no_skill):
             slopes = favour_interactions(slopes, 0.0 if no_skill else 1.0)
         slopes = metric.pull_back(slopes, view.shape[1])
@@ -91,9 +97,10 @@ def fit_layer(problem: Problem, weights: LayerWeights, source: Fit | None, rng: 
         exact=centres is None and problem.complete,
         sigma_at=found.sigma_at,
         ridge_at=found.ridge_at,
+        ridge=RIDGES[found.ridge_at],
         tried=found.tried,
         skill=skill,
-        held_out=np.vstack([solution.held_out for solution in found.solutions]),
+        held_out=held_out,
         gradients=gradients,
         hardness=_hardness(problem, embedded[0], activation, blind[0]) if guides_centres else None,
         needs_centres=_needs_centres(problem, found),
@@ -116,17 +123,15 @@ def _centres(problem: Problem, kind: LayerKind, source: Fit | None, rng: np.rand
 
 def _hardness(problem: Problem, z: np.ndarray, activation: RadialActivation, coefficients: np.ndarray) -> np.ndarray:
     """Each row's squared error. A witness is compared with its own prediction, so its label chooses no centre."""
+    if problem.targets.scale:
+        return np.ones(len(z))
     single = coefficients.astype(np.float32)
-    scores = (map_blocks(lambda block: activation(block) @ single, z) + problem.labels.shares).clip(0, 1)
+    scores = (map_blocks(lambda block: activation(block) @ single, z) + problem.targets.prior).clip(0, 1)
     labels, witnesses = problem.pool.majority, problem.folds[0].rows
     labels[witnesses] = scores[witnesses].argmax(axis=1)
     scores[np.arange(len(labels)), labels] -= 1
     errors = np.square(scores).sum(axis=1)
     return errors + _EASY_ODDS * errors.mean() + 1e-12
-
-
-def _error_of_guessing(problem: Problem) -> float:
-    return sum(each.squared_error(np.tile(problem.labels.shares, (len(each.case_rows), 1))) for each in problem.folds)
 
 
 def _needs_centres(problem: Problem, found: Candidate) -> bool:

@@ -6,11 +6,17 @@ from functools import cache
 
 import numpy as np
 
+from ..conformal import Conformal
 from ..storage.stored import stored
 from .activation import RadialActivation
 from .calibration import ScoreLink
 from .encoding import RowEncoding
+from .expansion import ColumnExpansion
+from .latent import LatentFunction
 from .metric import LayerMetric
+from .recall import Recall
+from .spread import Spread
+from .targets import NumberScale
 
 
 @stored
@@ -27,21 +33,34 @@ class WhitenedLayer:
     importances: np.ndarray
     """Each input column's share of the mean squared gradient."""
     blend: np.ndarray
-    """The weight of each layer's scores in the network that ends here."""
-    link: ScoreLink
-    """Calibrates that network."""
+    """The weight of each layer's scores in the network that ends here. The fields below belong to that network."""
+    link: ScoreLink | NumberScale
+    """From its scores to calibrated log-odds, or to numbers."""
+    expansion: ColumnExpansion | None = None
+    latent: LatentFunction | None = None
+    """Only an evidence layer has one."""
+    recall: Recall | None = None
+    conformal: Conformal | None = None
+    spread: Spread | None = None
+
+    def expanded(self, x: np.ndarray) -> np.ndarray:
+        if self.expansion is None and np.isnan(x).any():
+            raise ValueError("Input X contains NaN, and this model is from an older nik, which takes none.")
+        return x if self.expansion is None else self.expansion(x)
 
     def preactivation(self, x: np.ndarray) -> np.ndarray:
-        return self.metric(self.encoding(x, self.stepped))
+        return self.metric(self.encoding(self.expanded(x), self.stepped))
+
+    def scores(self, view: np.ndarray) -> np.ndarray:
+        z = self.metric(view)
+        radial = self.activation.combine(z, self.coefficients)
+        return radial + self.prior if self.latent is None else self.latent(view, z, radial)
 
 
 def blended_scores(stack: Sequence[WhitenedLayer | None], x: np.ndarray) -> np.ndarray:
-    """Estimates of each class's indicator for a block of rows. A layer that was not kept is None."""
+    """Estimates of the targets for a block of rows. A layer that was not kept is None."""
     last = stack[-1]
     assert last is not None
-    view = cache(lambda stepped: last.encoding(x, stepped))
-    scores = np.tile(last.prior, (len(x), 1))
-    for layer, weight in zip(stack, last.blend, strict=True):
-        if layer is not None and weight:
-            scores += weight * layer.activation.combine(layer.metric(view(layer.stepped)), layer.coefficients)
-    return scores
+    view = cache(last.encoding.views(last.expanded(x)))
+    pairs = zip(stack, last.blend, strict=True)
+    return np.sum([weight * layer.scores(view(layer.stepped)) for layer, weight in pairs if layer and weight], axis=0)

@@ -49,8 +49,8 @@ class LayerMetric:
 
     def __call__(self, encoded: np.ndarray) -> np.ndarray:
         mixed, rest = self.coordinates[: len(self.rotation)], self.coordinates[len(self.rotation) :]
-        parts = [encoded[:, mixed] @ self.rotation, encoded[:, rest] * self.scales]
-        return np.concatenate(parts, axis=1, dtype=np.float32)
+        weighed = (encoded.T[rest] * self.scales.astype(np.float32)[:, None]).T
+        return np.hstack([encoded.T[mixed].T @ self.rotation, weighed], dtype=np.float32) if len(mixed) else weighed
 
     def pull_back(self, gradients: np.ndarray, n_coordinates: int) -> np.ndarray:
         """Gradients with respect to this map's input, from those with respect to its output."""

@@ -42,10 +42,18 @@ class LayerKind(StrEnum):
     """Its source's metric with the Gaussian kernel."""
     VALUES = "values"
     """The Gaussian kernel on the values alone. Ranks bend the lines along which measurements vary together."""
+    EVIDENCE = "evidence"
+    """The stepped view, with the kernel of greatest marginal likelihood."""
+    WARPED = "warped"
+    """The same, for a number whose long tail is pulled in."""
     WIDE = "wide"
     """Its source again, on all rows and with more centres. It takes its source's place."""
     SUPPORT = "support"
     """Its source again, solved exactly on the hardest rows alone."""
+
+    @property
+    def is_evidence(self) -> bool:
+        return self in (LayerKind.EVIDENCE, LayerKind.WARPED)
 
     @property
     def refits(self) -> bool:
@@ -71,6 +79,8 @@ class WhitenedReport(LayerReport):
     blend_error: float
     blend: tuple[float, ...]
     """The weight of each layer tried so far, if this one is kept."""
+    needs_centres: bool = True
+    """Whether more centres are likely to help."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +98,9 @@ class LayerPlan:
     max_layers: int
     width: int
     n_rows: int
+    evidence_kinds: tuple[LayerKind, ...]
+    complete: bool
+    """Whether the first layers saw every row."""
 
     def next(self, history: History) -> Move | None:
         if not history:
@@ -106,7 +119,9 @@ class LayerPlan:
         return StopReason.LAYER_CAP if self._explore(_explored(history)) else StopReason.NO_IMPROVEMENT
 
     def _explore(self, history: History) -> Move | None:
-        """Weigh columns while that helps, then learn directions while that helps, then try the Gaussian kernel."""
+        """After the evidence layers, weigh columns and then learn directions while that helps, and try the Gaussian."""
+        if len(history) <= len(self.evidence_kinds):
+            return Move(self.evidence_kinds[len(history) - 1])
         errors = [report.error for report in history]
         columns, selected, directions, gaussian, values = (
             [at for at, report in enumerate(history) if report.kind is kind]
@@ -148,16 +163,16 @@ class LayerPlan:
             return None
         explored = _explored(history)
         narrow, refits = _last_kept(explored), history[len(explored) :]
-        first, *others = sorted(range(len(narrow.blend)), key=lambda at: -narrow.blend[at])
-        if not refits:
-            return Move(LayerKind.WIDE, first)
-        seconds = others[:1] if self.n_rows <= MANY_ROWS else []
-        moves = [Move(LayerKind.WIDE, at) for at in seconds if narrow.blend[at] >= _SECOND_WEIGHT]
+        heaviest = sorted(range(len(narrow.blend)), key=lambda at: -narrow.blend[at])[: 1 + (self.n_rows <= MANY_ROWS)]
+        heavy = [at for at in heaviest if at == heaviest[0] or narrow.blend[at] >= _SECOND_WEIGHT]
+        moves = [Move(LayerKind.WIDE, at) for at in heavy if history[at].needs_centres or not self.complete]
+        if not moves or not refits or (first := moves[0].source) is None or history[first].kind.is_evidence:
+            return next(iter(moves[len(refits) :]), None)
         short_of_centres = not refits[0].exact and refits[0].error < (1 - _WIDTH_GAIN) * history[first].error
         hard_rows = _HARD_ROWS_PER_ERROR * (1 - (refits[0].held_out_accuracy or 0)) * self.n_rows
         if self.recipe.support_layer and short_of_centres and hard_rows < 2 * self.width:
             moves.append(Move(LayerKind.SUPPORT, first))
-        return next(iter(moves[len(refits) - 1 :]), None)
+        return next(iter(moves[len(refits) :]), None)
 
 
 def _explored(history: History) -> History:

@@ -1,83 +1,105 @@
 """The bounded sample of rows that a fit holds in memory, with copies merged, and the rows that judge its layers."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 
-from ..blocks.rows import Rows, Sample
-from ..hsic import Labels
+from ..blocks.rows import Rows, Sample, Weights
+from .targets import Targets
 
 _EXPECTED_BY_CHANCE = 0.5
+_SORTED_COLUMNS = 8
 
 
 @dataclass(frozen=True)
 class Pool:
-    """Distinct rows. Merging makes the kernel matrix regular, and lets a row be left out along with its copies."""
+    """Distinct rows. Merging makes the kernel matrix regular, and lets a row be left out along with its copies.
+
+    A *case* is one label of one distinct row.
+    """
 
     x: np.ndarray
-    counts: np.ndarray
-    """(rows × classes): how often each row occurs with each label."""
-    class_weights: np.ndarray
-    """The weight of one occurrence, scaled so that a distinct row weighs 1 on average."""
+    masses: np.ndarray
+    """(rows × outputs), scaled so that a distinct row weighs 1 on average."""
     coincidental: np.ndarray
     """Rows that are expected to recur by chance, as in a table of few categories. Their repeats are no copies."""
+    case_rows: np.ndarray
+    case_y: np.ndarray
+    case_copies: np.ndarray
+    case_weights: np.ndarray
+    """Of all its copies together."""
+    targets: Targets
 
     @classmethod
-    def merge(cls, sample: Sample, labels: Labels) -> Self:
-        _, first, group = np.unique(row_keys(sample.x), return_index=True, return_inverse=True)
-        # The order of first occurrence keeps the classes together, and does not depend on the columns' units.
-        order = np.argsort(first)
-        counts = np.zeros((len(first), labels.n_classes))
-        np.add.at(counts, (np.argsort(order)[group], sample.y), 1)
-        x = sample.x[first[order]]
-        weights = labels.for_sample(sample.class_counts).weights * (len(x) / labels.masses.sum())
-        log_expected = np.full(len(x), np.log(len(sample)))
-        for column in x.T:
-            value = np.unique(column, return_inverse=True)[1]
-            log_expected += np.log(np.bincount(value) / len(x))[value]
-            if log_expected.max() < np.log(_EXPECTED_BY_CHANCE):
-                break
-        return cls(x, counts, weights, log_expected >= np.log(_EXPECTED_BY_CHANCE))
+    def merge(cls, sample: Sample, targets: Targets, class_masses: np.ndarray) -> Self:
+        keys, first, group = np.unique(row_keys(sample.x), return_index=True, return_inverse=True)
+        # An order that depends neither on that of the rows nor, but for ties, on the columns' units.
+        order = np.lexsort((keys, *sample.x[first, :_SORTED_COLUMNS].T))
+        x, group = sample.x[first[order]], np.argsort(order)[group]
+        labels, which = np.unique(sample.y, return_inverse=True)
+        cases, case, copies = np.unique(group * len(labels) + which, return_inverse=True, return_counts=True)
+        rows, y, weights = cases // len(labels), labels[cases % len(labels)], np.bincount(case, sample.weights)
+        # A sample holds rare classes more often than the table does.
+        classes = targets.classes(y)
+        sampled = np.bincount(classes, weights, len(class_masses))
+        weights *= (targets.class_weights * (class_masses / np.where(sampled > 0, sampled, 1)))[classes]
+        weights *= len(x) / weights.sum()
+        masses = np.zeros((len(x), len(targets.prior)))
+        np.add.at(masses, rows, targets.values(y) * weights[:, None])
+        return cls(x, masses, _recur_by_chance(x, len(sample)), rows, y, copies, weights, targets)
 
     def __len__(self) -> int:
         return len(self.x)
 
-    @property
-    def masses(self) -> np.ndarray:
-        return self.counts * self.class_weights
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return np.bincount(self.case_rows, self.case_weights)
 
     @property
     def majority(self) -> np.ndarray:
-        return self.counts.argmax(axis=1)
+        """Each row's heaviest class. A number's is whether it lies above the mean."""
+        return self.masses.argmax(axis=1)
+
+
+def _recur_by_chance(x: np.ndarray, draws: int) -> np.ndarray:
+    log_expected = np.full(len(x), np.log(draws))
+    for column in x.T:
+        value = np.unique(column, return_inverse=True)[1]
+        log_expected += np.log(np.bincount(value) / len(x))[value]
+        if log_expected.max() < np.log(_EXPECTED_BY_CHANCE):
+            break
+    return log_expected >= np.log(_EXPECTED_BY_CHANCE)
 
 
 @dataclass(frozen=True)
 class Witnesses:
     """Rows of the pool whose labels no metric sees, so that their leave-one-out scores are honest.
 
-    A case is one label of one row. Copies make a single case, and are left out together.
+    Copies are left out together. Rows that recur by chance are left out one at a time.
     """
 
     rows: np.ndarray
+    cases: np.ndarray
+    """Positions among the pool's cases."""
     case_rows: np.ndarray
     """Positions in `rows`."""
-    case_labels: np.ndarray
+    case_targets: np.ndarray
     case_weights: np.ndarray
     removed: np.ndarray
-    """(cases × classes): the weight that leaves the training set with each case."""
+    """(cases × outputs): the masses that leave the training set with each case."""
 
     @classmethod
     def of(cls, pool: Pool, rows: np.ndarray, masses: np.ndarray | None = None) -> Self:
-        """`masses` is the weight of each class at each of `rows` in the training set, if that is not the pool."""
-        counts, chance = pool.counts[rows], pool.coincidental[rows]
+        """`rows` are sorted. `masses` are theirs in the training set, if that is not the pool."""
         masses = pool.masses[rows] if masses is None else masses
-        repeats = np.where(chance[:, None], counts, counts > 0).astype(int)
-        case_rows, labels = np.divmod(np.repeat(np.arange(repeats.size), repeats.ravel()), repeats.shape[1])
-        weights = pool.class_weights[labels]
-        alone = np.eye(repeats.shape[1])[labels] * (masses / np.maximum(counts, 1))[case_rows]
-        return cls(rows, case_rows, labels, weights, np.where(chance[case_rows, None], alone, masses[case_rows]))
+        cases = np.flatnonzero(np.isin(pool.case_rows, rows))
+        case_rows = np.searchsorted(rows, pool.case_rows[cases])
+        targets, weights = pool.targets.values(pool.case_y[cases]), pool.case_weights[cases]
+        alone = targets * (weights / pool.case_copies[cases])[:, None]
+        removed = np.where(pool.coincidental[rows][case_rows, None], alone, masses[case_rows])
+        return cls(rows, cases, case_rows, targets, weights, removed)
 
     def left_out(self, scores: np.ndarray, leverages: np.ndarray) -> np.ndarray:
         """Each case's scores after its weight is removed, from each row's scores and leverage per unit of weight."""
@@ -86,8 +108,7 @@ class Witnesses:
 
     def squared_error(self, case_scores: np.ndarray) -> float:
         """The weighted sum over cases."""
-        own = case_scores[np.arange(len(case_scores)), self.case_labels]
-        return float(self.case_weights @ (np.square(case_scores).sum(axis=1) - 2 * own + 1))
+        return float(self.case_weights @ np.square(case_scores - self.case_targets).sum(axis=1))
 
 
 def stratified_folds(pool: Pool, n_folds: int, rng: np.random.Generator) -> list[np.ndarray]:
@@ -98,7 +119,9 @@ def stratified_folds(pool: Pool, n_folds: int, rng: np.random.Generator) -> list
 
 def row_keys(x: np.ndarray) -> np.ndarray:
     """A 64-bit hash of each row. Integer arithmetic makes it the same in any block and on any worker."""
-    bits = np.add(x, 0.0, dtype=np.float64).view(np.uint64)  # adding zero turns −0 into 0
+    values = np.add(x, 0.0, dtype=np.float64, order="C")  # adding zero turns −0 into 0
+    values[np.isnan(values)] = np.inf  # NaN has many spellings in bits
+    bits = values.view(np.uint64)
     bits += np.arange(1, x.shape[1] + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
         bits ^= bits >> np.uint64(31)
@@ -106,16 +129,19 @@ def row_keys(x: np.ndarray) -> np.ndarray:
     return (bits ^ (bits >> np.uint64(31))).sum(axis=1, dtype=np.uint64)
 
 
-def count_occurrences(rows: Rows, x: np.ndarray) -> np.ndarray:
-    """How often each of the distinct rows `x` occurs in `rows`, with each label."""
+def masses_in(rows: Rows, targets: Targets, x: np.ndarray) -> np.ndarray:
+    """The masses that each of the distinct rows `x` has among all `rows`."""
     keys = row_keys(x)
     order = np.argsort(keys)
-    (counts,) = rows.sum(partial(_occurrences, keys[order], len(rows.class_counts)), block_rows=4096)
-    return counts[np.argsort(order)]
+    (masses,) = rows.sum(partial(_masses_of, keys[order], targets), block_rows=4096)
+    return masses[np.argsort(order)]
 
 
-def _occurrences(wanted: np.ndarray, n_classes: int, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray]:
+def _masses_of(
+    wanted: np.ndarray, targets: Targets, x: np.ndarray, y: np.ndarray, w: Weights = None
+) -> tuple[np.ndarray]:
     keys = row_keys(x)
     at = np.searchsorted(wanted, keys).clip(max=len(wanted) - 1)
-    cells = (at * n_classes + y)[wanted[at] == keys]
-    return (np.bincount(cells, minlength=len(wanted) * n_classes).reshape(-1, n_classes),)
+    found, masses = wanted[at] == keys, np.zeros((len(wanted), len(targets.prior)))
+    np.add.at(masses, at[found], targets.masses(y[found], None if w is None else w[found]))
+    return (masses,)

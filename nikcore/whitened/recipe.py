@@ -9,6 +9,15 @@ class Recipe:
     """Put each number's rank beside its value."""
     steps: int = 16
     """The most ramps that a rank is cut into."""
+    ramp_budget: int = 1024
+    """Ramps shared out among the columns, so that a wide table does not grow wider still."""
+    evidence_steps: int = 50
+    """Steps of the search for an evidence layer's kernel. With none there is no such layer."""
+    block_rows: int = 320
+    local_share: float = 0.3
+    """The share of its later steps that look at a neighbourhood."""
+    deviations: tuple[float, float, float] = (1.5, 1.0, 1.5)
+    """Of the priors on a column's term, on that of its values or its ramps, and on a coordinate's own."""
     column_layers: int = 7
     direction_layers: int = 3
     gaussian_layer: bool = True

@@ -1,6 +1,6 @@
-"""Weighted kernel ridge regression on one-hot labels, exact or on Nyström centres, with leave-one-out scores.
+"""Weighted kernel ridge regression on the targets, exact or on Nyström centres, with leave-one-out scores.
 
-Both minimise Σ_i w_i ‖y_i − π − f(z_i)‖² + λ‖f‖², where π holds the class shares. Each λ costs one Cholesky
+Both minimise Σ_i w_i ‖y_i − π − f(z_i)‖² + λ‖f‖², where π is the mean target. Each λ costs one Cholesky
 factorisation, a tenth or less of an eigendecomposition, and only a few are tried.
 """
 
@@ -12,9 +12,9 @@ from typing import Self
 import numpy as np
 from scipy.linalg import cho_solve, lapack, solve_triangular
 
-from ..blocks.rows import CHUNK_ROWS, Rows, Sums, add_up, one_hot, slices
+from ..blocks.rows import CHUNK_ROWS, Rows, Sums, Weights, add_up, slices
 from ..blocks.threads import in_threads
-from .activation import RadialActivation
+from .activation import SMOOTHING, RadialActivation
 from .pool import Witnesses
 
 _KERNEL_ROUNDING = 1e-5
@@ -64,7 +64,7 @@ class ExactSystem:
         """On the `chosen` rows, which include the witnesses, or on all."""
         others = np.setdiff1d(np.arange(len(z)) if chosen is None else chosen, witnesses.rows, assume_unique=True)
         order = np.concatenate([others, witnesses.rows])
-        activation = RadialActivation(z[order], sigma, gaussian)
+        activation = RadialActivation(z[order], sigma, gaussian, SMOOTHING)
         return cls(activation, activation(activation.centres), masses[order], prior, witnesses)
 
     def solve(self, ridge: float) -> Solution:
@@ -192,15 +192,15 @@ def over_pool(
 
 
 def over_rows(
-    z: Rows, class_weights: np.ndarray, function: Callable[[np.ndarray, np.ndarray], Sums], bytes_each: int
+    z: Rows, masses_of: Callable[..., np.ndarray], function: Callable[[np.ndarray, np.ndarray], Sums], bytes_each: int
 ) -> Sums:
-    return z.sum(partial(_with_masses, function, class_weights), CHUNK_ROWS, bytes_each)
+    return z.sum(partial(_with_masses, function, masses_of), CHUNK_ROWS, bytes_each)
 
 
 def _with_masses(
-    function: Callable[[np.ndarray, np.ndarray], Sums], class_weights: np.ndarray, z: np.ndarray, y: np.ndarray
+    function: Callable[..., Sums], masses_of: Callable[..., np.ndarray], z: np.ndarray, y: np.ndarray, w: Weights = None
 ) -> Sums:
-    return function(z, one_hot(y, len(class_weights)) * class_weights)
+    return function(z, masses_of(y, w))
 
 
 def _products(

@@ -1,12 +1,13 @@
 """The weight solve: a layer's metric, from the gradients of its source."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from .activation import RadialActivation
 from .metric import LayerMetric, column_means
 from .plan import LayerKind, Move
+from .posterior import Solver
 from .problem import Problem
 
 _COLUMN_POWER = 0.45
@@ -25,6 +26,8 @@ class LayerWeights:
     fold_metrics: list[LayerMetric]
     metric: LayerMetric
     """The network's own: that of the only fold, or that of all the folds' gradients together."""
+    solvers: list[Solver] = field(default_factory=list)
+    """In an evidence layer, which has no `fold_metrics`: one for each fold, and the network's own last."""
 
 
 def plain_weights(problem: Problem, move: Move) -> LayerWeights:
@@ -48,7 +51,7 @@ def derive_weights(problem: Problem, move: Move, source: LayerWeights, gradients
         squares = np.square(slopes).sum(axis=0, dtype=np.float64) ** (2 * _COLUMN_POWER)
         if stepped != source.stepped:
             sources, variances = problem.encoding.sources(source.stepped), problem.variances[source.stepped]
-            squares = column_means(squares, variances, sources, problem.rows.n_columns)[
+            squares = column_means(squares, variances, sources, len(problem.expansion.sources))[
                 problem.encoding.sources(stepped)
             ]
         return LayerMetric.weighing(np.sqrt(squares))
@@ -90,5 +93,5 @@ def favour_interactions(gradients: np.ndarray, ratio: float) -> np.ndarray:
 def column_importances(problem: Problem, stepped: bool, gradients: list[np.ndarray]) -> np.ndarray:
     """Each input column's share of the diagonal of the gradient outer product, in units of standard deviations."""
     energy = np.square(np.vstack(gradients)).sum(axis=0) * problem.variances[stepped]
-    shares = np.bincount(problem.encoding.sources(stepped), energy, problem.rows.n_columns)
+    shares = np.bincount(problem.sources(stepped), energy, problem.rows.n_columns)
     return shares / (shares.sum() or 1)

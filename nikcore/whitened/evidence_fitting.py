@@ -1,0 +1,117 @@
+"""An evidence layer on the loop: the weight solve learns its kernels, and the σ stage solves and scores them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..calibration import fit_offsets, fit_scale
+from .evidence import EvidenceKernel, Prior, learn_kernel
+from .fitting import Fit
+from .latent import ClassChances, LatentFunction, NumberMeans, by_class
+from .likelihoods import Gaussian, Likelihood, Probit, first_sites
+from .plan import LayerKind, Move
+from .pool import Witnesses, masses_in
+from .posterior import Posterior, Solver
+from .problem import Problem
+from .targets import standard
+from .weights import LayerWeights
+
+_SEARCH_ROWS = 20_000
+_SMEARING_POINTS = 24
+_NEEDS_CENTRES = 0.03
+"""If the centres miss a larger share of the noise than this, an exact solve is worth its time."""
+
+
+def evidence_weights(problem: Problem, move: Move, rng: np.random.Generator) -> LayerWeights:
+    pool, view, variances = problem.pool, problem.views[True], problem.variances[True]
+    if problem.targets.scale is None:
+        likelihood: Likelihood = Probit.of(problem.targets.prior)
+    else:
+        warp = problem.warp if move.kind is LayerKind.WARPED else None
+        likelihood = Gaussian.of(standard(pool.masses) / pool.weights, warp)
+    origin = view.mean(axis=0, dtype=np.float64).astype(np.float32)
+    prior = Prior.of(view[problem.probe], problem.sources(True), problem.encoding.stepped_kinds, problem.recipe)
+    kernels = []
+    for fold in problem.folds:
+        rows = rng.permutation(np.delete(np.arange(len(pool)), fold.rows))[:_SEARCH_ROWS]
+        kernels.append(learn_kernel(view[rows] - origin, pool.masses[rows], likelihood, prior, problem.recipe, rng))
+    if len(kernels) > 1:
+        kernels.append(EvidenceKernel.pooled(kernels))
+    solvers = [Solver.of(kernel, likelihood, origin, variances) for kernel in kernels]
+    return LayerWeights(move, True, False, [], solvers[-1].metric, solvers)
+
+
+def fit_evidence(problem: Problem, weights: LayerWeights, source: Fit | None, rng: np.random.Generator) -> Fit:
+    pool, view, solver = problem.pool, problem.views[True], weights.solvers[-1]
+    exact = problem.is_exact(problem.width if source else problem.narrow_width) and (problem.complete or not source)
+    if source and source.posterior:
+        posteriors = [_widened(problem, solver, source.posterior, exact)]
+    elif exact:
+        posteriors = [weights.solvers[0].exact(view, pool.masses)]
+        # Sites hardly depend on the fold's kernel, so the first solve's serve the others.
+        posteriors += [each.exact(view, pool.masses, posteriors[0]) for each in weights.solvers[1:]]
+    else:
+        posteriors = [solver.on_centres(view, pool.masses, rng.permutation(len(pool))[: problem.narrow_width])]
+    latents = np.vstack(
+        [_case_latents(problem, *each) for each in zip(weights.solvers, posteriors, problem.folds, strict=False)]
+    )
+    final, scores = posteriors[-1], _scores(problem, solver.likelihood, latents, posteriors[-1])
+    held_out = scores(latents)
+    return Fit(
+        weights=weights,
+        activation=final.activation,
+        coefficients=final.coefficients,
+        exact=exact and problem.complete,
+        ridge=solver.kernel.noise / solver.kernel.height,
+        tried=problem.recipe.evidence_steps,
+        skill=problem.skill(held_out),
+        held_out=held_out,
+        gradients=[_gradients(problem, solver, final)],
+        needs_centres=final.unexplained > _NEEDS_CENTRES,
+        latent=LatentFunction(final.trend, final.intercept, final.local, scores),
+        posterior=final,
+    )
+
+
+def _widened(problem: Problem, solver: Solver, earlier: Posterior, exact: bool) -> Posterior:
+    pool, view = problem.pool, problem.views[True]
+    if exact:
+        return solver.exact(view, pool.masses, earlier)
+    if not problem.complete:
+        masses = masses_in(problem.rows, problem.targets, pool.x) * problem.row_weight
+        earlier = solver.on_all_rows(problem.streamed_view(), problem.masses_of, view, masses, earlier)
+    return solver.with_local_solves(view, pool.masses, earlier) if earlier.unexplained > _NEEDS_CENTRES else earlier
+
+
+def _case_latents(problem: Problem, solver: Solver, posterior: Posterior, witnesses: Witnesses) -> np.ndarray:
+    """A row is left out whole, and what its case does not remove of it is then observed again."""
+    rows = witnesses.rows[witnesses.case_rows]
+    mean, variance, rest = posterior.mean[rows], posterior.variance[rows], problem.pool.masses[rows] - witnesses.removed
+    if (again := rest.sum(axis=1) > 1e-9).any():
+        sites = solver.likelihood.sites(rest[again], mean[again], variance[again], solver.kernel.noise)
+        mean[again] += (variance[again] / (variance[again] + sites.noise))[:, None] * (sites.responses - mean[again])
+    return mean
+
+
+def _scores(
+    problem: Problem, likelihood: Likelihood, latents: np.ndarray, posterior: Posterior
+) -> ClassChances | NumberMeans:
+    if isinstance(likelihood, Probit):
+        (y, shares), margins = problem.cases, by_class(latents)
+        scale = fit_scale(margins, y, shares)
+        chances = ClassChances(scale, fit_offsets(scale * margins, y, shares))
+        return replace(chances, scale=fit_scale(margins, y, shares, chances.offsets))
+    residuals = np.sort((first_sites(likelihood, problem.pool.masses, 0).responses - posterior.mean)[:, 0])
+    means = [part.mean() for part in np.array_split(residuals, min(_SMEARING_POINTS, len(residuals)))]
+    return NumberMeans(likelihood.centre, likelihood.unit, likelihood.warp, np.array(means))
+
+
+def _gradients(problem: Problem, solver: Solver, posterior: Posterior) -> np.ndarray:
+    """Of the latent that is largest at each row, for the importances."""
+    view = problem.views[True][problem.reported]
+    z, leading = solver.metric(view), posterior.mean[problem.reported].argmax(axis=1)
+    by_row = posterior.coefficients.T[leading].astype(np.float32)
+    slopes = solver.metric.pull_back(
+        posterior.activation.gradients(z, posterior.activation(z), [by_row]), view.shape[1]
+    )
+    return slopes + posterior.trend.T[leading]

@@ -1,0 +1,121 @@
+"""Empty cells and categories as plain numbers, before a row is encoded.
+
+An empty number takes the median, beside a flag. A category gives a flag for each common level. One with many levels
+also gives each level's mean target and its count, so that no level is lost.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ..storage.stored import stored
+from .pool import Pool, row_keys
+
+_MOST_FLAGS = 40
+_MANY_LEVELS = 24
+_PARTS = 10
+_PRIOR_ROWS = 10
+"""A level's mean is shrunk as if it had this many more rows, of the mean target."""
+_MOST_STATISTICS = 8
+
+
+@stored
+@dataclass(frozen=True)
+class LevelTable:
+    """One category. Its rows are the levels, then the unseen level, then the empty cell."""
+
+    column: int
+    flags: np.ndarray
+    """Each row's position among the flags, or their number if it has none."""
+    statistics: np.ndarray
+    """(rows × statistics): the mean targets, the log count and the position. Empty with few levels."""
+
+    @property
+    def n_flags(self) -> int:
+        return int(self.flags[-2])
+
+    def rows(self, x: np.ndarray) -> np.ndarray:
+        codes, size = x[:, self.column], len(self.flags)
+        return np.where(np.isnan(codes), size - 1, np.where(codes < 0, size - 2, codes)).astype(np.intp)
+
+
+@stored
+@dataclass(frozen=True)
+class ColumnExpansion:
+    numbers: np.ndarray
+    medians: np.ndarray
+    with_gaps: np.ndarray
+    """Positions in `numbers` of those that had empty cells."""
+    tables: tuple[LevelTable, ...]
+    unseeing: list[np.ndarray] = field(default_factory=list, init=False, compare=False)
+    """Only while fitting: each table's statistics without each part of the rows."""
+
+    @classmethod
+    def fit(cls, pool: Pool, levels: np.ndarray, prior: np.ndarray) -> Self:
+        numbers = np.flatnonzero(levels == 0)
+        gaps = np.isnan(pool.x).mean(axis=0)[numbers]
+        medians, parts = np.zeros(len(numbers)), row_keys(pool.x) % _PARTS
+        if (filled := gaps < 1).any():
+            medians[filled] = (np.nanmedian if gaps.any() else np.median)(pool.x[:, numbers[filled]], axis=0)
+        found = [_level_table(pool, int(at), levels[at], parts.astype(np.intp), prior) for at in np.flatnonzero(levels)]
+        expansion = cls(numbers, medians, np.flatnonzero((gaps > 0) & filled), tuple(table for table, _ in found))
+        expansion.unseeing.extend(unseeing for _, unseeing in found)
+        return expansion
+
+    def __call__(self, x: np.ndarray, training: bool = False) -> np.ndarray:
+        """A `training` row gets statistics that its own label, and those of its copies, have no part in."""
+        values = x if len(self.numbers) == x.shape[1] else x[:, self.numbers]
+        if (empty := np.isnan(values)).any():
+            values = np.where(empty, self.medians, values)
+        if len(self.sources) == len(self.numbers):
+            return values
+        result, start = np.zeros((len(x), len(self.sources) + 1)), len(self.numbers) + len(self.with_gaps)
+        result[:, :start] = np.hstack([values, empty[:, self.with_gaps]])
+        parts = (row_keys(x) % _PARTS).astype(np.intp) if training and self.tables else None
+        for place, table in enumerate(self.tables):
+            rows, middle = table.rows(x), start + table.n_flags
+            flags = table.flags[rows]
+            result[np.arange(len(x)), np.where(flags < table.n_flags, start + flags, -1)] = 1
+            if (start := middle + table.statistics.shape[1]) > middle:
+                result[:, middle:start] = table.statistics[rows] if parts is None else self.unseeing[place][parts, rows]
+        return result[:, :-1]
+
+    @cached_property
+    def sources(self) -> np.ndarray:
+        """The input column behind each of the result's."""
+        widths = [table.n_flags + table.statistics.shape[1] for table in self.tables]
+        of_tables = np.repeat([table.column for table in self.tables], widths)
+        return np.concatenate([self.numbers, self.numbers[self.with_gaps], of_tables]).astype(int)
+
+    def fitted(self) -> Self:
+        """Without what only training needs."""
+        return replace(self)
+
+
+def _level_table(
+    pool: Pool, column: int, levels: int, parts: np.ndarray, prior: np.ndarray
+) -> tuple[LevelTable, np.ndarray]:
+    size = levels + 2
+    rows = LevelTable(column, np.zeros(size), np.zeros(0)).rows(pool.x)
+    counts = np.bincount(rows, minlength=size)
+    common = np.argsort(-counts, kind="stable")[: min(_MOST_FLAGS, 1 if np.count_nonzero(counts) == 2 else size)]
+    common = common[counts[common] >= (max(2, len(rows) / 1000) if levels > 10 else 1)]
+    flags = np.full(size, len(common))
+    flags[common] = np.arange(len(common))
+    if levels <= _MANY_LEVELS:
+        return LevelTable(column, flags, np.zeros((size, 0))), np.zeros(0)
+    outputs = np.argsort(-prior, kind="stable")[: 1 if len(prior) == 2 else _MOST_STATISTICS]
+    sums = np.zeros((_PARTS, size, len(outputs) + 2))
+    pulls = pool.masses[:, outputs] - np.outer(pool.weights, prior[outputs])
+    np.add.at(sums, (parts, rows), np.column_stack([pulls, pool.weights, np.ones(len(rows))]))
+    whole = sums.sum(axis=0)
+
+    def statistics(totals: np.ndarray, share: float) -> np.ndarray:
+        means = totals[:, :-2] / (totals[:, -2:-1] + _PRIOR_ROWS)
+        positions = np.append(np.arange(levels), [levels / 2] * 2)
+        return np.column_stack([means, np.log1p(totals[:, -1].round() / share), positions])
+
+    unseeing = np.array([statistics(whole - part, 1 - 1 / _PARTS) for part in sums])
+    return LevelTable(column, flags, statistics(whole, 1)), unseeing
