@@ -86,9 +86,10 @@ def sweep(
     is_many = isinstance(datasets, list) or (isinstance(datasets, tuple) and _is_a_list_of_sets(datasets))
     tables: dict[str, Any] = {}
     entries = []
-    for number, each in enumerate(datasets if is_many else [datasets], start=1):
+    sets: Any = datasets if is_many else [datasets]
+    for number, each in enumerate(sets, start=1):
         entry = dict(each) if isinstance(each, Mapping) else {"data": each}
-        name = f"{_TABLE} {number}" if is_many and len(datasets) > 1 else _TABLE
+        name = f"{_TABLE} {number}" if len(sets) > 1 else _TABLE
         names = {"data": name, "test": f"test {name}"}
         entries.append(entry | {key: _named(entry[key], names[key], tables) for key in names if key in entry})
     result = _run(SweepSettings, {"datasets": entries} | settings, methods, tables, workspace, fresh)

@@ -73,6 +73,11 @@ class Workspace:
         return self.root / "live"
 
     @property
+    def journals(self) -> list[Path]:
+        """One for each flow that is running, or that was killed and whose runs are still open."""
+        return list(self.live.glob("journal-*.txt"))
+
+    @property
     def server_leases(self) -> Path:
         return self.live / "server-leases.lock"
 

@@ -4,6 +4,7 @@ import ast
 import re
 from collections import Counter
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
 
@@ -59,6 +60,19 @@ def test_no_private_name_is_imported_from_a_library(imports):
 @pytest.mark.parametrize(("module", "home"), CONFINED.items())
 def test_what_a_library_does_not_promise_is_used_in_one_module(imports, module, home):
     assert {path for path, name in imports if name.startswith(f"{module}.")} == {home}
+
+
+def test_no_two_classes_have_one_name():
+    names = Counter(name for path in SOURCES for name in re.findall(r"^class ([A-Z]\w*)", path.read_text(), re.M))
+    assert names["Workspace"] == 1
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_the_functions_of_the_papers_equations_exist():
+    table = (ROOT / "docs/architecture.md").read_text().partition("## From the paper to the code")[2]
+    names = re.findall(r"`(nik(?:core|flows)\.[\w.]+)`", table)
+    assert len(names) > 15
+    assert all(callable(resolve_name(name)) for name in names)
 
 
 def test_no_folder_has_over_18_source_files():

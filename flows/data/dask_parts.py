@@ -129,7 +129,7 @@ class RowsOnDask:
         notes = table.notes
         if unlabelled := layout.rows - survey.rows:
             notes.append(unlabelled_note(unlabelled, survey.first_unlabelled, table))
-        advice, counts = label_advice(table, roles.schema.label), {}
+        advice, counts = label_advice(table, roles.schema.label), dict[str, int]()
         self._class_numbers: dict[str, int] = {}
         if not roles.schema.number:
             check_classes(survey.labels, *advice, options, notes)

@@ -35,7 +35,7 @@ _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, OSError, RuntimeError, MemoryError, SyntaxError),
     *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
 )
-_FORMAT_1 = {"task": "classification", "goal": {}, "profile": None}
+_FORMAT_1: dict[str, Any] = {"task": "classification", "goal": {}, "profile": None}
 _ENCODER_OF = {"number": "number", "boolean": "number", "date": "date", "category": "category", "text": "text"}
 
 

@@ -17,7 +17,7 @@ from ..evaluation.metrics import Predictions
 from .predictor import Predictor
 
 
-class Labels:
+class GivenLabels:
     def __init__(self, model: Predictor, table: Table, options: ReadOptions) -> None:
         self._model, self._table, self._options = model, table, options
         self._position = {spell(name): at for spell in (loose_key, key) for at, name in enumerate(model.classes)}

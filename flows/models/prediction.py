@@ -24,7 +24,7 @@ from ..data.table import Block, as_text, count_texts
 from ..data.text import counted, listing, names, quoted
 from ..errors import InputError
 from .drift import DriftCheck
-from .labels import Labels
+from .labels import GivenLabels
 from .matching import known_to, match_columns
 from .novelty import novel_cells
 from .predictor import PREDICTION, PROBABILITY, Predictor
@@ -57,7 +57,7 @@ class PredictedBlocks:
         self._novel: dict[str, OddCells] = {}
         self._first_cells: dict[str, pa.Array] = {}
         self.rows = 0
-        self.labels = Labels(model, self._table, options)
+        self.labels = GivenLabels(model, self._table, options)
         time = model.schema.time.name if model.schema.time else None
         self.drift = DriftCheck(model.profile, model.features, time, self.spelled)
 
@@ -65,7 +65,7 @@ class PredictedBlocks:
         return (output for _, _, output in self.with_inputs())
 
     def with_inputs(self) -> Iterator[tuple[pd.DataFrame, np.ndarray, pd.DataFrame]]:
-        """For each block: its typed columns, its labels as `Labels.add` gives them, and its output."""
+        """For each block: its typed columns, its labels as `GivenLabels.add` gives them, and its output."""
         first = next(self._table.blocks, None)
         if first is None:
             return

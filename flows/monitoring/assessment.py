@@ -108,7 +108,7 @@ def assess(model: Model, data: str, options: ReadOptions) -> Assessment:
 def _sample(model: Model, blocks: PredictedBlocks, data: str) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
     """Typed columns, labels and scores of the rows that drew the lowest lots, in the order of their lots."""
     most = min(MOST_ROWS, MOST_CELLS // (len(model.features) + len(model.classes)))
-    random, frames, arrays = np.random.default_rng(0), [], []
+    random, frames, arrays = np.random.default_rng(0), list[pd.DataFrame](), list[np.ndarray]()
 
     def lowest() -> tuple[pd.DataFrame, np.ndarray]:
         numbers = np.concatenate(arrays)

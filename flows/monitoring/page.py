@@ -82,7 +82,8 @@ def _predicted_shares(found: Assessment) -> list[tuple[str, float, float | None]
     if not classes:
         return []
     predicted = np.bincount(found.predicted, minlength=len(classes)) / len(found.predicted)
-    truth = found.answers and np.bincount(found.answers.truth, minlength=len(classes)) / len(found.answers.truth)
+    answers = found.answers
+    truth = None if answers is None else np.bincount(answers.truth, minlength=len(classes)) / len(answers.truth)
     shown = set(np.argsort(-predicted, kind="stable")[:MOST_LISTED])
     order = [at for at in found.model.target.natural_order if at in shown]
     return [(classes[at], predicted[at], None if truth is None else truth[at]) for at in order]

@@ -22,7 +22,8 @@ _KEPT = ("warnings", "experiment", "experiment_id", "run_id", "mlflow_url")
 class Answer:
     """It holds only while nothing has touched what it describes: MLflow's database, the report and the port.
 
-    Otherwise the flow runs, takes up the same checkpoints, and mends whatever is missing.
+    Otherwise, or if the workspace has moved or a killed command has left runs open, the flow runs. It takes up the same
+    checkpoints, and mends whatever is missing.
     """
 
     def __init__(self, workspace: str | Path | None, source: DataSource, cells: Sequence[Cell], *settings: Any) -> None:
@@ -33,17 +34,19 @@ class Answer:
         self._path = self._workspace.checkpoints / key / "answer.json"
 
     def load(self) -> SweepResult | None:
+        if self._workspace.journals:
+            return None
         try:
             kept = json.loads(self._path.read_text(encoding="utf-8"))
             if kept["state"] != self._state(folder := Path(kept["report_folder"])):
                 return None
             checkpoints = [*(Checkpoints(self._workspace, key) for key in self._keys), self._baseline]
             *cells, baseline = map(self._cell, [*self._cells, self._cells[0]], checkpoints, kept["runs"])
-            places = {name: kept[name] for name in _KEPT} | {"report_folder": folder, "missing_data": {}}
+            places: dict[str, Any] = {name: kept[name] for name in _KEPT} | {"report_folder": folder}
         except (OSError, ValueError, LookupError, TypeError):
             return None
-        baselines = [replace(baseline, method=BASELINE, params={})]
-        return SweepResult(cells, reused_folds=sum(len(cell.folds) for cell in cells), baselines=baselines, **places)
+        baselines, reused = [replace(baseline, method=BASELINE, params={})], sum(len(cell.folds) for cell in cells)
+        return SweepResult(cells, reused_folds=reused, missing_data={}, baselines=baselines, **places)
 
     def save(self, result: SweepResult) -> None:
         if result.failures:

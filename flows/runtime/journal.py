@@ -41,7 +41,7 @@ def abandoned_runs(workspace: Workspace, kind: str) -> Iterator[set[str]]:
     with workspace.lock("journals"):
         journals = {
             path: path.read_text().splitlines()
-            for path in workspace.live.glob("journal-*.txt")
+            for path in workspace.journals
             if not workspace.is_held(path.stem) and path.exists()
         }
         prefix = f"{kind} "

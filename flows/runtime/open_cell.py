@@ -50,6 +50,6 @@ class OpenCell:
 
     def result(self) -> CellResult:
         folds, variant = [self.folds[index] for index in sorted(self.folds)], self.variant
-        judged = (self.cell.goal, self.cell.splitter) if self.cell else (None, None)
+        goal, splitter = (self.cell.goal, self.cell.splitter) if self.cell else (None, None)
         identity = (self.dataset, variant.method, variant.params, self.record.run_id)
-        return CellResult(*identity, folds, self.error, *judged, self.traceback)
+        return CellResult(*identity, folds, self.error, goal, splitter, self.traceback)

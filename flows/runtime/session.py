@@ -74,7 +74,7 @@ class Session:
 
             # The work is done or has failed with a reason of its own, which a lost server must not hide.
             with suppress(Exception):
-                if self.server is None and not any(self.workspace.live.glob("journal-*.txt")):
+                if self.server is None and not self.workspace.journals:
                     send_events(timeout)
                 elif wait_until_stored(timeout):
                     close_abandoned_flow_runs(self.workspace)

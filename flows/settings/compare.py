@@ -126,9 +126,8 @@ class CompareSettings(RunSettings, TableSettings):
         # In a sweep, a pattern without a name stands for several data sets.
         name = dataset_name(self.data) if is_pattern(self.data) else None
         source = DataSource(name=name, **self.model_dump(include=set(TableSettings.model_fields)))
-        grids = self.methods and {
-            name: [{key: [value] for key, value in params.items()}] for name, params in self.methods.items()
-        }
+        methods = (self.methods or {}).items()
+        grids = {name: [{key: [value] for key, value in params.items()}] for name, params in methods} or None
         return SweepSettings(datasets=[source], methods=grids, **self.model_dump(include=set(RunSettings.model_fields)))
 
 

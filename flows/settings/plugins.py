@@ -60,7 +60,7 @@ class Plugin:
         from sklearn.base import clone
 
         if inspect.isclass(self.estimator) or inspect.isfunction(self.estimator):
-            estimator = self.estimator(**params)
+            estimator: Any = self.estimator(**params)
         else:
             estimator = clone(self.estimator, safe=False)
             estimator = estimator.set_params(**params) if params else estimator

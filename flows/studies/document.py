@@ -15,7 +15,7 @@ _TEMPLATES = templates_beside(__file__)
 
 
 @dataclass(frozen=True)
-class Entry:
+class TableEntry:
     """One place in a table."""
 
     text: str
@@ -26,11 +26,11 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Grid:
+class DocumentTable:
     name: str
     caption: str
     columns: Sequence[str]
-    rows: Sequence[Sequence[Entry | str]]
+    rows: Sequence[Sequence[TableEntry | str]]
     text_columns: int = 1
     records: Sequence[dict[str, object]] = ()
     """The same facts with plain numbers, for the CSV file. Without them there is no file."""
@@ -56,7 +56,7 @@ class Heading:
     title: str
 
 
-Block = str | list[str] | Heading | Grid | Picture
+Block = str | list[str] | Heading | DocumentTable | Picture
 """A string is a paragraph, and a list is a list."""
 
 
@@ -71,7 +71,7 @@ class Document:
         for block in (block for blocks in self.sections.values() for block in blocks):
             if isinstance(block, Picture):
                 yield block.path, block.png
-            elif isinstance(block, Grid) and block.records:
+            elif isinstance(block, DocumentTable) and block.records:
                 text = io.StringIO()
                 write_rows(pd.DataFrame(block.records), text)
                 yield block.path, text.getvalue().encode()

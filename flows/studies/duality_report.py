@@ -17,7 +17,7 @@ from ..reports.wording import one_line
 from ..results import CellResult
 from ..tracking.tracker import safe_key
 from .concentration import DELTA, SAMPLE_ROWS, SLOPES, KernelError, error_bound, fitted_slope
-from .document import Block, Document, Grid, Picture
+from .document import Block, Document, DocumentTable, Picture
 from .skeleton_figure import skeleton_figure
 
 _WITHIN = f"{1 - DELTA:.0%} of pairs are within"
@@ -119,11 +119,13 @@ def duality_document(curves: Sequence[WidthCurve], by_depth: DepthCurve, facts: 
     return Document("Random networks and their kernels", facts, sections)
 
 
-def _grid(name: str, caption: str, columns: list[str], records: list[dict[str, object]], text_columns: int) -> Grid:
+def _grid(
+    name: str, caption: str, columns: list[str], records: list[dict[str, object]], text_columns: int
+) -> DocumentTable:
     def text(value: object) -> str:
         return ("" if math.isnan(value) else f"{value:.3f}") if isinstance(value, float) else str(value)
 
-    return Grid(
+    return DocumentTable(
         name, caption, columns, [[text(value) for value in row.values()] for row in records], text_columns, records
     )
 

@@ -26,13 +26,13 @@ class Mark(StrEnum):
 
 
 @dataclass(frozen=True)
-class Spread:
+class MeanAndStd:
     mean: float
     std: float
     folds: int = PAPER_FOLDS
 
 
-def mark(metric: str, ours: Spread, printed: Spread) -> Mark:
+def mark(metric: str, ours: MeanAndStd, printed: MeanAndStd) -> Mark:
     difference = ours.mean - printed.mean
     error = math.sqrt(ours.std**2 / ours.folds + printed.std**2 / printed.folds)
     if abs(difference) <= max(LEAST_DIFFERENCE, 2 * error) + 1e-9:
@@ -45,11 +45,12 @@ def _printed() -> dict[str, Any]:
     return read_yaml(SHIPPED / "paper-results.yaml")
 
 
-def printed_table(table: str, dataset: str) -> dict[str, dict[str, Spread]]:
+def printed_table(table: str, dataset: str) -> dict[str, dict[str, MeanAndStd]]:
     """Method, then metric. Empty if that table leaves the data set out."""
     columns, rows = _printed()[table]["columns"], _printed()[table]["rows"].get(dataset, {})
     return {
-        method: {name: Spread(*pair) for name, pair in zip(columns, row, strict=True)} for method, row in rows.items()
+        method: {name: MeanAndStd(*pair) for name, pair in zip(columns, row, strict=True)}
+        for method, row in rows.items()
     }
 
 

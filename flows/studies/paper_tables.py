@@ -11,9 +11,9 @@ from nikcore.methods import METHODS
 
 from ..results import CellResult, short_value
 from .claims import Judgement, Verdict, beats
-from .document import Entry, Grid
+from .document import DocumentTable, TableEntry
 from .evidence import KERNELS, MLPS, NETWORKS, WS, WSTAR, Contender, Evidence
-from .paper import Mark, Spread, is_misprint, mark, paper_rules, printed_table, printed_widths
+from .paper import Mark, MeanAndStd, is_misprint, mark, paper_rules, printed_table, printed_widths
 from .probes import NOISE_SETS
 
 CONTENDERS = {"table1": (*NETWORKS, *MLPS), "table2": (*NETWORKS, *KERNELS)}
@@ -40,8 +40,8 @@ class Comparison:
     dataset: str
     contender: Contender
     metric: str
-    ours: Spread
-    printed: Spread
+    ours: MeanAndStd
+    printed: MeanAndStd
 
     @property
     def mark(self) -> Mark:
@@ -49,9 +49,9 @@ class Comparison:
             return Mark.MISPRINT
         return mark(self.metric, self.ours, self.printed)
 
-    def entry(self) -> Entry:
+    def entry(self) -> TableEntry:
         text = f"{_spread(self.ours, 3)} {SIGNS[self.mark]}"
-        return Entry(text, f"paper {_spread(self.printed, 2)}", _TONES[self.mark])
+        return TableEntry(text, f"paper {_spread(self.printed, 2)}", _TONES[self.mark])
 
     def record(self) -> dict[str, object]:
         return {
@@ -71,7 +71,7 @@ class Comparison:
 def comparisons(evidence: Evidence, table: str) -> list[Comparison]:
     return [
         Comparison(
-            table, dataset, contender, metric, Spread(cell.mean(metric), cell.std(metric), len(cell.folds)), spread
+            table, dataset, contender, metric, MeanAndStd(cell.mean(metric), cell.std(metric), len(cell.folds)), spread
         )
         for dataset in evidence.datasets
         for contender in CONTENDERS[table]
@@ -80,7 +80,7 @@ def comparisons(evidence: Evidence, table: str) -> list[Comparison]:
     ]
 
 
-def table_one(found: Sequence[Comparison]) -> Grid:
+def table_one(found: Sequence[Comparison]) -> DocumentTable:
     rows = [
         [_flagged(dataset), contender.title, *(each.entry() for each in row)]
         for (dataset, contender), row in groupby(found, lambda each: (each.dataset, each.contender))
@@ -90,13 +90,13 @@ def table_one(found: Sequence[Comparison]) -> Grid:
         "Table 1: the closed-form networks against MLPs of W*'s shape, trained by backpropagation. H, MSE, CE, C and T "
         "are those of the last layer, on the training rows."
     )
-    return Grid("table1", caption, ["Data", "Method", *metrics], rows, 2, [each.record() for each in found])
+    return DocumentTable("table1", caption, ["Data", "Method", *metrics], rows, 2, [each.record() for each in found])
 
 
-def table_two(found: Sequence[Comparison]) -> Grid:
+def table_two(found: Sequence[Comparison]) -> DocumentTable:
     places = {(each.dataset, each.metric, each.contender): each.entry() for each in found}
     contenders = CONTENDERS["table2"]
-    rows: list[list[Entry | str]] = [
+    rows: list[list[TableEntry | str]] = [
         [
             _flagged(dataset),
             _METRIC_TITLES[metric],
@@ -106,23 +106,23 @@ def table_two(found: Sequence[Comparison]) -> Grid:
     ]
     caption = "Table 2: the closed-form networks against kernel methods. The paper reshuffled its folds for this table."
     columns = ["Data", "", *(contender.title for contender in contenders)]
-    return Grid("table2", caption, columns, rows, 2, [each.record() for each in found])
+    return DocumentTable("table2", caption, columns, rows, 2, [each.record() for each in found])
 
 
-def claim_table(judgements: Sequence[Judgement]) -> Grid:
+def claim_table(judgements: Sequence[Judgement]) -> DocumentTable:
     """The judgements of one claim."""
     claim = judgements[0].claim
-    rows: list[list[Entry | str]] = [
+    rows: list[list[TableEntry | str]] = [
         [
             each.subject,
             *(
-                Entry(str(found.verdict), found.detail, _VERDICT_TONES.get(found.verdict, "doubtful"))
+                TableEntry(str(found.verdict), found.detail, _VERDICT_TONES.get(found.verdict, "doubtful"))
                 for found in each.outcomes.values()
             ),
         ]
         for each in judgements
     ]
-    return Grid(claim.key, claim.rule, ["", *judgements[0].outcomes], rows)
+    return DocumentTable(claim.key, claim.rule, ["", *judgements[0].outcomes], rows)
 
 
 def claim_records(judgements: Sequence[Judgement]) -> list[dict[str, object]]:
@@ -133,13 +133,13 @@ def claim_records(judgements: Sequence[Judgement]) -> list[dict[str, object]]:
     ]
 
 
-def claims_summary(judgements: Sequence[Judgement]) -> Grid:
-    def entry(judgement: Judgement) -> Entry:
+def claims_summary(judgements: Sequence[Judgement]) -> DocumentTable:
+    def entry(judgement: Judgement) -> TableEntry:
         verdicts = {outcome.verdict for outcome in judgement.outcomes.values()} - {Verdict.UNTESTED}
         tone = _VERDICT_TONES.get(verdicts.pop(), "doubtful") if len(verdicts) == 1 else "doubtful" if verdicts else ""
-        return Entry(judgement.tally, judgement.subject, tone)
+        return TableEntry(judgement.tally, judgement.subject, tone)
 
-    rows: list[list[Entry | str]] = [
+    rows: list[list[TableEntry | str]] = [
         [title, *map(entry, group)] for title, group in groupby(judgements, lambda each: each.claim.title)
     ]
     width = max(map(len, rows))
@@ -148,11 +148,11 @@ def claims_summary(judgements: Sequence[Judgement]) -> Grid:
         "Orange: on none. The rules and the measurements are under Claims."
     )
     padded = [row + [""] * (width - len(row)) for row in rows]
-    return Grid("claims", caption, ["Claim", *[""] * (width - 1)], padded, 1, claim_records(judgements))
+    return DocumentTable("claims", caption, ["Claim", *[""] * (width - 1)], padded, 1, claim_records(judgements))
 
 
-def departures_table(evidence: Evidence) -> Grid:
-    rows: list[list[Entry | str]] = []
+def departures_table(evidence: Evidence) -> DocumentTable:
+    rows: list[list[TableEntry | str]] = []
     records: list[dict[str, object]] = []
     for method, rules in paper_rules().items():
         changes: dict[str, dict[str, object]] = {"nik's defaults": {}}
@@ -173,10 +173,10 @@ def departures_table(evidence: Evidence) -> Grid:
         "same folds. ▲ and ▼ mark changes whose 95% interval, over paired folds, leaves out zero. Below each: H, and "
         "the number of layers. A blank was not run."
     )
-    return Grid("departures", caption, ["Method", "Rule", *evidence.datasets], rows, 2, records)
+    return DocumentTable("departures", caption, ["Method", "Rule", *evidence.datasets], rows, 2, records)
 
 
-def widths_table(evidence: Evidence) -> Grid:
+def widths_table(evidence: Evidence) -> DocumentTable:
     rows, records = [], []
     for dataset in evidence.datasets:
         sources = {"the paper": printed_widths(dataset)}
@@ -194,7 +194,7 @@ def widths_table(evidence: Evidence) -> Grid:
                 for layer, width in enumerate(widths, 1)
             ]
     caption = "The output width of each of W*'s layers, first to last, as a range over the folds that reach the layer."
-    return Grid("widths", caption, ["Data", "Source", "Widths", "Layers"], rows, 3, records)
+    return DocumentTable("widths", caption, ["Data", "Source", "Widths", "Layers"], rows, 3, records)
 
 
 def mark_counts(found: Sequence[Comparison]) -> Counter[Mark]:
@@ -206,20 +206,20 @@ def mark_counts(found: Sequence[Comparison]) -> Counter[Mark]:
     )
 
 
-def _change(cell: CellResult, default: CellResult) -> Entry:
+def _change(cell: CellResult, default: CellResult) -> TableEntry:
     note = f"{cell.mean('H'):.2f}, {cell.mean('depth'):.1f}"
     if cell is default:
-        return Entry(f"{cell.mean('test_accuracy'):.3f}", note)
+        return TableEntry(f"{cell.mean('test_accuracy'):.3f}", note)
     outcome = beats(cell.scores("test_accuracy"), default.scores("test_accuracy"), "")
     sign, tone = {Verdict.HOLDS: (" ▲", "good"), Verdict.FAILS: (" ▼", "bad")}.get(outcome.verdict, ("", ""))
-    return Entry(f"{round(outcome.value or 0, 3) + 0:+.3f}{sign}", note, tone)
+    return TableEntry(f"{round(outcome.value or 0, 3) + 0:+.3f}{sign}", note, tone)
 
 
 def _flagged(dataset: str) -> str:
     return f"{dataset}†" if dataset in ("random", "spiral", "cancer", "car", "cifar10") else dataset
 
 
-def _spread(spread: Spread, digits: int) -> str:
+def _spread(spread: MeanAndStd, digits: int) -> str:
     if spread.mean >= 10:
         digits = 0 if spread.mean >= 100 else 1
     return f"{spread.mean:,.{digits}f} ± {spread.std:,.{min(digits, 2)}f}"

@@ -86,7 +86,7 @@ def probe(dataset: Dataset, folds: int, seed: int) -> Probe:
     curves = sigma_curves(points, y)
     unlayered = SimpleNamespace(layer_views=lambda rows: [(rows, gaussian_kernel(rows, curves.found["hsic"]))])
     networks = {
-        "settled": METHODS["wstar"].build(seed, exact_rows=PROBE_ROWS, **SETTLED),
+        "settled": METHODS["wstar"].build(seed, exact_rows=PROBE_ROWS).set_params(**SETTLED),
         "wstar": METHODS["wstar"].build(seed, exact_rows=PROBE_ROWS),
         "ws": METHODS["ws"].build(seed, exact_rows=PROBE_ROWS),
     }

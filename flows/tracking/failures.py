@@ -83,7 +83,7 @@ def _status(causes: list[BaseException]) -> int | None:
 
 def _causes(error: BaseException) -> Iterator[BaseException]:
     """From the error to its innermost cause that says something."""
-    seen = set()
+    seen: set[int] = set()
     cause: BaseException | None = error
     while isinstance(cause, Exception) and not isinstance(cause, WorkError) and id(cause) not in seen:
         if seen and not str(cause):

@@ -75,7 +75,7 @@ def from_dask(
     for row, (labels, found, weighed) in zip(counts, surveys, strict=True):
         row[np.searchsorted(classes, labels)] = found
         masses[np.searchsorted(classes, labels)] += weighed
-    known, filled = classes if has_classes else None, counts.any(axis=1)
+    known, filled = classes if has_classes else None, counts.sum(axis=1) > 0
     encode = dask.delayed(partial(_encode, known))
     chunks = [encode(*block) for block in compress(blocks, filled)]
     weighed = None if weights is None else masses

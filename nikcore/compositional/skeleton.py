@@ -133,8 +133,8 @@ class Skeleton:
             if source in sources[target]:
                 raise ValueError(f"{edge} is given twice.")
             sources[target][source] = None
-        if starved := [node for node in self._activations if not sources[node]]:
-            raise ValueError(f"Dangling nodes: nothing feeds {_listed(starved)}. Add an edge to each, or remove it.")
+        if unfed := [node for node in self._activations if not sources[node]]:
+            raise ValueError(f"Dangling nodes: nothing feeds {_listed(unfed)}. Add an edge to each, or remove it.")
         return {node: tuple(feeding) for node, feeding in sources.items()}
 
     def _find_levels(self) -> dict[str, int]:

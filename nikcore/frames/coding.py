@@ -31,7 +31,8 @@ class FrameCoding:
 
     @classmethod
     def from_tallies(cls, kinds: Kinds, tallies: Tallies, dtypes: Sequence[Any], rows: int) -> Self:
-        return cls(tuple(kind.fit(*seen, rows) for kind, *seen in zip(kinds, tallies, dtypes, strict=True)))
+        columns = zip(kinds, tallies, dtypes, strict=True)
+        return cls(tuple(kind.fit(counts, dtype, rows) for kind, counts, dtype in columns))
 
     @cached_property
     def sources(self) -> np.ndarray:

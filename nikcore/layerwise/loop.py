@@ -27,9 +27,6 @@ class Decision:
     stop: StopReason | None
 
 
-Verdict = Decision
-
-
 class Rule(Protocol):
     """A way to find layers. Its methods are pure, and take their randomness from (seed, step)."""
 

@@ -11,6 +11,9 @@ import pytest
 
 from nikflows.data.dataset import load_dataset
 from nikflows.data.formats.frames import as_pandas
+from nikflows.data.formats.reader import open_table
+from nikflows.data.options import ReadOptions
+from nikflows.data.table import Known
 from tests.data.samples import column_file, warned
 from tests.models.conftest import fitted
 

@@ -12,7 +12,7 @@ from nikflows.data.dataset import load_dataset
 from nikflows.results import CellResult, FoldResult, LayerView
 from nikflows.studies.claims import CLAIMS, Verdict, alignment_is_monotone, beats, judge
 from nikflows.studies.evidence import MLPS, NETWORKS, Evidence
-from nikflows.studies.paper import Mark, Spread, mark, methods_for, paper_rules, printed_table
+from nikflows.studies.paper import Mark, MeanAndStd, mark, methods_for, paper_rules, printed_table
 from nikflows.studies.paper_figures import unfolding_figure
 from nikflows.studies.paper_tables import DEPARTURES, Comparison
 from nikflows.studies.probes import Surrogate, probe
@@ -92,13 +92,13 @@ def test_a_lead_within_the_noise_is_too_close_to_call():
     ],
 )
 def test_marks_follow_the_stated_rule(metric, ours, printed, expected):
-    assert mark(metric, Spread(*ours), Spread(*printed)) == expected
+    assert mark(metric, MeanAndStd(*ours), MeanAndStd(*printed)) == expected
 
 
 def test_an_impossible_figure_of_the_paper_is_not_compared():
     printed = printed_table("table1", "face")["ws"]["H"]
     assert printed.mean == 3.15
-    assert Comparison("table1", "face", NETWORKS[2], "H", Spread(0.9, 0), printed).mark == Mark.MISPRINT
+    assert Comparison("table1", "face", NETWORKS[2], "H", MeanAndStd(0.9, 0), printed).mark == Mark.MISPRINT
 
 
 def test_the_preset_departs_from_the_defaults_in_rules_that_the_report_explains():

@@ -31,7 +31,7 @@ def find_fills(values: np.ndarray) -> tuple[list[float], list[float]]:
 
     A positive one short of huge is only ever doubtful, since 9999 is also a price.
     """
-    sure, doubtful, rest = [], [], values[np.abs(values) <= LARGEST_NUMBER]
+    sure, doubtful, rest = list[float](), list[float](), values[np.abs(values) <= LARGEST_NUMBER]
     for end in (np.min, np.min, np.max):
         extreme = float(end(rest)) if len(rest) else 0.0
         if abs(extreme) < _HUGE and np.abs(abs(extreme) / _USUAL_FILLS - 1).min() > 1e-7:

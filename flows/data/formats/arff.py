@@ -30,7 +30,7 @@ def is_arff(lines: Iterator[str]) -> bool:
 
 def read_arff(name: str, lines: Iterator[str], notes: list[str], options: ReadOptions) -> Table:
     numbered = ((n, text) for n, line in enumerate(lines, 1) if (text := line.strip()) and not text.startswith("%"))
-    header, unset, nominal = [], [], []
+    header, unset, nominal = list[str](), [], []
     date_formats: dict[int, tuple[str, str]] = {}
     for number, line in numbered:
         if line.lower().startswith("@data"):

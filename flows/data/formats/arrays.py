@@ -31,10 +31,10 @@ def as_frame(data: Any, options: ReadOptions) -> Any:
 def read_archive(source: Source, options: ReadOptions) -> pd.DataFrame:
     """`X` and `y`, or one matrix and one vector, or a vector for each column. Without labels, the matrix alone."""
     arrays = _arrays(source, options)
-    by_role = [next((arrays[key] for key in arrays if key.lower() in role), None) for role in (_FEATURES, _LABELS)]
+    x, y = (next((arrays[key] for key in arrays if key.lower() in role), None) for role in (_FEATURES, _LABELS))
     matrices, vectors = ([array for array in arrays.values() if array.ndim == rank] for rank in (2, 1))
-    if by_role[0] is not None and by_role[0].ndim == 2 and by_role[1] is not None:
-        return _joined(str(source), *by_role, options)
+    if x is not None and x.ndim == 2 and y is not None:
+        return _joined(str(source), x, y, options)
     if len(matrices) == 1 and len(vectors) == len(arrays) - 1 <= 1:
         return _joined(str(source), matrices[0], vectors[0] if vectors else None, options)
     if len(vectors) == len(arrays) and len({len(vector) for vector in vectors}) == 1:

@@ -2,14 +2,13 @@
 
 Every workbook format can state a value once and repeat it without end, and calamine holds the whole rectangle around a
 sheet's cells. When memory runs out it aborts its process, so that must not be nik's. The workbook comes on stdin, and
-the answer goes to stdout. For a quick start, this file imports nothing of nik.
+the answer goes to stdout. For a quick start, reading a sound workbook imports nothing of nik.
 """
 
 import io
 import pickle
 import resource
 import sys
-import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
@@ -74,12 +73,13 @@ def _opendocument_merges(content: bytes, title: str) -> Iterator[Merge]:
 
 def _has_password(content: bytes) -> bool:
     """Calamine says so only when it is told the format."""
-    for extension in (".xlsx", ".xls", ".ods"):
-        with tempfile.NamedTemporaryFile(suffix=extension) as file:
-            file.write(content)
-            file.flush()
+    from nikflows.system.leftovers import scratch_folder
+
+    with scratch_folder() as folder:
+        for file in (folder / name for name in ("book.xlsx", "book.xls", "book.ods")):
+            file.write_bytes(content)
             try:
-                CalamineWorkbook.from_path(file.name)
+                CalamineWorkbook.from_path(file)
             except BaseException as error:
                 if isinstance(error, PasswordError):
                     return True

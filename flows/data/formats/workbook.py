@@ -89,7 +89,7 @@ def _damaged(source: Source, reason: str) -> InputError:
     return InputError(f"{source} is not a whole workbook ({printable(reason)[:200]}). Save it again, or as CSV.")
 
 
-def _fill_merges(name: str, cells: list[list[Any]], merges: list[tuple[int, ...]], first_row: int) -> int:
+def _fill_merges(name: str, cells: list[list[Any]], merges: list[tuple[int, int, int, int]], first_row: int) -> int:
     """Repeat each merged cell's value over what it covers in the table's body. Titles and footers stay one cell."""
     filled, height, width = 0, len(cells), len(cells[0])
     for top, left, bottom, right in merges:

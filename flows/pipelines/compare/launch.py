@@ -35,7 +35,7 @@ def run_sweep(
     """
     tables, progress = tables or {}, progress or Progress()
     sweep = settings.as_sweep() if isinstance(settings, CompareSettings) else settings
-    plan, loaded, answer = make_plan(sweep, check_files=False, own=estimators), {}, None
+    plan, loaded, answer = make_plan(sweep, check_files=False, own=estimators), dict[str, Dataset](), None
     for data in (data for source in plan.sources for data in (source.data, source.test)):
         if data and data not in tables:
             check_data(data)

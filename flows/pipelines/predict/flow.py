@@ -97,8 +97,9 @@ def _record(model: Model, settings: PredictSettings, blocks: PredictedBlocks, wr
     metrics |= {f"share/{safe_key(name)}": written.shares[name] for name in commonest}
     metrics |= {f"drift/{safe_key(each.column)}": each.distance for each in drift[:MOST_SERIES]}
     metrics["drifted_columns"] = sum(each.drifted for each in drift) if model.profile else None
-    tags = {"level": "predict", "model": model.address or settings.model, "model_version": model.version}
-    tags |= {"model_run_id": model.run_id, "drifted": [each.column for each in drift if each.drifted]}
+    tags: dict[str, object] = {"level": "predict", "model": model.address or settings.model}
+    tags |= {"model_version": model.version, "model_run_id": model.run_id}
+    tags |= {"drifted": [each.column for each in drift if each.drifted]}
     document = {"shares": written.shares, "drift": [each.to_json() for each in drift], "warnings": warnings}
     with flow_tracker() as tracker:
         experiment = tracker.experiment(_title(settings))

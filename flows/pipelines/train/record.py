@@ -102,7 +102,11 @@ def save(model: Model, path: str) -> None:
 def start_run(tracker: Tracker, experiment: str, settings: TrainSettings, overview: Overview, goal: Goal) -> str:
     tags = {"level": "train", "method": settings.method, "dataset": overview.name, "fingerprint": overview.fingerprint}
     params = {"seed": settings.seed, "rows": overview.rows, "features": len(overview.schema.features)}
-    aims = {"classes": len(overview.class_counts), "task": goal.target.task, "metric": goal.metric.name}
+    aims: dict[str, object] = {
+        "classes": len(overview.class_counts),
+        "task": goal.target.task,
+        "metric": goal.metric.name,
+    }
     aims |= {"positive": goal.positive_class, "cost": goal.cost, "time": settings.time}
     description = f"{METHODS[settings.method].title}, trained on all {overview.rows:,} rows."
     given = params | {name: value for name, value in aims.items() if value}

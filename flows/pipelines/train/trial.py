@@ -66,8 +66,8 @@ def against_champion(rows: TrainingRows, trial: Model, champion: Model | None) -
         return "the champion has no readable trial model, and may itself have been trained on these rows"
     if obstacle := _difference(trial, champion) or _rule_of(trial).obstacle(_rule_of(champion)):
         return obstacle
-    answers, _ = run_task("evaluate", f"{rows.overview.name} champion", _held_out_answers, rows, trial, champion)
-    return Contest(*answers)
+    (new, old), _ = run_task("evaluate", f"{rows.overview.name} champion", _held_out_answers, rows, trial, champion)
+    return Contest(new, old)
 
 
 def _rule_of(trial: Model) -> HoldOut:
