@@ -80,12 +80,12 @@ class Predictor:
         if self.target.is_number:
             table = pd.DataFrame(scores, columns=[PREDICTION])
             if coverage is not None:
-                table[["lower", "upper"]] = self._ask(partial(self._interval, coverage), typed, 2)
+                table[["lower", "upper"]] = self._ask(partial(self._covering, coverage), typed, 2)
             return table
         table = pd.DataFrame(scores, columns=[PROBABILITY + name for name in self.classes])
         table.insert(0, PREDICTION, pd.array(self.classes, dtype="str").take(self.decide(scores)))
         if coverage is not None:
-            chosen = self._ask(partial(self.network.predict_set, coverage=coverage), typed, len(self.classes))
+            chosen = self._ask(partial(self._covering, coverage), typed, len(self.classes))
             table["plausible"] = self._name_sets(chosen > 0)
         return table
 
@@ -94,8 +94,14 @@ class Predictor:
         if not isinstance(coverage, int | float | np.floating) or not 0 < coverage < 1:
             raise InputError(f"The coverage must lie between 0 and 1, as in 0.9 for 90%, and {coverage!r} does not.")
 
-    def _interval(self, coverage: float, x: Any) -> np.ndarray:
-        return np.column_stack(self.network.predict_interval(x, coverage=coverage))
+    def _covering(self, coverage: float, x: Any) -> np.ndarray:
+        """The ends of each row's interval, or whether each class is in its set."""
+        try:
+            if self.target.is_number:
+                return np.column_stack(self.network.predict_interval(x, coverage=coverage))
+            return np.asarray(self.network.predict_set(x, coverage=coverage))
+        except ValueError as error:  # the model has too few rows to calibrate on, or is from before calibration
+            raise InputError(str(error)) from error
 
     def _name_sets(self, chosen: np.ndarray) -> Any:
         order = self.target.natural_order

@@ -1,6 +1,8 @@
 """Users' own estimators, by name and as objects."""
 
 import json
+import re
+import shlex
 import sys
 from pathlib import Path
 
@@ -18,7 +20,7 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 import nikflows
 from nikflows.settings import parameters
 from nikflows.settings.plugins import Plugin
-from tests.pipeline.helpers import mlflow_client, results_of, write_blobs, write_yaml
+from tests.pipeline.helpers import mlflow_client, results_of, runs, write_blobs, write_yaml
 
 pytestmark = pytest.mark.slow
 
@@ -54,7 +56,7 @@ def study(tmp_path, monkeypatch):
     (folder / "my_broken.py").write_text("import a_library_that_is_missing")
     monkeypatch.setattr(sys, "path", list(sys.path))
     yield folder
-    for name in ("my_methods", "my_choice"):
+    for name in ("my_methods", "my_choice", "fisher"):
         sys.modules.pop(name, None)
 
 
@@ -126,6 +128,36 @@ def test_a_missing_extra_names_the_install_command(nik, monkeypatch):
     monkeypatch.setattr(parameters, "find_spec", lambda name: None)
     finished = nik("compare", "wine", "--methods", "catboost")
     assert (finished.returncode, "pip install 'nik[peers]'" in finished.stderr) == (2, True)
+
+
+def examples(language):
+    page = (Path(__file__).parents[2] / "docs" / "extending.md").read_text()
+    return re.findall(rf"^```{language}\n(.*?)^```", page, re.S | re.M)
+
+
+def test_the_manuals_weight_rule_is_compared_with_ws_and_wstar_and_has_layer_curves(workspace, nik, study, tmp_path):
+    rule, (command,) = examples("python")[1], examples("sh")
+    assert len(rule.splitlines()) < 40
+    (tmp_path / "fisher.py").write_text(rule)
+    own, *papers = results_of(nik(*shlex.split(command)[1:], "--json"))
+    assert [cell["method"] for cell in papers] == ["ws", "wstar"]
+    assert own["test_accuracy"]["mean"] > 0.95
+
+    client = mlflow_client(workspace)
+    folds = [run for run in runs(workspace, "fold") if run.data.tags["mlflow.parentRunId"] == own["run_id"]]
+    depths = [len(client.get_metric_history(run.info.run_id, "layer/H")) for run in folds]
+    assert np.mean(depths) == pytest.approx(own["depth"]["mean"])
+    assert len(client.get_metric_history(own["run_id"], "layer_mean/H")) == max(depths) > 1
+    assert "layer_curves.png" in [file.path for file in client.list_artifacts(own["run_id"])]
+
+
+def test_the_manuals_estimators_run_from_yaml_and_from_python(workspace, nik, tmp_path):
+    (tmp_path / "own.yaml").write_text(*examples("yaml"))
+    assert [
+        cell["test_accuracy"]["mean"] > 0.9 for cell in results_of(nik("compare", "--config", "own.yaml", "--json"))
+    ] == [True, True]
+    exec(examples("python")[0], found := {})
+    assert (found["table"]["test_accuracy"] > 0.9).tolist() == [True, True]
 
 
 NOTEBOOK = [

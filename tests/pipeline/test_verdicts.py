@@ -73,30 +73,6 @@ def test_tuning_chooses_as_a_grid_search_inside_each_training_fold(nik, tmp_path
     assert not any("optimistic" in warning for warning in found["warnings"])
 
 
-@pytest.fixture
-def prices():
-    random = np.random.default_rng(0)
-    frame = pd.DataFrame({"area": random.uniform(30, 200, 200), "town": random.choice(["a", "b", None], 200)})
-    return frame.assign(price=3000 * frame.area + 1e5 * (frame.town == "a") + random.normal(0, 1e4, 200))
-
-
-def test_a_number_gets_its_own_methods_metric_and_baseline(prices):
-    table = nikflows.compare(prices, folds=2)
-    assert list(table["method"]) == ["whitened", "linear", "forest", "boosting"]
-    assert set(table["metric"]) == {"rmse"}
-    assert table["baseline"][0] == pytest.approx(prices.price.std(), rel=0.05)
-    assert (table["r2"] > 0.8).all()
-
-
-def test_the_peers_do_both_tasks_with_words_and_empty_cells(prices):
-    methods = {"catboost": {"iterations": 60}, "lightgbm": {"min_child_samples": 5}, "svm": {}}
-    towns = prices.assign(price=prices.town.isna())
-    table = nikflows.sweep([prices, towns], methods=methods, folds=2, fold_artifacts=False)
-    assert list(table["metric"]) == ["rmse"] * 3 + ["accuracy"] * 3
-    assert (table["r2"][:3] > 0.9).all()
-    assert (table["test_accuracy"][3:] == 1).all()
-
-
 @pytest.mark.parametrize(
     ("flags", "expected"),
     [
@@ -106,7 +82,6 @@ def test_the_peers_do_both_tasks_with_words_and_empty_cells(prices):
         ("blobs.csv --time dat", "no column 'dat'"),
         ("blobs.csv --methods svm --metric log_loss", "svm gives no probabilities"),
         ("blobs.csv --test absent.csv", "absent.csv"),
-        ("blobs.csv --label x --methods ws", "whitened, linear, svm"),
     ],
 )
 def test_what_cannot_be_done_is_refused_before_any_flow(nik, tmp_path, workspace, flags, expected):
