@@ -33,7 +33,7 @@ class Conformal:
         at, rows = np.searchsorted(self.coverages, coverage - _ROUNDING), len(self.scores)
         if at == rows:
             raise ValueError(
-                f"A coverage of {coverage} needs at least {ceil(coverage / (1 - coverage) - _ROUNDING):,} rows to "
+                f"A coverage of {coverage} needs at least {ceil(round(coverage / (1 - coverage), 3)):,} rows to "
                 f"calibrate on, and this model has too few: {rows:,}. Ask for at most "
                 f"{floor(1e4 * rows / (rows + 1)) / 1e4}, or train on more rows."
             )

@@ -141,6 +141,8 @@ def _check_parts(model: Predictor) -> None:
         raise ValueError("its features are not among its columns")
     if any(kinds.get(encoder.column) != encoder.kind for encoder in model.preprocessor.encoders):
         raise ValueError("its preprocessing does not match its columns")
+    if not set(model.preprocessor.typed_columns) <= set(model.features):
+        raise ValueError("its preprocessing lacks a column")
     if len(model.preprocessor.source_columns) != model.network.n_features_in_:
         raise ValueError("its preprocessing does not match its network")
     if model.profile and not set(model.profile.columns) >= set(model.features):

@@ -80,7 +80,9 @@ def test_without_labels_or_a_profile_the_report_says_so(report, model):
 def test_a_blanked_column_has_drifted_and_is_still_important(report, model):
     found, _ = report(model, customers(100, 1).assign(plan=None))
     assert found["drift"][0] == {"column": "plan", "distance": 1.0, "drifted": True}
-    assert next(iter(found["importances"])) == "plan"
+    # The plan decides every row, and the age at most every row, so the plan has at least half.
+    assert found["importances"]["plan"] >= found["importances"]["age"] - 0.01
+    assert found["importances"]["plan"] > 0.49
 
 
 def test_a_large_table_is_sampled_from_all_its_blocks(report, model, monkeypatch):

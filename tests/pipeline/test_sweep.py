@@ -125,8 +125,8 @@ def test_a_finished_comparison_answers_alike_without_prefect_or_mlflow(nik, quic
 
 def test_damaged_or_lost_checkpoints_are_computed_again(nik, quick, workspace):
     first = results_of(nik(*quick))
-    damaged = next(workspace.glob("checkpoints/*/fold-0.npz"))
-    damaged.write_bytes(damaged.read_bytes()[:200])
+    for damaged in workspace.glob("checkpoints/*/fold-0.npz"):  # the method's and the baseline's
+        damaged.write_bytes(damaged.read_bytes()[:200])
     assert json.loads(nik(*quick).stdout)["reused_folds"] == 1
     shutil.rmtree(workspace / "checkpoints")
     assert numbers(results_of(nik(*quick))) == numbers(first)
