@@ -73,9 +73,3 @@ def write_rows(frame: pd.DataFrame, stream: IO[str], *, header: bool = True) -> 
 def _safe_cell(value: Any) -> Any:
     # The csv module leaves a lone carriage return unquoted, and spreadsheets start a new row at it.
     return spreadsheet_safe(re.sub(r"\r(?!\n)", "\n", value) if isinstance(value, str) and "\r" in value else value)
-
-
-def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
-    """Write a frame as UTF-8 CSV, atomically and formula-safe, without its index."""
-    with atomic_write(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as stream:
-        write_rows(frame, stream)

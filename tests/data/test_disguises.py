@@ -41,8 +41,20 @@ def test_durations_are_hours(through):
 
 
 def test_durations_as_others_write_them(read):
-    cells = ["1 day, 2:30:00", "3:15:00", "PT1H30M", "P1DT6H", "2h 45m"]
-    assert read(column_file(cells)).features["x"].tolist() == [26.5, 3.25, 1.5, 30, 2.75]
+    cells = ["1 day, 2:30:00", "3:15:00", "PT1H30M", "P1DT6H", "2h 45m", "P2D", "30m", "3 days", "1200:30:00", "-01:30"]
+    assert read(column_file(cells)).features["x"].tolist() == [26.5, 3.25, 1.5, 30, 2.75, 48, 0.5, 72, 1200.5, -1.5]
+
+
+@pytest.mark.parametrize("form", ["{d}.{m}.{y}", "{m}/{d}/{y}", "{y}-{m}-{d}T00:00:00Z"])
+def test_an_open_end_is_a_date(read, form):
+    days = ["2024-01-25", "2023-02-01", "9999-12-31", "0001-01-01"]
+    cells = [form.format(y=day[:4], m=day[5:7], d=day[8:]) for day in days]
+    np.testing.assert_array_equal(read(column_file(cells)).features["x"], np.array(days, "datetime64[s]"))
+
+
+def test_a_name_of_two_levels_may_leave_out_an_empty_one():
+    frame = framed(DEPTHS).set_axis(pd.MultiIndex.from_tuples([("z", "sum"), ("x", ""), ("y", "first")]), axis=1)
+    assert load_dataset(frame, ReadOptions(label="x")).labels.tolist() == DEPTHS
 
 
 @pytest.mark.parametrize("length", ["M", "Q", "W", "D"])
@@ -66,7 +78,7 @@ def test_lists_are_named(through):
 
 
 @pytest.mark.parametrize(
-    "fills", [[-9999], [-999.9, -999.9], [-3.4e38, -3.4028235e38], [9.96921e36], [-9999, -999, -999]]
+    "fills", [[-9999], [-8888], [-999.9, -999.9], [-3.4e38, -3.4028235e38], [9.96921e36], [-9999, -999, -999]]
 )
 def test_fill_values_are_empty(through, fills):
     dataset = through([*DEPTHS, *fills])
@@ -121,6 +133,12 @@ def test_letters_among_whole_numbers(read, others, kind):
     dataset = read(column_file([*range(1, 17)] * 3 + others))
     assert dataset.schema.features[0].kind == kind
     assert dataset.missing_cells == (len(others) if kind == "number" else 0)
+
+
+def test_letters_among_fractions_are_codes_only_where_the_fractions_recur(read):
+    codes = ["V45", "E880", "V58.6"]
+    assert read(column_file([250.83, 276, 428.1, 401.9] * 9 + codes)).features["x"].tolist()[-1] == "v58.6"
+    assert read(column_file(DEPTHS + codes)).schema.features[0].kind == "number"
 
 
 @pytest.mark.parametrize("as_text", [False, True])

@@ -5,11 +5,12 @@ import pandas as pd
 import pytest
 
 from nikflows.errors import InputError
-from nikflows.system.files import atomic_write, check_output, write_csv
+from nikflows.system.files import atomic_write, check_output, write_rows
 
 
 def written(tmp_path, cell):
-    write_csv(pd.DataFrame({cell: [cell], "category": pd.Categorical([cell]), "number": [-1.5]}), tmp_path / "out.csv")
+    with (tmp_path / "out.csv").open("w", newline="", encoding="utf-8") as stream:
+        write_rows(pd.DataFrame({cell: [cell], "category": pd.Categorical([cell]), "number": [-1.5]}), stream)
     with (tmp_path / "out.csv").open(newline="", encoding="utf-8") as stream:
         (name, _, _), (text, level, number) = csv.reader(stream)
     assert (name, level, number) == (text, text, "-1.5")

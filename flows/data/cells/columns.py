@@ -17,9 +17,9 @@ from ..text import MISSING, counted, key, listing, quoted, tidy
 from .conventions import Conventions
 from .dates import as_datetimes, number_as_date, read_dates, stored_seconds, zone_of
 from .disguises import is_fill
-from .inference import unit_fits, unit_key
+from .inference import unit_fits
 from .levels import TRUTH, level_of, loose_key
-from .numbers import HOURS, LARGEST_NUMBER, empty_amounts, read_numbers
+from .numbers import HOURS, LARGEST_NUMBER, empty_amounts, in_hours, read_numbers
 
 _EXPECTED = {"number": "a finite number", "date": "a date", "boolean": "true or false"}
 
@@ -121,11 +121,7 @@ class ColumnReader:
             values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
             return values, np.isnan(values)
         cells = as_text(cells)
-        readings = read_numbers(cells)
-        if readings.units is not None and column.unit == HOURS:  # pandas writes whole days without a clock
-            in_days = np.array([unit_key(unit) == "day" for unit in readings.units])
-            hours, units = np.where(in_days, 24, 1), np.where(in_days, HOURS, readings.units)
-            readings = replace(readings, first=hours * readings.first, second=hours * readings.second, units=units)
+        readings = in_hours(read_numbers(cells)) if column.unit == HOURS else read_numbers(cells)
         if readings.units is not None:
             fits = unit_fits(readings.units, self._unit(column, readings.units))
             first, second = (np.where(fits, values, np.nan) for values in (readings.first, readings.second))

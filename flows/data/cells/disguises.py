@@ -10,7 +10,8 @@ from ..table import as_text, distinct, is_text
 from .numbers import LARGEST_NUMBER
 
 _NINES = [99.9, 99.99, 999.9, 999.25, 999.99, 9999.9, 9999.99, *(10.0**power - 1 for power in range(2, 11))]
-_USUAL_FILLS = np.array([*_NINES, 32767, 32768, 65535, 2**31 - 1, 2**31, 2**32 - 1, 2**63])
+_SURVEY_CODES = [777, 888, 997, 998, 6666, 7777, 8888, 9997, 9998]
+_USUAL_FILLS = np.array([*_NINES, *_SURVEY_CODES, 32767, 32768, 65535, 2**31 - 1, 2**31, 2**32 - 1, 2**63])
 _HUGE = 1e19
 """Beyond this lie the fills of NetCDF, GRIB and rasters: 1e20, 9.97e36 and -3.4e38."""
 _CODE = re.compile(r"[A-Za-z]{1,2}|[A-Z]+[ ./-]*[0-9][\w ./-]*|[0-9]+[A-Za-z]{1,2}")
@@ -65,10 +66,13 @@ def loses_digits(cells: pa.Array, values: np.ndarray) -> bool:
 
 
 def codes_among(values: np.ndarray, odd_cells: pa.Array) -> list[str]:
-    """The cells with letters, if they make a column of whole numbers one of codes, as A to D do lifeboats 1 to 16."""
+    """The cells with letters, if they make a column of numbers one of codes, as A to D do lifeboats 1 to 16."""
     texts, which = distinct(odd_cells)
     is_code = np.array([bool(_CODE.fullmatch(text)) for text in texts], dtype=bool)
     codes = [text for text, found in zip(texts, is_code, strict=True) if found]
-    if len(which) < 2 or is_code[which].mean() < 0.5 or (values % 1).any() or {c.lower() for c in codes} <= _NO_ANSWER:
+    if len(which) < 2 or is_code[which].mean() < 0.5 or {code.lower() for code in codes} <= _NO_ANSWER:
         return []
+    if (values % 1).any():  # diagnoses such as 250.83 and V58.6 recur, which measurements beside error codes do not
+        is_numbered = sum(code[0].isalpha() and code[-1].isdigit() for code in codes) >= 3
+        return codes if is_numbered and len(np.unique(values)) < len(values) / 2 else []
     return codes if len(codes) >= 3 or len(np.unique(values)) <= _FEW_CODES else []

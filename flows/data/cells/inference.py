@@ -10,6 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nikcore.frames.columns import is_free_text
+
 from ...errors import InputError
 from ..schema import ColumnType, Kind
 from ..table import Table, count_texts, distinct, is_text
@@ -17,7 +19,7 @@ from ..text import MISSING, counted, key, listing, names, quoted
 from .dates import read_dates, zone_of
 from .disguises import codes_among, find_fills, is_fill, loses_digits
 from .levels import is_boolean, loose_key, na_is_a_code, needs_exact_levels, spellings
-from .numbers import Readings, plain_values, read_numbers
+from .numbers import HOURS, Readings, in_hours, plain_values, read_numbers, unit_key
 
 _PROBE_CELLS = 200
 _MANY_VALUES = 10
@@ -97,6 +99,8 @@ def _amounts(name: str, cells: pa.Array, table: Table, kept: bool) -> tuple[Colu
         if (glimpse.readable | glimpse.empty).mean() < 0.3:
             continue
         readings = read(cells)
+        if readings.units is not None and (readings.units == HOURS).sum() > readings.readable.sum() / 10:
+            readings = in_hours(readings)
         unit, good = _usual_unit(readings)
         bad = ~good & ~readings.empty
         found, failed = int(good.sum()), int(bad.sum())
@@ -111,7 +115,7 @@ def _amounts(name: str, cells: pa.Array, table: Table, kept: bool) -> tuple[Colu
         if found and (failed <= min(max(1, found / 100), found / 2) or (many and failed <= found)):
             if kind == "number" and not unit and not kept and (codes := codes_among(values[good], cells.filter(bad))):
                 table.notes.append(
-                    f"Column {quoted(name)} has {names(codes, 3)} among whole numbers, so all are categories. "
+                    f"Column {quoted(name)} has {names(codes, 3)} among its numbers, so all are categories. "
                     "--keep makes the numbers amounts, and the others empty."
                 )
                 return None
@@ -138,12 +142,6 @@ def unit_fits(units: np.ndarray, unit: str) -> np.ndarray:
     return np.array([other in same for other in units], dtype=bool)
 
 
-def unit_key(unit: str) -> str:
-    """1 year and 2 years have one unit; 1 m and 1 ms do not."""
-    word = unit.casefold().rstrip(".")
-    return word.removesuffix("s") if len(word) > 2 else word
-
-
 def _spaced(cells: pa.Array, rows: np.ndarray) -> bool:
     """Whether these are amounts with units (5 kg, 300g, $4), and not codes such as the seats 12A and 3C."""
     return all(re.search(r"[ $€£¥%]|[0-9][kmc]?[gml]$", text) for text in _examples(cells, rows, 20))
@@ -164,7 +162,7 @@ def _words(name: str, cells: pa.Array, table: Table, as_category: bool) -> Colum
         )
     if counts and len(counts) < 20 and not as_category and is_boolean({loose_key(text) for text in counts}):
         return ColumnType(name, "boolean")
-    if counts and not as_category and name not in table.categorical and _is_free_text(list(counts), rows):
+    if counts and not as_category and name not in table.categorical and is_free_text(list(counts), rows):
         return ColumnType(name, "text")
     groups = spellings(counts)
     exact = needs_exact_levels(groups, counts)
@@ -173,9 +171,3 @@ def _words(name: str, cells: pa.Array, table: Table, as_category: bool) -> Colum
         sets = listing((" / ".join(map(quoted, group[:3])) for group in groups), 3)
         table.notes.append(f"In column {quoted(name)}, near-identical values are {treated}: {sets}.")
     return ColumnType(name, "category", exact=exact, na_is_level=na_is_a_code(every))
-
-
-def _is_free_text(texts: list[str], rows: int) -> bool:
-    sample = texts[:: 1 + len(texts) // 1000]
-    words = np.mean([len(text.split()) + len(re.findall(r"[\u3040-\u9fff]", text)) / 2 for text in sample])
-    return bool(words >= 3 and len(texts) >= 5 and (len(texts) > rows / 2 or (len(texts) > 300 and words >= 5)))

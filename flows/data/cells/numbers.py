@@ -26,12 +26,15 @@ _AMOUNT = re.compile(
     r"(?P<digits>[0-9](?:[0-9.,' ]*[0-9])?\.?|[.,][0-9]+)(?P<exponent>[eE][+-]?[0-9]{1,3})?(?P<late_sign>-?)"
     r" ?(?P<unit>%|‰|[$€£¥₹₽₩¢]|°[CF]?|[^\W\d_]{1,12}\.?(?:(?:/[^\W\d_]{1,6})?(?<=m)[23]|/[^\W\d_]{1,6})?)?"
 )
-_CLOCK = re.compile(r"([0-9]{1,3}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?(?: ?([ap])m)?", re.IGNORECASE)
+_CLOCK = re.compile(r"-?([0-9]{1,5}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?(?: ?([ap])m)?", re.IGNORECASE)
 _DURATION = re.compile(
     r"-?[0-9]+ days?,? \+?[0-9]{1,2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?"  # as pandas, Python and PostgreSQL write it
     r"|-?P(?:[0-9]+D)?T(?=[0-9])(?:[0-9]+H)?(?:[0-9]+M)?(?:[0-9.]+S)?"  # ISO 8601
     r"|[0-9]+ ?(?:d|days?|h|hrs?|hours?|m|min)(?: ?[0-9]+ ?(?:h|hrs?|hours?|m|min|minutes?|s|sec|seconds?)){1,3}"
 )
+_ISO_DAYS = re.compile(r"P([0-9]+)([DW])")
+_IN_HOURS: dict[str, float] = {"w": 168, "week": 168, "d": 24, "day": 24, "h": 1, "hr": 1, "hour": 1, HOURS: 1}
+_IN_HOURS |= dict.fromkeys(("m", "min", "minute"), 1 / 60) | dict.fromkeys(("s", "sec", "second"), 1 / 3600)
 _WITH_POINT = re.compile(
     r"(?:[0-9]*|[1-9][0-9]{0,2}([,' ])[0-9]{3}(?:\1[0-9]{3})*|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3})(?:\.[0-9]*)?"
 )
@@ -82,12 +85,14 @@ def parse_number(cell: str) -> tuple[float, float, str]:
         return math.inf, math.inf, ""
     if clock := _CLOCK.fullmatch(text):
         hours = int(clock[1]) % 12 + 12 * (clock[4].lower() == "p") if clock[4] else int(clock[1])
-        time = hours + int(clock[2]) / 60 + float(clock[3] or 0) / 3600
+        time = (hours + int(clock[2]) / 60 + float(clock[3] or 0) / 3600) * (-1 if text[0] == "-" else 1)
         return time, time, HOURS
     if _DURATION.fullmatch(text):
         with suppress(ValueError, OverflowError):
             time = pd.Timedelta(text) / pd.Timedelta(hours=1)
             return time, time, HOURS
+    if days := _ISO_DAYS.fullmatch(text):
+        return float(days[1]), float(days[1]), days[2].lower()
     bracketed = text.startswith("(") and text.endswith(")")
     match = _AMOUNT.fullmatch(text[1:-1].strip() if bracketed else text)
     if not match or (match["currency"] and match["unit"]):
@@ -150,6 +155,22 @@ def read_numbers_one_by_one(column: pa.Array) -> Readings:
     point, comma = (np.array([reading[i] for reading in parsed], dtype=float)[which] for i in (0, 1))
     units = np.array([unit for _, _, unit in parsed], dtype=object)
     return Readings(point, comma, empty_amounts(texts)[which], units[which] if any(units) else None)
+
+
+def in_hours(readings: Readings) -> Readings:
+    """Among durations, `3 days` and `27m` are durations too."""
+    if readings.units is None:
+        return readings
+    hours = {unit: _IN_HOURS.get(unit_key(unit)) for unit in set(readings.units)}
+    factors = np.array([hours[unit] or 1 for unit in readings.units])
+    units = np.array([HOURS if hours[unit] else unit for unit in readings.units], dtype=object)
+    return Readings(factors * readings.first, factors * readings.second, readings.empty, units)
+
+
+def unit_key(unit: str) -> str:
+    """1 year and 2 years have one unit; 1 m and 1 ms do not."""
+    word = unit.casefold().rstrip(".")
+    return word.removesuffix("s") if len(word) > 2 else word
 
 
 def empty_amounts(texts: list[str]) -> np.ndarray:

@@ -36,8 +36,9 @@ class Roles:
 
 def find_column(wanted: str, table: Table, flag: str) -> str:
     """The column that a user means: by its name, by its name in another case, or by its number from 1."""
-    if wanted in table.columns:
-        return wanted
+    for name in (wanted, str((wanted, ""))):  # as in pandas, a name of two levels may leave out an empty one
+        if name in table.columns:
+            return name
     alike = [name for name in table.columns if name_key(name) == name_key(wanted)]
     if len(alike) == 1:
         return alike[0]

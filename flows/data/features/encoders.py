@@ -14,7 +14,9 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from .summaries import ColumnSummary, as_days, as_numbers, calendar_phases, words
+from nikcore.frames.columns import words
+
+from .summaries import ColumnSummary, as_days, as_numbers, calendar_phases
 
 MARGIN = 3.0
 """Standard deviations beyond the training range at which new numbers are capped."""

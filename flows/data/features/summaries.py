@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_]{2,30}")
+from nikcore.frames.columns import words
 
 
 @dataclass(frozen=True)
@@ -100,8 +99,3 @@ def as_days(column: pd.Series) -> np.ndarray:
 def calendar_phases(days: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """How far through its year, week and day each moment is, from 0 to 1."""
     return days / 365.2425 % 1, np.floor(days) % 7 / 7, days % 1
-
-
-def words(text: str) -> set[str]:
-    """The distinct words of a text. Scripts written without spaces count by character."""
-    return set(_WORD.findall(text.casefold()))
