@@ -13,8 +13,10 @@ SOURCES = [path for package in ("nikcore", "flows") for path in (ROOT / package)
 OURS = {"nikcore", "nikflows"}
 # Not marked private, but not promised either. Each has one module, which gives the reason.
 CONFINED = {
-    "prefect.server": "flows/runtime/server/server_process.py",
-    "prefect.events.worker": "flows/runtime/events.py",
+    "prefect.server": {"flows/runtime/server/server_process.py", "flows/runtime/server/cron.py"},
+    "prefect.server.api": {"flows/runtime/server/server_process.py"},
+    "prefect.server.schemas": {"flows/runtime/server/cron.py"},
+    "prefect.events.worker": {"flows/runtime/server/events.py"},
 }
 
 
@@ -59,7 +61,7 @@ def test_no_private_name_is_imported_from_a_library(imports):
 
 @pytest.mark.parametrize(("module", "home"), CONFINED.items())
 def test_what_a_library_does_not_promise_is_used_in_one_module(imports, module, home):
-    assert {path for path, name in imports if name.startswith(f"{module}.")} == {home}
+    assert {path for path, name in imports if name.startswith(f"{module}.")} == home
 
 
 def test_no_two_classes_have_one_name():

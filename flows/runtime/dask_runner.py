@@ -13,8 +13,8 @@ from prefect_dask import DaskTaskRunner
 from ..errors import WorkError
 from ..system.urls import without_credentials
 from .cluster import PATIENCE_WITHOUT_WORKERS, dask_client
-from .events import send_events
 from .history import close_lost_tasks
+from .server.events import send_events
 
 
 @contextmanager

@@ -15,8 +15,8 @@ from prefect.exceptions import ObjectNotFound
 from prefect.states import Crashed
 
 from ..workspace import Workspace
-from .events import send_events
 from .journal import abandoned_runs
+from .server.events import send_events
 
 Item = TypeVar("Item")
 

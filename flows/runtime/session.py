@@ -69,8 +69,8 @@ class Session:
 
     def keep_history(self, timeout: float) -> None:
         if self._ran_flows:
-            from .events import send_events
             from .history import close_abandoned_flow_runs, wait_until_stored
+            from .server.events import send_events
 
             # The work is done or has failed with a reason of its own, which a lost server must not hide.
             with suppress(Exception):

@@ -10,9 +10,9 @@ from prefect.events import Event
 from prefect.events.clients import AssertingEventsClient
 from prefect.events.worker import EventsWorker
 
-from nikflows.runtime.events import send_events
 from nikflows.runtime.history import close_abandoned_flow_runs
 from nikflows.runtime.journal import Journal
+from nikflows.runtime.server.events import send_events
 from nikflows.runtime.session import open_session
 from tests.pipeline.helpers import ask_prefect
 

@@ -126,7 +126,7 @@ def test_ctrl_c_does_not_wait_for_a_long_fit_and_sigkill_is_mended_by_any_comman
     methods = {"svm": {}, "boosting": {"max_iter": 10**7, "min_samples_leaf": 1}}
     config = write_yaml(tmp_path / "c.yaml", data="wine", methods=methods, folds=2, workers=1)
     with running(tmp_path, "compare", "--config", config) as command:
-        wait_for(lambda: "svm: test accuracy" in command.err.read_text(), command)
+        wait_for(lambda: "svm: accuracy" in command.err.read_text(), command)
         time.sleep(0.5)
         assert command.stop(signal.SIGINT).returncode == 130  # the fit itself would take hours
     with running(tmp_path, "compare", "--config", config, "--time-limit", 3600) as command:

@@ -25,7 +25,7 @@ from nikflows.system.files import atomic_write
 from nikflows.system.leftovers import scratch_folder
 from nikflows.tracking.tracker import Tracker, safe_key
 from nikflows.workspace import Workspace
-from tests.pipeline.helpers import runs
+from tests.pipeline.helpers import results_of, runs
 
 FIXTURES = Path(__file__).with_name("fixtures")
 QUICK = ("compare", "wine", "--methods", "svm", "--folds", 3, "--workers", 1, "--json")
@@ -139,6 +139,21 @@ def test_a_failing_disk_is_explained_and_finished_folds_are_kept(nik, workspace,
         assert expected in failed.stderr
     assert json.loads(nik(*QUICK).stdout)["reused_folds"] >= 1
     assert [run.info.status for run in runs(workspace)] == ["FINISHED"] * 6  # with the baseline and the summary
+
+
+def test_a_finished_comparison_needs_no_flow_unless_there_is_something_to_mend(nik, workspace, tmp_path):
+    def needs_a_flow(root):
+        finished = nik(*QUICK, "--workspace", root)
+        assert results_of(finished) == first
+        assert all(run.info.artifact_uri.startswith(root.as_uri()) for run in runs(root))
+        return "Starting Prefect" in finished.stderr
+
+    first = results_of(nik(*QUICK))
+    assert not needs_a_flow(workspace)
+    (workspace / "live" / "journal-killed.txt").write_text(f"mlflow-local {first[0]['run_id']}\n")
+    assert [needs_a_flow(workspace) for _ in range(2)] == [True, False]
+    moved = shutil.copytree(workspace, tmp_path / "moved")  # the files keep their times
+    assert [needs_a_flow(moved) for _ in range(2)] == [True, False]
 
 
 def test_a_workspace_that_cannot_be_made_is_explained(nik, tmp_path):

@@ -1,15 +1,15 @@
 """A schedule file: entries that each compare, sweep, train or predict, by cron or by interval."""
 
-import asyncio
 import re
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 from zoneinfo import available_timezones
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from ...errors import InputError
+from ...runtime.server.cron import checked_cron
 from ...settings.compare import CompareSettings, SweepSettings
 from ...settings.predict import DATE, PredictSettings
 from ...settings.train import TrainSettings
@@ -66,21 +66,7 @@ class Entry(BaseModel):
     @field_validator("cron")
     @classmethod
     def _fires(cls, cron: str | None) -> str | None:
-        if cron is None:
-            return None
-        from prefect.server.schemas.schedules import CronSchedule
-
-        # To cron, the range 1-1 is 1. Prefect would take it for the whole way round.
-        line = re.sub(r"(?i)\b(\w+)-\1\b(/[0-9]+)?", r"\1", cron)
-        try:
-            if len(line.split()) == 5 and asyncio.run(CronSchedule(cron=line).get_dates(n=1)):
-                return line
-            reason = "it needs five fields"
-        except ValidationError:
-            reason = "the last Friday is L5" if re.search(r"(?i)[0-9]L", line) else "Prefect cannot read it"
-        except ValueError:
-            reason = "it never fires"
-        raise ValueError(f'{cron!r} is no cron expression ({reason}). "30 2 * * *" is 02:30 each day')
+        return None if cron is None else checked_cron(cron)
 
     @field_validator("timezone")
     @classmethod
