@@ -14,6 +14,7 @@ from .grids import SweptParameter, swept_parameters
 from .summary import Summary, merit
 from .wording import capital, figure, joined
 
+ENOUGH_FOLDS = 10
 OPTIMISM = (
     "A method with a grid is shown by its best cell, chosen on the same test folds that score it. That is an "
     "optimistic estimate, and its ranks and tests are too. With tune: true, inner folds choose instead."
@@ -192,6 +193,12 @@ def _on_baseline(summary: Summary) -> list[str]:
     described = f"ignores the features and gets {figure(baseline.mean())}"
     if not beating:
         is_ahead = merit(summary.leaders(dataset)[0]) > merit(baseline)
+        test = summary.against_baseline(summary.leaders(dataset)[0])
+        if test and is_ahead and 1 < test.wins == len(baseline.folds) < ENOUGH_FOLDS:
+            return [
+                f"{test.wins} folds are too few to show that any method beats the baseline.",
+                f"It {described}, and {test.better} is ahead of it in every fold: use more --folds.",
+            ]
         return [f"No method beats the baseline{' by more than chance' * is_ahead}.", f"It {described}."]
     if behind := [method for method in summary.methods if method not in beating]:
         verb = "do" if behind[1:] else "does"

@@ -12,7 +12,7 @@ def figure(value: float, like: float | None = None) -> str:
     if size and not 1e-6 <= size < 1e9:
         return f"{value:.3g}"
     digits = math.floor(math.log10(size or 1))
-    return f"{value:,.{max(0, 3 - digits) if digits >= 0 else max(3, 1 - digits)}f}"
+    return f"{value:z,.{max(0, 3 - digits) if digits >= 0 else max(3, 1 - digits)}f}"
 
 
 def joined(words: Iterable[object], last: str = "and") -> str:

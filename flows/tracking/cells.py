@@ -19,7 +19,7 @@ from ..settings.compare import DEFAULT_METHODS, DataSource, SweepSettings
 from ..settings.methods import Variant
 from .fold_files import cell_files, description, fold_files
 from .provenance import versions
-from .tracker import Tracker
+from .tracker import COLOUR, Tracker
 
 _METHOD_RUN = "Means over the folds, which are its child runs. Its pictures and tables are in Artifacts."
 _BASELINE_RUN = "Ignores the features, and gives every row the same answer. A method that is worth using beats it."
@@ -56,7 +56,7 @@ class CellRecord:
             methods = list(self.settings.methods or (DEFAULT_METHODS[self.goal.target.task] if self.goal else ()))
             # The cells of a grid on one data set get MLflow's own colours, so that their curves can be told apart.
             if self.method in methods and (name_the_data or not self._suffix):
-                tags["mlflow.runColor"] = COLOURS[methods.index(self.method) % len(COLOURS)]
+                tags[COLOUR] = COLOURS[methods.index(self.method) % len(COLOURS)]
             if self.dataset:
                 tags["fingerprint"] = self.dataset.fingerprint
             self.run_id = self.tracker.start_run(self.experiment_id, self._run_name(), tags, description=_METHOD_RUN)
@@ -151,13 +151,7 @@ def log_baseline(tracker: Tracker, experiment_id: str, cell: CellResult, key: st
     earlier = tracker.find_runs(experiment_id, "nik.key", key)
     if finished := [run for run in earlier if run.info.status == "FINISHED"]:
         return str(finished[0].info.run_id)
-    tags = {
-        "level": BASELINE,
-        "method": BASELINE,
-        "dataset": cell.dataset,
-        "nik.key": key,
-        "mlflow.runColor": "#999999",
-    }
+    tags = {"level": BASELINE, "method": BASELINE, "dataset": cell.dataset, "nik.key": key, COLOUR: "#999999"}
     name = BASELINE + f" on {cell.dataset}" * name_the_data
     run_id = tracker.start_run(experiment_id, name, tags | _terms(cell), description=_BASELINE_RUN)
     tracker.log(run_id, _means(cell))

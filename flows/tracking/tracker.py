@@ -22,6 +22,7 @@ from .store import open_store
 
 LONGEST_VALUE = 5000
 DESCRIPTION = "mlflow.note.content"
+COLOUR = "mlflow.runColor"
 
 
 def safe_key(text: str) -> str:

@@ -55,7 +55,7 @@ def landing_url(tracker: Tracker, experiment: str | None) -> str:
     if experiment is not None and experiment not in ids:
         raise InputError(f"There is no experiment {experiment!r}. {suggestion(experiment, ids)}")
     chosen = list(ids.values()) if experiment is None else [ids[experiment]]
-    latest = store.call(store.client.search_runs, chosen, _TOP_RUNS, max_results=1)
+    latest = store.call(store.client.search_runs, chosen, f"{_TOP_RUNS} and tags.level != 'rank'", max_results=1)
     if not latest:
         return (
             runs_url(store.ui_url, chosen[0])

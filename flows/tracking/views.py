@@ -6,12 +6,13 @@ keeps it as a tag of the experiment, in the form written here, and the browser t
 
 import json
 import time
+from collections.abc import Iterator
 from typing import Any
 
 from ..reports.summary import Summary
 from ..reports.verdicts import headline
 from ..reports.wording import capital, one_line
-from .tracker import Tracker, runs_url, safe_key
+from .tracker import COLOUR, Tracker, runs_url
 
 VIEW_TAG = "mlflow.sharedViewState."
 MOST_LISTED_RUNS = 400
@@ -28,18 +29,18 @@ def has_view(tracker: Tracker, experiment_id: str, summary_run: str) -> bool:
 
 def save_view(tracker: Tracker, experiment_id: str, summary_run: str, summary: Summary) -> None:
     run_ids = [*(cell.run_id for cell in [*summary.cells, *summary.baselines.values()]), summary_run]
+    run_ids += [run_id for part in summary.parts for run_id in _log_ranks(tracker, experiment_id, part)]
     condition = f"attributes.run_id IN ({', '.join(map(repr, run_ids))})"
     if len(run_ids) > MOST_LISTED_RUNS:
         condition = f"tags.`nik.in.{summary_run}` = 'true'"
         for run_id in run_ids:
             tracker.log(run_id, tags={f"nik.in.{summary_run}": "true"})
-    if ranks := {key: rank for part in summary.parts for key, rank in _ranks(part).items()}:
-        tracker.log(summary_run, ranks)
-    deciding = [f"cv/{part.metric.key}" for part in summary.parts]
+    ranks = [key for part in summary.parts if (key := _rank_key(part))]
+    deciding = ranks + [f"cv/{part.metric.key}" for part in summary.parts]
     state = {
         "searchFilter": condition,
         "orderByKey": f"metrics.`{deciding[0]}`",
-        "orderByAsc": not summary.metric.higher_is_better,
+        "orderByAsc": bool(ranks) or not summary.metric.higher_is_better,
         "selectedColumns": [f"metrics.`{key}`" for key in [*deciding, "cv/fit_seconds"]] + ["tags.`error`"],
         "runsHiddenMode": "SHOW_ALL",
         "isAccordionReordered": True,
@@ -50,24 +51,38 @@ def save_view(tracker: Tracker, experiment_id: str, summary_run: str, summary: S
     tracker.store.call(tracker.client.set_experiment_tag, experiment_id, VIEW_TAG + summary_run, view)
 
 
-def _ranks(part: Summary) -> dict[str, float]:
+def _rank_key(part: Summary) -> str | None:
     """Over several data sets, it is the mean ranks that answer the question."""
-    standings = part.standings if len(part.shared) > 1 and len(part.standings) > 1 else []
-    return {f"rank_by_{part.metric.name}/{safe_key(each.method)}": each.mean_rank for each in standings}
+    return f"mean_rank/{part.metric.name}" if len(part.shared) > 1 and len(part.standings) > 1 else None
+
+
+def _log_ranks(tracker: Tracker, experiment_id: str, part: Summary) -> Iterator[str]:
+    """A run for each method, since MLflow sorts and colours a chart's bars by run."""
+    for standing in part.standings if (key := _rank_key(part)) else ():
+        tags = {"level": "rank", "method": standing.method}
+        if colour := tracker.store.call(tracker.client.get_run, standing.cells[0].run_id).data.tags.get(COLOUR):
+            tags[COLOUR] = colour
+        name = f"{standing.method.rpartition(':')[2]} on {len(part.shared)} sets"
+        run_id = tracker.start_run(experiment_id, name, tags, description="The method's mean rank. 1 is the best.")
+        tracker.log(run_id, {str(key): standing.mean_rank})
+        tracker.end_run(run_id)
+        yield run_id
 
 
 def _charts(summary: Summary) -> dict[str, Any]:
     """MLflow titles a chart by its key, so the words go in the sections' names. It adds the other metrics below."""
     runs = len(summary.cells) + len(summary.baselines)
+    listed = runs + 1 + sum(len(part.standings) for part in summary.parts)
     sections: list[tuple[str, int, list[dict[str, Any]]]] = []
     for part in summary.parts:
         verdict = one_line((headline(part) or [capital(part.metric.title)])[0], 120)
-        if ranks := _ranks(part):
-            sections.append((verdict, len(ranks), [_bars(*ranks)]))
+        if key := _rank_key(part):
+            sections.append((verdict, len(part.standings) + 1, [_bars(key)]))
             verdict = f"{capital(part.metric.title)} on each data set"
         sections.append((verdict, runs, [_bars(f"cv/{part.metric.key}")]))
     if any(fold.history for cell in summary.finished for fold in cell.folds):
-        sections.append(("Layer by layer", 5, [_line("layer_mean/H"), _line("layer_mean/accuracy")]))
+        fit = "layer_mean/MSE" if summary.metric.task == "regression" else "layer_mean/accuracy"
+        sections.append(("Layer by layer", 5, [_line("layer_mean/H"), _line(fit)]))
     sections.append(("Seconds to fit one fold", runs, [_bars("cv/fit_seconds")]))
     layout = {"display": True, "isReordered": True, "columns": 1}
     return {
@@ -76,15 +91,15 @@ def _charts(summary: Summary) -> dict[str, Any]:
             for at, (name, rows, _) in enumerate(sections)
         ],
         "compareRunCharts": [
-            {"uuid": f"nik-{at}-{place}", "metricSectionId": f"nik-{at}", "runsCountToCompare": runs + 1, **chart}
+            {"uuid": f"nik-{at}-{place}", "metricSectionId": f"nik-{at}", "runsCountToCompare": listed, **chart}
             for at, (_, _, charts) in enumerate(sections)
             for place, chart in enumerate(charts)
         ],
     }
 
 
-def _bars(*keys: str) -> dict[str, Any]:
-    return {"type": "BAR", "metricKey": keys[0], "selectedMetricKeys": keys}
+def _bars(key: str) -> dict[str, Any]:
+    return {"type": "BAR", "metricKey": key}
 
 
 def _line(key: str) -> dict[str, Any]:

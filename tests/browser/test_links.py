@@ -120,8 +120,10 @@ def test_a_sweep_opens_on_the_mean_ranks(user, page):
 
     shown = runs_on_screen(page, document["mlflow_url"])
 
-    assert set(shown) == runs_of(document)
-    assert {"svm C=0.01 on more", "baseline on blobs"} <= set(shown.values())
+    ranks = {run.info.run_id: run.data.metrics["mean_rank/accuracy"] for run in runs(user.workspace, "rank")}
+    assert set(shown) == runs_of(document) | set(ranks)
+    assert [ranks[run_id] for run_id in list(shown)[:3]] == [method["mean_rank"] for method in document["methods"]]
+    assert {"svm on 2 sets", "svm C=0.01 on more", "baseline on blobs"} <= set(shown.values())
     expect(page.locator(".barlayer").first.locator("text")).to_have_count(3)
     expect(page.get_by_text(document["verdict"][:40])).to_be_in_viewport()
 

@@ -91,6 +91,7 @@ def test_costs_weights_and_a_baseline(nik, workspace, prefect_server, tmp_path):
     assert result.returncode == 0, result.stderr
     model = nikflows.load_model(tmp_path / "m.nik")
     assert model.network.class_weight == {0: 2, 1: 1}
+    assert "its price counts twice" in result.stderr
     assert f"Accuracy on those rows: {(model.predict(frame) == frame['loan']).mean():.4f}" in result.stdout
 
     experiment, run = re.search(r"In MLflow: http\S+/experiments/(\d+)/runs/(\w+)", result.stdout).groups()

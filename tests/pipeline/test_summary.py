@@ -101,6 +101,12 @@ def test_it_is_said_first_when_no_method_beats_the_baseline(best, words):
     assert headline(summary)[0] == f"No method beats the baseline{words}"
 
 
+def test_a_lead_in_each_of_too_few_folds_is_not_called_a_failure():
+    summary = Summary([made_up_cell("a", "ws", [0.8, 0.95])], [made_up_cell("a", BASELINE, [0.5, 0.5])])
+    assert headline(summary)[0] == "2 folds are too few to show that any method beats the baseline."
+    assert "ws is ahead of it in every fold" in verdict(summary)
+
+
 def test_over_several_sets_those_with_an_unbeaten_baseline_are_named():
     summary = summary_of({"a": {"ws": 0.9, BASELINE: 0.5}, "b": {"ws": 0.5, BASELINE: 0.5}})
     assert "No method beats the baseline on b " in verdict(summary)
@@ -256,3 +262,4 @@ def test_a_narrow_terminal_loses_spare_columns_rather_than_names_or_verdicts():
 def test_figures_of_any_size_keep_their_digits():
     values = (0.97751, 0.0, 0.00042, 12.3456, 48_210.4, 3.2e12, math.nan)
     assert list(map(figure, values)) == ["0.978", "0.000", "0.00042", "12.35", "48,210", "3.2e+12", "–"]
+    assert figure(-1e-17, like=0.97) == "0.000"

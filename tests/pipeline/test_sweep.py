@@ -52,6 +52,8 @@ def test_a_grid_runs_on_the_same_folds_and_is_summed_up(nik, workspace, tmp_path
     assert stored == {path.name for path in (tmp_path / "report").iterdir()}
     assert "svm: the effect of C" in (tmp_path / "report" / "summary.html").read_text()
     assert pd.read_csv(tmp_path / "report" / "results.csv")["rank"].notna().sum() == 4
+    ranks = {run.data.tags["method"]: run.data.metrics["mean_rank/accuracy"] for run in runs(workspace, "rank")}
+    assert ranks == pd.read_csv(tmp_path / "report" / "methods.csv", index_col="method").mean_rank.to_dict()
 
 
 def test_failures_do_not_lose_the_rest(nik, workspace, tmp_path, prefect_server, monkeypatch):

@@ -13,7 +13,7 @@ from ...runtime.tasks import run_task
 from ...system.files import atomic_write
 from ...tracking.cells import log_baseline
 from ...tracking.provenance import versions
-from ...tracking.tracker import Tracker, safe_key
+from ...tracking.tracker import COLOUR, Tracker, safe_key
 from ...tracking.views import has_view, save_view, view_url
 
 CONTENT_FILE = ".content"
@@ -76,7 +76,7 @@ def _log_summary(tracker: Tracker, experiment: str, experiment_id: str, summary:
     if earlier:
         run_id = tracker.resume_run(earlier)
     else:
-        tags = {"level": "summary", "nik.key": key, "mlflow.runColor": "#DDDDDD"}
+        tags = {"level": "summary", "nik.key": key, COLOUR: "#DDDDDD"}
         run_id = tracker.start_run(experiment_id, "summary", tags, description=_SUMMARY_RUN)
     tracker.log_files(run_id, files)
     save_view(tracker, experiment_id, run_id, summary)

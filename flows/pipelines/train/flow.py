@@ -37,6 +37,8 @@ def train_flow(settings: TrainSettings) -> TrainResult:
         experiment = tracker.experiment(settings.experiment or name)
         run = TrainRun(tracker, experiment, start_run(tracker, experiment, settings, overview, goal))
         run.warn(*overview.warnings, *(goal.warnings(overview.class_counts) if settings.is_judged else ()))
+        if goal.costs and settings.params.get("class_weight"):
+            run.warn("--cost and class_weight both favour a class, so its price counts twice. Give only one of them.")
 
         progress.status(f"Fitting {settings.method} on {overview.rows:,} rows")
         model, seconds = fit_model(f"{name} {settings.method}", rows, settings, goal)
