@@ -81,6 +81,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = " Put quotes around text that starts with *." if "alias" in f"{error.context} {error.problem}" else ""
+        if "\xa0".encode() in content or "'\\t'" in str(error.problem):
+            hint += " Replace tabs and non-breaking spaces with plain spaces."
         raise InputError(f"{path}{line}: not valid YAML: {error.problem}.{hint}") from None
     except InputError:
         raise

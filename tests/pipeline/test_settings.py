@@ -79,6 +79,8 @@ def test_bad_flags(nik, tmp_path, arguments, expected):
         ("sweep", WINE + "methods: []", "give a list of names"),
         ("sweep", WINE + "methods:\n  ws: {}\n  ws: {}", "line 4: not valid YAML: 'ws' is given twice"),
         ("sweep", WINE + "methods: [ws\nfolds: 3", "line 3: not valid YAML"),
+        ("sweep", WINE + "methods:\n\t- ws", "Replace tabs and non-breaking spaces"),
+        ("sweep", WINE + "methods:\n  ws: {}\n\xa0\xa0wstar:\xa0{}\nfolds: 3", "Replace tabs and non-breaking spaces"),
         ("sweep", WINE + "methods: [ws]\nversion: 2", "Upgrade nik"),
         ("sweep", WINE + "methods: &loop [*loop]", "refers to itself"),
         ("sweep", WINE + "methods: !!python/object/apply:os.getcwd []", "not valid YAML"),
