@@ -11,6 +11,7 @@ from typing import ClassVar, cast
 import numpy as np
 
 from ..data.dataset import Dataset
+from ..data.schema import Schema
 from ..data.text import counted, listing, names, quoted
 from ..errors import InputError
 
@@ -86,6 +87,16 @@ def fold_warnings(dataset: Dataset, folds: int) -> list[str]:
     return [f"Classes with fewer rows than the {folds} folds are missing from some test folds: {listing(small)}."]
 
 
+def date_warnings(schema: Schema) -> list[str]:
+    """For any split that takes no notice of time."""
+    if not (dates := [column.name for column in schema.features if column.kind == "date"]):
+        return []
+    return [
+        f"The rows are split at random, but there are dates in {names(dates, 3)}. If the model is for later rows, "
+        f"its scores may be too good: give --time {quoted(dates[0])} to train on the past alone."
+    ]
+
+
 class Shuffled(Splitter):
     """Tests every row exactly once, with the classes spread evenly."""
 
@@ -104,13 +115,7 @@ class Shuffled(Splitter):
         return [Fold(index, np.delete(rows, test), np.sort(test)) for index, test in enumerate(self._tests(dataset))]
 
     def warnings(self, dataset: Dataset) -> list[str]:
-        found = fold_warnings(dataset, self.folds)
-        if dates := [column.name for column in dataset.schema.features if column.kind == "date"]:
-            found.append(
-                f"The folds are shuffled, but there are dates in {names(dates, 3)}. If the model is for later rows, "
-                f"these scores may be too high: give --time {quoted(dates[0])} to train on the past alone."
-            )
-        return found
+        return fold_warnings(dataset, self.folds) + date_warnings(dataset.schema)
 
     def _tests(self, dataset: Dataset) -> list[np.ndarray]:
         from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold

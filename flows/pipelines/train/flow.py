@@ -7,6 +7,7 @@ from prefect import flow
 from prefect.runtime import flow_run
 
 from ...data.profile import Profile
+from ...evaluation.splitters import date_warnings
 from ...runtime.launch import current_call
 from ...runtime.recording import flow_tracker
 from ...runtime.tasks import run_task
@@ -54,6 +55,7 @@ def train_flow(settings: TrainSettings) -> TrainResult:
         registry = Registry(tracker, settings.register) if settings.register else None
         if settings.is_judged:
             progress.status("Fitting a trial model, to judge it on held-out rows")
+            run.warn(*(() if settings.time else date_warnings(overview.schema)))
             trial = run_trial(rows, settings, goal, champions_trial(registry))
             run.add_trial(trial, model)
         if registry:
