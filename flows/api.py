@@ -171,18 +171,12 @@ def _as_frame(result: SweepResult) -> pd.DataFrame:
 
     keys = [key for key in REPORTED if key in ALWAYS_REPORTED or any(len(cell.scores(key)) for cell in result.cells)]
     baselines = {cell.dataset: cell.mean() for cell in result.baselines}
-    rows = []
-    for cell in result.cells:
-        figures = {
-            name: value for key in keys for name, value in ((key, cell.mean(key)), (f"{key}_std", cell.std(key)))
-        }
-        rows.append(
-            {"dataset": cell.dataset, "method": cell.method, **figures}
-            | {"params": cell.params, "run_id": cell.run_id, "error": cell.error}
-            | {"metric": cell.goal and cell.goal.metric.name, "baseline": baselines.get(cell.dataset, np.nan)}
-            | {"chosen": [fold.chosen for fold in cell.folds if fold.chosen is not None] or None}
-        )
-    return pd.DataFrame(rows)
+    return pd.DataFrame(
+        {"dataset": cell.dataset, "method": cell.method, **cell.spreads(keys)}
+        | {"params": cell.params, "run_id": cell.run_id, "error": cell.error}
+        | {"metric": cell.terms["metric"], "baseline": baselines.get(cell.dataset, np.nan), "chosen": cell.chosen}
+        for cell in result.cells
+    )
 
 
 def _warn(texts: Sequence[str]) -> None:

@@ -3,7 +3,7 @@
 import json
 import math
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
@@ -112,6 +112,10 @@ class CellResult:
         scores = _defined(self.scores(key))
         return float(scores.std(ddof=1)) if len(scores) > 1 else math.nan
 
+    def spreads(self, keys: Iterable[str]) -> dict[str, float]:
+        """As the columns `KEY` and `KEY_std`."""
+        return {name: value for key in keys for name, value in ((key, self.mean(key)), (f"{key}_std", self.std(key)))}
+
     @property
     def terms(self) -> dict[str, str | None]:
         """What the cell was asked, and how it was tested."""
@@ -123,8 +127,12 @@ class CellResult:
     @property
     def predictions(self) -> Predictions:
         """Those of all folds."""
-        parts = zip(*(vars(fold.predictions).values() for fold in self.folds), strict=True)
-        return Predictions(*(None if any(a is None for a in arrays) else np.concatenate(arrays) for arrays in parts))  # type: ignore[arg-type]
+        return Predictions.joined(fold.predictions for fold in self.folds)
+
+    @property
+    def chosen(self) -> list[dict[str, Any]] | None:
+        """Each fold's parameters, if the cell was tuned."""
+        return [fold.chosen for fold in self.folds if fold.chosen is not None] or None
 
     @property
     def interval(self) -> tuple[float, float] | None:
@@ -163,7 +171,7 @@ class CellResult:
             "fold_test_accuracy": self.scores("test_accuracy").tolist(),
             "fold_scores": self.scores().tolist(),
             "interval": self.interval and list(self.interval),
-            "chosen": [fold.chosen for fold in self.folds if fold.chosen is not None] or None,
+            "chosen": self.chosen,
         }
 
 

@@ -6,7 +6,7 @@ The functions equal scikit-learn's. Its checks of the input would take most of t
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -32,6 +32,11 @@ class Predictions:
 
     def take(self, rows: np.ndarray) -> Predictions:
         return Predictions(*(None if part is None else part[rows] for part in vars(self).values()))  # type: ignore[arg-type]
+
+    @classmethod
+    def joined(cls, parts: Iterable[Predictions]) -> Predictions:
+        fields = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(None if any(a is None for a in arrays) else np.concatenate(arrays) for arrays in fields))  # type: ignore[arg-type]
 
 
 class Stakes(Protocol):

@@ -45,10 +45,7 @@ class GivenLabels:
 
     def score(self) -> dict[str, float]:
         """The model's own metric, and the others that come free with it, by key. Empty without labels."""
-        if not self.rows:
-            return {}
-        parts = zip(*((part.truth, part.predicted, part.probabilities) for part in self._parts), strict=True)
-        return self._model.goal.score(Predictions(*(np.concatenate(p) for p in parts if p[0] is not None)))
+        return self._model.goal.score(Predictions.joined(self._parts)) if self.rows else {}
 
     @property
     def warnings(self) -> list[str]:

@@ -45,8 +45,8 @@ class PredictedBlocks:
         coverage: float | None = None,
         explain: int | None = None,
     ) -> None:
-        if coverage is not None:
-            model.check_coverage(coverage)
+        if coverage is not None and not (isinstance(coverage, int | float | np.floating) and 0 < coverage < 1):
+            raise InputError(f"The coverage must lie between 0 and 1, as in 0.9 for 90%, and {coverage!r} does not.")
         if explain is not None and (isinstance(explain, bool) or not isinstance(explain, Integral) or explain < 1):
             raise InputError(f"--explain takes the number of reasons for each row, such as 3, and not {explain!r}.")
         self._model, self._data, self._options, self._coverage = model, as_pandas(data), options, coverage

@@ -74,8 +74,6 @@ class Predictor:
 
     def output(self, typed: pd.DataFrame, coverage: float | None = None) -> pd.DataFrame:
         """`prediction`, then `probability_CLASS` for each class, then `plausible`, or `lower` and `upper`."""
-        if coverage is not None:
-            self.check_coverage(coverage)
         scores = self.scores(typed)
         if self.target.is_number:
             table = pd.DataFrame(scores, columns=[PREDICTION])
@@ -88,11 +86,6 @@ class Predictor:
             chosen = self._ask(partial(self._covering, coverage), typed, len(self.classes))
             table["plausible"] = self._name_sets(chosen > 0)
         return table
-
-    @staticmethod
-    def check_coverage(coverage: Any) -> None:
-        if not isinstance(coverage, int | float | np.floating) or not 0 < coverage < 1:
-            raise InputError(f"The coverage must lie between 0 and 1, as in 0.9 for 90%, and {coverage!r} does not.")
 
     def _covering(self, coverage: float, x: Any) -> np.ndarray:
         """The ends of each row's interval, or whether each class is in its set."""

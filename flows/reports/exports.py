@@ -68,16 +68,13 @@ def _only(values: Iterable[Any]) -> Any:
 
 
 def _row(summary: Summary, cell: CellResult, added: list[str]) -> dict[str, Any]:
-    def spreads(keys: Iterable[str]) -> dict[str, float]:
-        return {name: value for key in keys for name, value in ((key, cell.mean(key)), (f"{key}_std", cell.std(key)))}
-
     with_best, with_baseline = summary.against_leader(cell), summary.against_baseline(cell)
-    baseline, chosen = summary.baselines.get(cell.dataset), [fold.chosen for fold in cell.folds]
+    baseline = summary.baselines.get(cell.dataset)
     return {
         "dataset": cell.dataset,
         "method": cell.method,
         "params": cell.name.removeprefix(cell.method).strip(),
-        **spreads(ALWAYS_REPORTED),
+        **cell.spreads(ALWAYS_REPORTED),
         "rank": summary.ranks[cell.dataset][cell.method] if summary.is_best(cell) else None,
         "p_holm_against_best": with_best and with_best.p_holm,
         "error": cell.error,
@@ -88,8 +85,8 @@ def _row(summary: Summary, cell: CellResult, added: list[str]) -> dict[str, Any]
         "baseline": baseline.mean() if baseline else math.nan,
         "p_holm_against_baseline": with_baseline and with_baseline.p_holm,
         "beats_baseline": with_baseline and with_baseline.real and with_baseline.better != BASELINE,
-        **spreads(added),
-        "chosen": json.dumps(chosen, ensure_ascii=False, default=str) if any(chosen) else None,
+        **cell.spreads(added),
+        "chosen": cell.chosen and json.dumps(cell.chosen, ensure_ascii=False, default=str),
     }
 
 

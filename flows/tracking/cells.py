@@ -134,7 +134,7 @@ class CellRecord:
         if params.get("random_state") == self.settings.seed:
             del params["random_state"]
         table = self.source.model_dump(exclude={"name"}, exclude_defaults=True)
-        if any(fold.chosen is not None for fold in cell.folds):
+        if cell.chosen:
             table, params = {"datasets": [table], "tune": True}, (self.settings.methods or {})[self.method]
         model = self.widths_from
         settings = {

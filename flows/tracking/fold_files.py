@@ -44,8 +44,8 @@ def fold_files(fold: FoldResult) -> dict[str, bytes | str]:
 def cell_files(cell: CellResult, curves: bool) -> dict[str, bytes | str]:
     assert cell.goal is not None
     folds = pd.DataFrame([{"fold": fold.index + 1, **fold.metrics} for fold in cell.folds])
-    if cell.folds[0].chosen is not None:
-        folds["chosen"] = [as_text(fold.chosen) for fold in cell.folds]
+    if cell.chosen:
+        folds["chosen"] = list(map(as_text, cell.chosen))
     files = {"folds.csv": csv_text(folds), **_confusion_files(cell.folds)}
     files |= prediction_figures(cell.goal, {cell.name: cell.predictions})
     if curves and cell.folds[0].layers:

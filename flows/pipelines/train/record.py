@@ -102,12 +102,8 @@ def save(model: Model, path: str) -> None:
 def start_run(tracker: Tracker, experiment: str, settings: TrainSettings, overview: Overview, goal: Goal) -> str:
     tags = {"level": "train", "method": settings.method, "dataset": overview.name, "fingerprint": overview.fingerprint}
     params = {"seed": settings.seed, "rows": overview.rows, "features": len(overview.schema.features)}
-    aims: dict[str, object] = {
-        "classes": len(overview.class_counts),
-        "task": goal.target.task,
-        "metric": goal.metric.name,
-    }
-    aims |= {"positive": goal.positive_class, "cost": goal.cost, "time": settings.time}
+    aims: dict[str, object] = {"classes": len(overview.class_counts), "task": goal.target.task, "time": settings.time}
+    aims |= {"metric": goal.metric.name, "positive": goal.positive_class, "cost": goal.cost}
     description = f"{METHODS[settings.method].title}, trained on all {overview.rows:,} rows."
     given = params | {name: value for name, value in aims.items() if value}
     run = tracker.start_run(experiment, f"train {settings.method}", tags, given, description=description)
@@ -127,5 +123,5 @@ def record_layers(tracker: Tracker, run: str, model: Model, overview: Overview) 
     x, labels = model.preprocessor.transform(sample.features), model.target.decode(sample.y)
     files = layer_figures(layer_views(network, x, labels, model.classes), model.classes)
     if importances := column_importances(network, model.preprocessor.source_columns):
-        files["feature_importances.png"] = importance_figure(dict(sorted(importances.items(), key=lambda i: -i[1])))
+        files["feature_importances.png"] = importance_figure(importances)
     tracker.log_files(run, files)

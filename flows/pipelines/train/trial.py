@@ -97,8 +97,7 @@ def _held_out_answers(rows: TrainingRows, *trials: Model) -> tuple[list[Predicti
     most = min(MOST_JUDGED_ROWS, MOST_JUDGED_PROBABILITIES // max(1, len(trials[0].classes)))
     parts = rows.total(partial(_answer_part, trials, math.ceil(rows.overview.rows / ONE_IN / most)), operator.add)
     groups, *answers = zip(*parts, strict=True)
-    fields = (zip(*(vars(piece).values() for piece in pieces), strict=True) for pieces in answers)
-    return [Predictions(*map(_joined, each)) for each in fields], _joined(groups)  # type: ignore[arg-type]
+    return list(map(Predictions.joined, answers)), None if groups[0] is None else np.concatenate(groups)
 
 
 def _answer_part(trials: tuple[Model, ...], step: int, part: Part) -> list[tuple]:
@@ -116,7 +115,3 @@ def _in_classes(classes: list[str], trial: Model, part: Part) -> Predictions:
     probabilities = np.zeros((len(part.y), len(classes)))
     probabilities[:, places] = answers.probabilities
     return Predictions(part.y, places[answers.predicted], probabilities)
-
-
-def _joined(pieces: tuple) -> np.ndarray | None:
-    return None if pieces[0] is None else np.concatenate(pieces)
