@@ -9,12 +9,20 @@ from . import reference
 from .tables import wine
 
 
+@pytest.fixture(scope="module")
+def folds_and_widths():
+    x, y = wine()
+    return [
+        (train, test, [report.width for report in SpectralNetwork(random_state=0).fit(x[train], y[train]).layers_])
+        for train, test in StratifiedKFold(10, shuffle=True, random_state=0).split(x, y)
+    ]
+
+
 @pytest.mark.parametrize("method", ["mlp-ce", "mlp-mse"])
-def test_an_mlp_with_the_shape_of_wstar_is_a_strong_baseline(method):
+def test_an_mlp_with_the_shape_of_wstar_is_a_strong_baseline(method, folds_and_widths):
     x, y = wine()
     scores = []
-    for train, test in StratifiedKFold(10, shuffle=True, random_state=0).split(x, y):
-        widths = [report.width for report in SpectralNetwork(random_state=0).fit(x[train], y[train]).layers_]
+    for train, test, widths in folds_and_widths:
         mlp = METHODS[method].build(0, widths=widths).fit(x[train], y[train])
         assert [report.width for report in mlp.layers_] == widths
         scores.append(mlp.score(x[test], y[test]))

@@ -14,7 +14,7 @@ from nikflows.data.formats.frames import as_pandas
 from nikflows.data.formats.reader import open_table
 from nikflows.data.options import ReadOptions
 from nikflows.data.table import Known
-from tests.data.samples import column_file, warned
+from tests.data.samples import column_file, customers, warned
 from tests.models.conftest import fitted
 
 DEPTHS = np.random.default_rng(0).uniform(1, 9, 40).round(2).tolist()
@@ -151,6 +151,13 @@ def test_a_missing_or_new_zone_is_said(as_text):
         fitted(zoned, "ws").predict(naive)
     with pytest.warns(UserWarning, match="training had none"):
         fitted(naive, "ws").predict(zoned)
+
+
+def test_polars_and_arrow_frames_are_predicted_by_column_name():
+    table = customers(60)
+    model, rows = fitted(table, "ws"), table.iloc[:, -2::-1]
+    for frame in (pa.Table.from_pandas(rows), polars.from_pandas(rows)):
+        np.testing.assert_array_equal(model.predict_proba(frame), model.predict_proba(table))
 
 
 def test_polars_and_arrow_frames_read_as_those_of_pandas():

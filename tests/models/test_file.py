@@ -12,6 +12,7 @@ from nikflows import InputError, load_model
 from nikflows.settings.train import TRAINABLE
 from tests.data.mutation import mutated
 from tests.data.samples import as_text, customers
+from tests.memory import traced_memory
 from tests.models.conftest import fitted
 
 NEW = customers(30, seed=1)
@@ -88,6 +89,20 @@ def test_a_pickle_inside_is_refused_and_not_run(model_file, tmp_path):
 def test_parts_that_do_not_fit_are_damage(model_file, tmp_path, change):
     with pytest.raises(InputError, match="damaged"):
         load_model(rewritten(model_file, tmp_path / "m", change))
+
+
+@pytest.mark.parametrize(
+    ("compression", "understated"), [(zipfile.ZIP_BZIP2, False), (zipfile.ZIP_BZIP2, True), (zipfile.ZIP_LZMA, False)]
+)
+def test_a_member_is_bounded_before_it_is_unpacked(tmp_path, compression, understated):
+    size = 8 * 2**20
+    with zipfile.ZipFile(tmp_path / "m", "w", compression) as archive:
+        archive.writestr("model.json", bytes(size))
+        if understated:
+            archive.getinfo("model.json").file_size = 100
+    with traced_memory() as memory, pytest.raises(InputError, match="damaged" if understated else "unpacks to far"):
+        load_model(tmp_path / "m")
+    assert memory.peak < size / 4
 
 
 def test_any_damage_is_refused_or_harmless(tmp_path):

@@ -42,10 +42,12 @@ def assert_nothing_lost_or_doubled(workspace, cells, folds, data_sets=1):
     found = runs(workspace)
     expected = {("method", "FINISHED"): cells, ("fold", "FINISHED"): cells * folds, ("summary", "FINISHED"): 1}
     expected["baseline", "FINISHED"] = data_sets
+    if data_sets > 1:
+        expected["rank", "FINISHED"] = cells // data_sets
     assert Counter((run.data.tags["level"], run.info.status) for run in found) == expected
     client = mlflow_client(workspace)
     for run in found:
-        assert client.list_artifacts(run.info.run_id) or run.data.tags["level"] == "baseline"
+        assert client.list_artifacts(run.info.run_id) or run.data.tags["level"] in ("baseline", "rank")
         for key in {"test_accuracy", "cv/test_accuracy", "layer/seconds", "layer_mean/H"} & set(run.data.metrics):
             steps = [point.step for point in client.get_metric_history(run.info.run_id, key)]
             assert len(steps) == len(set(steps))

@@ -99,6 +99,8 @@ class Source:
 
 
 class _SmallReads(io.RawIOBase):
+    """zipfile unpacks all the LZMA that it reads, and 4 KB of that holds 29 MB at most."""
+
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
 
