@@ -1,7 +1,7 @@
 """Empty cells and categories as plain numbers, before a row is encoded.
 
-An empty number takes the median, beside a flag. A category gives a flag for each common level. One with many levels
-also gives each level's mean target and its count, so that no level is lost.
+An empty number takes the median, beside a flag. A category gives a flag for each common level. If it has many, the
+other levels give their mean target and their count, so that none is lost.
 """
 
 from dataclasses import dataclass, field, replace
@@ -15,6 +15,7 @@ from .pool import Pool, row_keys
 
 _MOST_FLAGS = 40
 _MANY_LEVELS = 24
+_ROWS_PER_FLAG = 10
 _PARTS = 10
 _PRIOR_ROWS = 10
 """A level's mean is shrunk as if it had this many more rows, of the mean target."""
@@ -30,7 +31,7 @@ class LevelTable:
     flags: np.ndarray
     """Each row's position among the flags, or their number if it has none."""
     statistics: np.ndarray
-    """(rows × statistics): the mean targets, the log count and the position. Empty with few levels."""
+    """(rows × statistics): the mean targets and the log count. Empty with few levels."""
 
     @property
     def n_flags(self) -> int:
@@ -101,7 +102,8 @@ def _level_table(
     rows = LevelTable(column, np.zeros(size), np.zeros(0)).rows(pool.x)
     counts = np.bincount(rows, minlength=size)
     common = np.argsort(-counts, kind="stable")[: min(_MOST_FLAGS, 1 if np.count_nonzero(counts) == 2 else size)]
-    common = common[counts[common] >= (max(2, len(rows) / 1000) if levels > 10 else 1)]
+    fewest = max(_ROWS_PER_FLAG if levels > _MANY_LEVELS else 2, len(rows) / 1000) if levels > 10 else 1
+    common = common[counts[common] >= fewest]
     flags = np.full(size, len(common))
     flags[common] = np.arange(len(common))
     if levels <= _MANY_LEVELS:
@@ -110,12 +112,13 @@ def _level_table(
     sums = np.zeros((_PARTS, size, len(outputs) + 2))
     pulls = pool.masses[:, outputs] - np.outer(pool.weights, prior[outputs])
     np.add.at(sums, (parts, rows), np.column_stack([pulls, pool.weights, np.ones(len(rows))]))
+    # Among rows known to share a level, a mean without a row's label would give that label away.
+    sums[:, common] = 0
     whole = sums.sum(axis=0)
 
     def statistics(totals: np.ndarray, share: float) -> np.ndarray:
         means = totals[:, :-2] / (totals[:, -2:-1] + _PRIOR_ROWS)
-        positions = np.append(np.arange(levels), [levels / 2] * 2)
-        return np.column_stack([means, np.log1p(totals[:, -1].round() / share), positions])
+        return np.column_stack([means, np.log1p(totals[:, -1].round() / share)])
 
     unseeing = np.array([statistics(whole - part, 1 - 1 / _PARTS) for part in sums])
     return LevelTable(column, flags, statistics(whole, 1)), unseeing

@@ -14,7 +14,7 @@ from .targets import Warp, soft_labels
 @stored
 @dataclass(frozen=True)
 class Partition:
-    """Space halved again and again, at the rows' median along their widest direction. Node k has children 2k + 1, 2k + 2."""
+    """Space halved again and again, at the median along the widest direction. Node k has children 2k + 1, 2k + 2."""
 
     directions: np.ndarray
     thresholds: np.ndarray

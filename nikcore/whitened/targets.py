@@ -77,7 +77,7 @@ class Targets:
 @stored
 @dataclass(frozen=True)
 class Warp:
-    """t = sign(u) ((1 + |u|)ᵖ − 1) / p with u = (z − origin) / unit, which pulls in a long tail. At p = 0 it is a log."""
+    """t = sign(u) ((1 + |u|)ᵖ − 1) / p with u = (z − origin) / unit, which pulls in a long tail. p = 0 is a log."""
 
     origin: float
     unit: float

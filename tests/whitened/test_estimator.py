@@ -10,7 +10,7 @@ from sklearn.datasets import load_wine, make_classification
 from sklearn.utils.estimator_checks import check_estimator
 from threadpoolctl import threadpool_limits
 
-from nikcore import WhitenedNetwork
+from nikcore import WhitenedNetwork, WhitenedRegressor
 from nikcore.layerwise.report import StopReason
 from nikcore.storage.state import export_network, restore_network
 from nikcore.whitened import problem
@@ -24,8 +24,9 @@ def wine():
     return X, y, WhitenedNetwork(random_state=0).fit(X, y)
 
 
-def test_it_passes_scikit_learns_checks():
-    results = check_estimator(WhitenedNetwork(), on_fail=None, on_skip=None)
+@pytest.mark.parametrize("estimator", [WhitenedNetwork, WhitenedRegressor])
+def test_it_passes_scikit_learns_checks(estimator):
+    results = check_estimator(estimator(), on_fail=None, on_skip=None)
     assert [result["check_name"] for result in results if result["status"] == "failed"] == []
 
 

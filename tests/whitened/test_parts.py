@@ -4,7 +4,7 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import fractional_matrix_power
 from scipy.optimize import minimize
-from scipy.stats import rankdata
+from scipy.stats import kurtosis, rankdata
 
 from nikcore.blocks.rows import Rows
 from nikcore.calibration import softmax
@@ -12,8 +12,9 @@ from nikcore.whitened.blend import blend_weights
 from nikcore.whitened.calibration import ScoreLink
 from nikcore.whitened.encoding import RowEncoding
 from nikcore.whitened.metric import LayerMetric
-from nikcore.whitened.pool import count_occurrences, row_keys
+from nikcore.whitened.pool import masses_in, row_keys
 from nikcore.whitened.recipe import Recipe
+from nikcore.whitened.targets import Targets, Warp
 
 
 def test_a_number_has_unit_variance_in_both_views_and_a_flag_stays_0_or_1():
@@ -75,4 +76,13 @@ def test_occurrences_are_counted_over_all_chunks():
     x, y = rng.integers(0, 5, (9000, 2)).astype(float), rng.integers(0, 2, 9000)
     wanted = np.array([[4.0, 1], [9, 9], [0, 0]])
     expected = [np.bincount(y[(x == row).all(axis=1)], minlength=2) for row in wanted]
-    assert_array_equal(count_occurrences(Rows.from_arrays(x, y, 2), wanted), expected)
+    assert_array_equal(masses_in(Rows.from_arrays(x, y, 2), Targets(np.full(2, 0.5), np.ones(2)), wanted), expected)
+
+
+def test_a_warp_pulls_in_a_long_tail_on_either_side_and_can_be_undone():
+    rng = np.random.default_rng(0)
+    assert Warp.fit(rng.normal(size=2000)) is None
+    for z in (rng.lognormal(size=2000), -rng.lognormal(sigma=2, size=2000), rng.standard_t(2, 2000)):
+        warp = Warp.fit(z)
+        assert kurtosis(warp(z)) < kurtosis(z) / 3
+        assert_allclose(warp.inverse(warp(z)), z, atol=1e-8)

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from nikcore.blocks.rows import Rows
 from nikcore.hsic import Labels
-from nikcore.whitened.activation import RadialActivation
+from nikcore.whitened.activation import SMOOTHING, RadialActivation
 from nikcore.whitened.metric import LayerMetric
 from nikcore.whitened.pool import Witnesses
 from nikcore.whitened.problem import Problem
@@ -37,7 +37,7 @@ def with_copies():
 def system_and_reference(kind, problem, x, y, gaussian):
     """A system, and a function that refits it on some of the original rows."""
     view, witnesses = problem.views[False], problem.folds[0]
-    z, weights = problem.encoding(x, False), problem.pool.class_weights[y]
+    z, weights = problem.encoding(x, False), CLASS_WEIGHTS[y] * problem.pool.weights.sum() / CLASS_WEIGHTS[y].sum()
     centres, used = None, np.ones(len(x), bool)
     if kind == "exact":
         system = problem.exact_system(view, witnesses, SIGMA, gaussian)
@@ -47,7 +47,7 @@ def system_and_reference(kind, problem, x, y, gaussian):
         used = (x[:, None] == problem.pool.x[chosen]).all(axis=2).any(axis=1)
     else:
         centres = view[::2]
-        activation = RadialActivation(centres, SIGMA, gaussian)
+        activation = RadialActivation(centres, SIGMA, gaussian, SMOOTHING)
         if kind == "nystrom":
             system = problem.pool_system(view, witnesses, activation)
         else:
@@ -56,7 +56,7 @@ def system_and_reference(kind, problem, x, y, gaussian):
 
     def refit(rows, at):
         rows = rows & used
-        return ridge_scores(z[rows], y[rows], weights[rows], problem.labels.shares, at, SIGMA, gaussian, RIDGE, centres)
+        return ridge_scores(z[rows], y[rows], weights[rows], problem.targets.prior, at, SIGMA, gaussian, RIDGE, centres)
 
     return system, refit
 
@@ -72,7 +72,7 @@ def test_scores_equal_those_of_a_refit_without_the_row_and_its_copies(kind, gaus
     assert copies.sum(axis=1).max() > 1
 
     def scores(coefficients):
-        return system.activation.combine(view, coefficients) + problem.labels.shares
+        return system.activation.combine(view, coefficients) + problem.targets.prior
 
     assert_allclose(scores(solution.coefficients), refit(np.ones(len(x), bool), view), atol=1e-3)
     assert_allclose(scores(solution.blind()), refit(~copies.any(axis=0), view), atol=1e-3)
@@ -86,10 +86,10 @@ def test_rows_that_recur_by_chance_are_left_out_one_at_a_time():
     problem = make_problem(x, y)
     system, refit = system_and_reference("exact", problem, x, y, False)
     witnesses, expected = system.witnesses, []
-    for row, label in zip(witnesses.rows[witnesses.case_rows], witnesses.case_labels, strict=True):
+    for row, label in zip(witnesses.rows[witnesses.case_rows], problem.pool.case_y[witnesses.cases], strict=True):
         one = np.flatnonzero((x == problem.pool.x[row]).all(axis=1) & (y == label))[0]
         expected.append(refit(np.arange(90) != one, problem.views[False][[row]]))
-    assert sum(len(fold.case_rows) for fold in problem.folds) == 90
+    assert sum(problem.pool.case_copies[fold.cases].sum() for fold in problem.folds) == 90
     assert_allclose(system.solve(RIDGE).held_out, np.vstack(expected), atol=1e-3)
 
 
@@ -100,10 +100,10 @@ def test_float32_sums_keep_a_badly_conditioned_system_accurate(panel, monkeypatc
     z = rng.normal(size=(5000, 2)).astype(np.float32)
     y = (np.sin(4 * z[:, 0]) > z[:, 1]).astype(int)
     prior, none = np.bincount(y) / len(y), np.zeros(0, int)
-    witnesses = Witnesses(none, none, none, np.zeros(0), np.zeros((0, 2)))
+    witnesses = Witnesses(none, none, none, np.zeros((0, 2)), np.zeros(0), np.zeros((0, 2)))
     activation, masses = RadialActivation(z[:300], 15.0, False), np.eye(2)[y]
     system = NystromSystem.build(activation, partial(over_pool, z, masses), prior, witnesses, z[:0], masses[:0])
-    expected = ridge_scores(z, y, np.ones(len(y)), prior, z[-500:], 15.0, False, 1e-3, z[:300])
+    expected = ridge_scores(z, y, np.ones(len(y)), prior, z[-500:], 15.0, False, 1e-3, z[:300], smoothing=0)
     assert_allclose(activation.combine(z[-500:], system.solve(1e-3).coefficients) + prior, expected, atol=2e-3)
 
 
@@ -113,7 +113,7 @@ def test_gradients_equal_finite_differences_through_a_metric(gaussian):
     metric = LayerMetric(np.array([3, 0, 1]), rng.normal(size=(2, 2)), np.array([0.5]))
     linear = metric(np.eye(4)).astype(float)
     x, coefficients = rng.normal(size=(5, 4)), rng.normal(size=(5, 20)).astype(np.float32)
-    activation = RadialActivation(metric(rng.normal(size=(20, 4))), SIGMA, gaussian)
+    activation = RadialActivation(metric(rng.normal(size=(20, 4))), SIGMA, gaussian, SMOOTHING)
 
     def value(points):
         return (kernel(points @ linear, activation.centres, SIGMA, gaussian) * coefficients).sum(axis=1)
