@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,10 @@ def describe(dataset: Dataset) -> dict[str, Any]:
     types = {column.name: column for column in dataset.schema.features}
     features, columns = dataset.features, []
     missing = dataset.features.isna().sum().to_dict()
-    for name in dataset.schema.columns:
+    items = defaultdict(list)
+    for column in types.values():
+        items[column.source].append(column.name)
+    for name in (name for source in dataset.schema.columns for name in items.get(source, [source])):
         if name in types:
             cells = features[name]
             present = cells[cells.notna()] if missing[name] else cells

@@ -75,7 +75,7 @@ def _as_in_training(table: Table, dataset: Dataset) -> list[str]:
         return schema.columns
     spelt = {name_key(name): name for name in schema.columns if name not in table.columns}
     columns = [name if name in schema.columns else spelt.pop(name_key(name), name) for name in table.columns]
-    needed = [*(column.name for column in schema.features), schema.label, *([schema.time.name] if schema.time else [])]
+    needed = [*(c.source for c in schema.features), schema.label, *([schema.time.name] if schema.time else [])]
     if lacks := [name for name in dict.fromkeys(needed) if name not in columns]:
         raise InputError(
             f"{table.name} lacks {names(lacks)}, which {dataset.name} has. Give the test file the same columns."

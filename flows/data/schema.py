@@ -27,6 +27,12 @@ class ColumnType:
     """Numbers that stand for an empty cell, such as -9999."""
     zone: str | None = None
     """The time zone or offset that its times had, "" for none, and None if a model file does not say."""
+    item_of: tuple[str, int, int] | None = None
+    """For a number from a list: the column that holds the lists, its place in them, and their length."""
+
+    @property
+    def source(self) -> str:
+        return self.item_of[0] if self.item_of else self.name
 
 
 @dataclass(frozen=True)

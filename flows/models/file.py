@@ -137,7 +137,7 @@ def _goal(document: dict[str, Any]) -> Goal:
 
 def _check_parts(model: Predictor) -> None:
     kinds = {column.name: _ENCODER_OF[column.kind] for column in model.schema.features}
-    if not kinds or not {*kinds, model.label} <= set(model.schema.columns):
+    if not kinds or not {*(c.source for c in model.schema.features), model.label} <= set(model.schema.columns):
         raise ValueError("its features are not among its columns")
     if any(kinds.get(encoder.column) != encoder.kind for encoder in model.preprocessor.encoders):
         raise ValueError("its preprocessing does not match its columns")

@@ -34,16 +34,17 @@ def known_to(model: Predictor) -> Known:
     values = {*map(key, levels), *map(key, model.classes)}
     if any(column.kind == "boolean" for column in model.needed_types):
         values |= set(TRUTH)
-    names = frozenset(map(name_key, model.features))
+    names = frozenset(name_key(column.source) for column in model.needed_types)
     return Known(names, frozenset(values), model.schema.has_header, model.schema.reading)
 
 
 def match_columns(model: Predictor, table: Table, first: Block, options: ReadOptions) -> Match:
     places = _by_name(model, table) if table.has_header else {}
-    if not table.has_header or not (model.schema.has_header or any(name in places for name in model.features)):
+    if not table.has_header or not (model.schema.has_header or any(c.source in places for c in model.needed_types)):
         places = _by_position(model, table, first, options)
-    if missing := [name for name in model.features if name not in places]:
-        raise _missing(missing, table, places)
+    places |= {c.name: places[c.source] for c in model.needed_types if c.name not in places and c.source in places}
+    if missing := [column.source for column in model.needed_types if column.name not in places]:
+        raise _missing(list(dict.fromkeys(missing)), table, places)
     taken = set(places.values())
     ids = {name: places[name] for name in model.schema.ids if name in places}
     ids |= {name: i for i, name in enumerate(table.columns) if i not in taken and _names_rows(name, i, table, first)}
@@ -62,7 +63,7 @@ def _names_rows(name: str, place: int, table: Table, first: Block) -> bool:
 
 def _by_name(model: Predictor, table: Table) -> dict[str, int]:
     exact = {name: place for place, name in enumerate(table.columns)}
-    places = {name: exact[name] for name in model.schema.columns if name in exact}
+    places = {name: exact[name] for name in (*model.schema.columns, *model.features) if name in exact}
     alike: dict[str, list[int]] = {}
     for place, name in enumerate(table.columns):
         if name not in places:
@@ -75,7 +76,7 @@ def _by_name(model: Predictor, table: Table) -> dict[str, int]:
 
 def _by_position(model: Predictor, table: Table, first: Block, options: ReadOptions) -> dict[str, int]:
     """Training's order, with or without the label and the columns that training left out."""
-    everything, features = model.schema.columns, [column.name for column in model.schema.features]
+    everything, features = model.schema.columns, list(dict.fromkeys(c.source for c in model.schema.features))
     used = {*features, model.label}
     layouts = {
         "in training's order": everything,
@@ -105,7 +106,7 @@ def _by_position(model: Predictor, table: Table, first: Block, options: ReadOpti
 def _oddness(model: Predictor, table: Table, first: Block, layout: list[str], options: ReadOptions) -> float:
     """How many cells would be unlike any in training if the columns were laid out so."""
     reader = ColumnReader(
-        replace(table, notes=[]), model.needed_types, options, [layout.index(n) for n in model.features]
+        replace(table, notes=[]), model.needed_types, options, [layout.index(c.source) for c in model.needed_types]
     )
     try:
         typed = reader.read(first.take(np.arange(min(len(first), 1000))))

@@ -87,7 +87,7 @@ def _signature(model: Model) -> ModelSignature:
 
     It would refuse whole numbers or "" as doubles, and categories or an empty column as strings.
     """
-    inputs = [ColSpec(AnyType(), name) for name in model.features]
+    inputs = [ColSpec(AnyType(), name) for name in dict.fromkeys(column.source for column in model.needed_types)]
     outputs = [ColSpec("double" if model.target.is_number else "string", PREDICTION)]
     outputs += [ColSpec("double", PROBABILITY + name) for name in model.classes]
     return ModelSignature(Schema([*inputs]), Schema([*outputs]), ParamSchema([ParamSpec("coverage", "double", None)]))
@@ -105,4 +105,8 @@ def _example(model: Model, features: pd.DataFrame) -> pd.DataFrame:
     columns = {
         name: cells if cells.dtype.kind == "f" else cells.where(cells.notna(), None) for name, cells in plain.items()
     }
+    for source in dict.fromkeys(column.source for column in model.needed_types if column.item_of):
+        items = [column.name for column in model.schema.features if column.source == source]
+        columns = {name: cells for name, cells in columns.items() if name not in items}
+        columns[source] = features.loc[example.index, items].apply(lambda row: str(row.tolist()), axis=1)
     return pd.DataFrame(columns).reset_index(drop=True)

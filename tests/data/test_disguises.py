@@ -9,7 +9,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from nikflows import InputError, load_model
+from nikflows.data.cells.dates import local_to_utc
 from nikflows.data.dataset import load_dataset
+from nikflows.data.description import describe
 from nikflows.data.formats.frames import as_pandas
 from nikflows.data.formats.reader import open_table
 from nikflows.data.options import ReadOptions
@@ -73,8 +76,31 @@ def test_cut_ages_with_an_empty_cell():
     assert bands.dropna().tolist() == ["(0, 18]", "(18, 65]", "(0, 18]"]
 
 
-def test_lists_are_named(through):
-    assert warned(through(list(np.random.default_rng(0).random((8, 4)))), "'x'", "list")
+def test_lists_of_numbers_are_columns(through):
+    vectors = np.random.default_rng(0).normal(size=(12, 30)).round(3)
+    dataset = through([*vectors[:-1], None])
+    vectors[-1] = np.nan
+    assert list(dataset.features) == ["z", *(f"x[{at}]" for at in range(30))]
+    np.testing.assert_array_equal(dataset.features.iloc[:, 1:], vectors)
+    assert [column["name"] for column in describe(dataset)["columns"]] == [*dataset.features, "label"]
+
+
+@pytest.mark.parametrize("cells", [[list(range(n)) for n in range(1, 9)], [["a", word] for word in "bcdefghi"]])
+def test_other_lists_are_named(through, cells):
+    assert warned(through(cells), "'x'", "lists", "plain text")
+
+
+@pytest.mark.parametrize("method", ["ws", "whitened"])
+def test_a_model_takes_lists_or_their_columns(method, tmp_path):
+    table = framed([[at % 2 + noise, noise, 0] for at, noise in enumerate(np.array(DEPTHS) / 100)])
+    fitted(table, method).save(tmp_path / "m.nik")
+    model = load_model(tmp_path / "m.nik")
+    for rows in (table, table.astype({"x": str}), table.iloc[:, :2].to_numpy(), load_dataset(table).features):
+        assert model.predict(rows).tolist() == ["0", "1"] * 20
+    with pytest.raises(InputError, match="'x' should hold a list of 3 numbers"):
+        model.predict(framed([[1, 2]]))
+    with pytest.raises(InputError, match=r"lacks 1 column that the model needs: 'x'\."):
+        model.predict(table[["z"]])
 
 
 @pytest.mark.parametrize(
@@ -142,15 +168,31 @@ def test_letters_among_fractions_are_codes_only_where_the_fractions_recur(read):
 
 
 @pytest.mark.parametrize("as_text", [False, True])
-def test_a_missing_or_new_zone_is_said(as_text):
+def test_times_with_no_zone_take_that_of_training_and_a_new_zone_is_said(as_text):
     local = pd.Series(pd.date_range("2025-01-01 08:00", periods=30, freq="7h"))
     naive, zoned = (
         framed(times.astype(str) if as_text else times) for times in (local, local.dt.tz_localize("Asia/Tokyo"))
     )
+    model = fitted(zoned, "ws")
     with pytest.warns(UserWarning, match="have no zone"):
-        fitted(zoned, "ws").predict(naive)
+        np.testing.assert_array_equal(model.predict_proba(naive), model.predict_proba(zoned))
     with pytest.warns(UserWarning, match="training had none"):
         fitted(naive, "ws").predict(zoned)
+
+
+@pytest.mark.parametrize(
+    ("zone", "clock", "utc"),
+    [
+        ("Europe/Berlin", "2025-07-01T12:00", "2025-07-01T10:00"),
+        ("Europe/Berlin", "2025-10-26T02:30", "2025-10-26T01:30"),
+        ("Europe/Berlin", "2025-03-30T02:30", "2025-03-30T01:30"),
+        ("-0330", "2025-01-01T00:00", "2025-01-01T03:30"),
+        ("+09", "9999-12-31T23:00", "9999-12-31T14:00"),
+    ],
+)
+def test_local_times_follow_their_zones_rules(zone, clock, utc):
+    clock, utc = (np.array([time], "datetime64[s]").astype(float) for time in (clock, utc))
+    assert local_to_utc(clock, zone) == utc
 
 
 def test_polars_and_arrow_frames_are_predicted_by_column_name():

@@ -15,10 +15,11 @@ from ..schema import ColumnType
 from ..table import Block, Table, as_text, distinct, is_text
 from ..text import MISSING, counted, key, listing, quoted, tidy
 from .conventions import Conventions
-from .dates import as_datetimes, number_as_date, read_dates, stored_seconds, zone_of
+from .dates import as_datetimes, has_no_zone, local_to_utc, number_as_date, read_dates, stored_seconds, zone_of
 from .disguises import is_fill
 from .inference import unit_fits
 from .levels import TRUTH, level_of, loose_key
+from .lists import read_lists
 from .numbers import HOURS, LARGEST_NUMBER, empty_amounts, in_hours, read_numbers
 
 _EXPECTED = {"number": "a finite number", "date": "a date", "boolean": "true or false"}
@@ -53,17 +54,20 @@ class ColumnReader:
         With `settled`, the types come from other rows of this same table, so their conventions are facts, not habits.
         """
         position = {name: index for index, name in enumerate(table.columns)}
-        self._table, self._types = table, types
-        self._places = [position[column.name] for column in types] if places is None else places
+        self._table, self._types, self._names = table, types, set(position)
+        self._places = (
+            [position[c.name if c.name in position else c.source] for c in types] if places is None else places
+        )
         self._present = dict.fromkeys((column.name for column in types), 0)
         self._surprises: dict[str, str] = {}
+        self._lists: dict[str, tuple[np.ndarray, np.ndarray]] = {}
         self.conventions = Conventions(table, options, {column.name: column.convention for column in types})
         if settled:
             self.conventions.of_column = {column.name: column.convention for column in types if column.convention}
         self.unreadable: dict[str, OddCells] = {}
 
     def read(self, block: Block) -> pd.DataFrame:
-        pairs = zip(self._types, self._places, strict=True)
+        pairs, self._lists = zip(self._types, self._places, strict=True), {}
         typed = {column.name: self._column(column, block.columns[place], block) for column, place in pairs}
         return pd.DataFrame(typed, index=pd.RangeIndex(len(block)))
 
@@ -78,9 +82,10 @@ class ColumnReader:
             cells = self.unreadable.get(column.name) if column.kind != "boolean" else None
             if cells and cells.count > self._present[column.name] / 2 and "inf" not in cells.text.lower():
                 unit = f" in {column.unit}" if column.unit else ""
+                expected = f"a list of {column.item_of[2]} numbers" if column.item_of else _EXPECTED[column.kind]
                 raise InputError(
-                    f"{self._table.name}, {self._table.at(cells.row)}: column {quoted(column.name)} should hold "
-                    f"{_EXPECTED[column.kind]}{unit}, as in training, but most of its cells are like "
+                    f"{self._table.name}, {self._table.at(cells.row)}: column {quoted(column.source)} should hold "
+                    f"{expected}{unit}, as in training, but most of its cells are like "
                     f"{quoted(cells.text)}. Mend or empty them, or check the order of the columns."
                 )
 
@@ -117,6 +122,11 @@ class ColumnReader:
         return as_datetimes(values) if column.kind == "date" else values
 
     def _numbers(self, column: ColumnType, cells: pa.Array, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        if column.item_of and column.name not in self._names:  # `read_table` gives each item a column
+            source, place, length = column.item_of
+            if source not in self._lists:
+                self._lists[source] = read_lists(cells, length)
+            return self._lists[source][0][:, place], self._lists[source][1][:, place]
         if not is_text(cells) and not pa.types.is_timestamp(cells.type):
             values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
             return values, np.isnan(values)
@@ -146,10 +156,9 @@ class ColumnReader:
         return unit
 
     def _dates(self, column: ColumnType, cells: pa.Array, block: Block) -> tuple[np.ndarray, np.ndarray]:
-        self._note_other_zone(column, cells)
         if pa.types.is_timestamp(cells.type):
             seconds = stored_seconds(cells)
-            return seconds, np.isnan(seconds)
+            return self._in_zone(column, cells, seconds), np.isnan(seconds)
         cells = as_text(cells)
         readings = read_dates(cells)
         seconds = self.conventions.values(column.name, "date", readings, block, cells)
@@ -160,20 +169,22 @@ class ColumnReader:
                     f"Numbers in the date column {quoted(column.name)} are read as a spreadsheet's day counts "
                     "(45322), or as year, month and day (20240131)."
                 )
-        return seconds, readings.empty
+        return self._in_zone(column, cells, seconds), readings.empty
 
-    def _note_other_zone(self, column: ColumnType, cells: pa.Array) -> None:
-        zone = None if column.zone in (None, "UTC") else zone_of(cells)
-        if zone == "" and column.zone:
-            self._surprises[f"zone of {column.name}"] = (
-                f"The times in column {quoted(column.name)} have no zone, and are read as UTC, but those in training "
-                f"were in {column.zone}. If these are local times too, give them their zone or offset."
-            )
-        elif zone not in (None, "", "UTC") and column.zone == "":
+    def _in_zone(self, column: ColumnType, cells: pa.Array, seconds: np.ndarray) -> np.ndarray:
+        """Times that state no zone are in the one that the column had in training."""
+        if column.zone == "" and (zone := zone_of(cells)) not in (None, "", "UTC"):
             self._surprises[f"zone of {column.name}"] = (
                 f"The times in column {quoted(column.name)} have the zone {zone}, and are converted to UTC, but those "
                 "in training had none. If those were local times, remove the zone from these."
             )
+        if column.zone and column.zone != "UTC" and (local := has_no_zone(cells) & ~np.isnan(seconds)).any():
+            self._surprises[f"zone of {column.name}"] = (
+                f"Times in column {quoted(column.name)} have no zone, and are taken to be in {column.zone}, as others "
+                "were in training. If they are not, give them their zone or offset."
+            )
+            return np.where(local, local_to_utc(seconds, column.zone), seconds)
+        return seconds
 
     def _booleans(self, column: ColumnType, cells: pa.Array, block: Block) -> tuple[np.ndarray, np.ndarray]:
         texts, which = distinct(cells)

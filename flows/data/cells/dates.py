@@ -5,6 +5,7 @@ import re
 from datetime import date
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -99,6 +100,21 @@ def zone_of(column: pa.Array) -> str | None:
     zones = pc.extract_regex(texts, _ZONE).drop_null()
     zone = zones[0]["zone"].as_py().upper() if len(zones) else ""
     return "UTC" if zone in ("Z", "GMT") or (zone and not zone.strip("+-:0")) else zone
+
+
+def has_no_zone(column: pa.Array) -> np.ndarray:
+    if pa.types.is_timestamp(column.type):
+        return np.full(len(column), not column.type.tz)
+    return ~np.asarray(pc.match_substring_regex(column, _ZONE))
+
+
+def local_to_utc(seconds: np.ndarray, zone: str) -> np.ndarray:
+    """`zone` is a name or an offset. An hour that the clocks repeat or skip is taken as winter time."""
+    if offset := re.fullmatch(r"([+-][0-9]{2}):?([0-9]{2})?", zone):
+        zone = f"{offset[1]}:{offset[2] or '00'}"
+    clock = np.nan_to_num(seconds).clip(-2e9, 7e9)  # zones have no rules for an open end such as the year 9999
+    local = pd.DatetimeIndex(as_datetimes(clock)).tz_localize(zone, ambiguous=False, nonexistent=pd.Timedelta(hours=1))
+    return np.asarray(seconds - clock + local.as_unit("s").asi8)
 
 
 def stored_seconds(column: pa.Array) -> np.ndarray:

@@ -157,8 +157,8 @@ def _words(name: str, cells: pa.Array, table: Table, as_category: bool) -> Colum
     rows = sum(counts.values())
     if len(counts) > max(rows / 2, 4) and all(text[0] + text[-1] in ("[]", "{}") for text in counts):
         table.notes.append(
-            f"Column {quoted(name)} holds a list or a mapping in each cell, which is read as plain text. To use the "
-            "numbers in it, such as those of an embedding, give each a column of its own."
+            f"Column {quoted(name)} holds lists or mappings, which are read as plain text. Only lists of numbers that "
+            "have one length become columns. To use other items, give each a column of its own."
         )
     if counts and len(counts) < 20 and not as_category and is_boolean({loose_key(text) for text in counts}):
         return ColumnType(name, "boolean")

@@ -20,6 +20,7 @@ from .columns import ColumnReader
 from .identifiers import id_reason, is_whole, named_like_an_id
 from .inference import has_padded_codes, infer_type
 from .labels import check_classes, has_label
+from .lists import list_types
 from .task import has_number, number_type
 
 
@@ -89,9 +90,11 @@ def assign_roles(table: Table, block: Block, options: ReadOptions, total_rows: i
     left_out = dict.fromkeys(drop, "given to --drop") | ({group: "the group"} if group and group not in keep else {})
     candidates = [name for name in columns if name != label and name not in left_out]
     padded = {name for name in candidates if name not in keep and has_padded_codes(cells[name])}
-    types = [
-        infer_type(n, cells[n], table, as_category=n in categorical or n in padded, kept=n in keep) for n in candidates
-    ]
+    types: list[ColumnType] = []
+    for name in candidates:
+        items = [] if name in categorical else list_types(name, cells[name], table, options)
+        as_category = name in categorical or name in padded
+        types += items or [infer_type(name, cells[name], table, as_category=as_category, kept=name in keep)]
     reader = ColumnReader(table, types, options)
     features = reader.read(block)
     types = reader.settled_types
@@ -99,7 +102,7 @@ def assign_roles(table: Table, block: Block, options: ReadOptions, total_rows: i
     ids: dict[str, str] = {}
     codes: dict[str, ColumnType] = {}
     for column, (name, values) in zip(types, features.items(), strict=True):
-        if name in keep or name in categorical:
+        if name in keep or name in categorical or column.item_of:
             continue
         named = name not in table.unnamed
         if reason := id_reason(name, values, first=name == columns[0], named=named, total_rows=total_rows):
