@@ -43,6 +43,12 @@ def test_durations_are_hours(through):
     np.testing.assert_array_equal(through(pd.to_timedelta(hours, "h")).features["x"], hours)
 
 
+def test_calendar_intervals_are_hours():
+    waits = pa.array([pa.MonthDayNano([2, 1, 1800 * 10**9]), None, pa.MonthDayNano([0, 0, 0])])
+    table = pa.table({"x": waits, "label": ["a", "b", "a"]})
+    np.testing.assert_array_equal(load_dataset(table).features["x"], [1485.5, np.nan, 0])
+
+
 def test_durations_as_others_write_them(read):
     cells = ["1 day, 2:30:00", "3:15:00", "PT1H30M", "P1DT6H", "2h 45m", "P2D", "30m", "3 days", "1200:30:00", "-01:30"]
     assert read(column_file(cells)).features["x"].tolist() == [26.5, 3.25, 1.5, 30, 2.75, 48, 0.5, 72, 1200.5, -1.5]
@@ -85,6 +91,11 @@ def test_lists_of_numbers_are_columns(through):
     assert [column["name"] for column in describe(dataset)["columns"]] == [*dataset.features, "label"]
 
 
+def test_pairs_in_brackets_are_lists_and_amounts_in_brackets_are_not(through):
+    assert through([(depth, 2 * depth) for depth in DEPTHS]).features["x[0]"].tolist() == DEPTHS
+    assert through([f"(1,{at:03}.50)" for at in range(9)]).features["x"].tolist() == [-1000.5 - at for at in range(9)]
+
+
 @pytest.mark.parametrize("cells", [[list(range(n)) for n in range(1, 9)], [["a", word] for word in "bcdefghi"]])
 def test_other_lists_are_named(through, cells):
     assert warned(through(cells), "'x'", "lists", "plain text")
@@ -118,12 +129,26 @@ def test_fill_values_are_empty(through, fills):
         ([*DEPTHS, 9999], False),
         ([*DEPTHS, 9999, 9999], True),
         ([-999, -999, -850.5, *DEPTHS], False),
+        ([-99, -99, -87, -80, -74], False),
+        ([-999999899.75, *DEPTHS], False),
         ([1e21, 3e22, 5e24, 2e23], False),
     ],
 )
 def test_real_extremes_stay(read, cells, doubted):
     dataset = read(column_file(cells))
     assert (dataset.features["x"].tolist(), warned(dataset, "far from the rest")) == (cells, doubted)
+
+
+def test_a_recurring_fill_is_found_below_widely_spread_values(read):
+    heights = np.linspace(-3000, 8000, 30).round(2).tolist()
+    np.testing.assert_array_equal(read(column_file([*heights, -9999, -9999])).features["x"], [*heights, np.nan, np.nan])
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_an_index_whose_numbers_repeat_is_no_feature(kind, tmp_path):
+    joined = pd.concat([framed(DEPTHS[:20]), framed(DEPTHS[20:])]).sample(frac=1, random_state=0)
+    getattr(joined, f"to_{kind}")(tmp_path / "t")
+    assert list(load_dataset(tmp_path / "t").features) == ["z", "x"]
 
 
 def test_a_model_empties_the_fills_of_training_and_keep_does_not(read):

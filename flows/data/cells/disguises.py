@@ -27,6 +27,11 @@ def is_fill(values: np.ndarray, fills: list[float]) -> np.ndarray:
     return found
 
 
+def _is_customary(size: float) -> bool:
+    """Up to the rounding of float32, which gives no large number a fraction."""
+    return size > _HUGE or (np.abs(size / _USUAL_FILLS - 1).min() <= 1e-7 and (size < 1e4 or size.is_integer()))
+
+
 def find_fills(values: np.ndarray) -> tuple[list[float], list[float]]:
     """The customary values at a column's ends that lie far from all the others: the sure ones, and the doubtful.
 
@@ -35,7 +40,7 @@ def find_fills(values: np.ndarray) -> tuple[list[float], list[float]]:
     sure, doubtful, rest = list[float](), list[float](), values[np.abs(values) <= LARGEST_NUMBER]
     for end in (np.min, np.min, np.max):
         extreme = float(end(rest)) if len(rest) else 0.0
-        if abs(extreme) < _HUGE and np.abs(abs(extreme) / _USUAL_FILLS - 1).min() > 1e-7:
+        if not _is_customary(abs(extreme)):
             continue
         others = rest[~is_fill(rest, [extreme])]
         if len(others) < 3:
@@ -45,7 +50,8 @@ def find_fills(values: np.ndarray) -> tuple[list[float], list[float]]:
         if abs(extreme) > _HUGE:
             found = sure if gap > 0.9 * abs(extreme) > 1e6 * spread else None
         elif extreme < 0:
-            found = sure if gap > (1 if is_repeated else 3) * spread or (is_repeated and others.min() >= 0) else None
+            far = 3 if not is_repeated else 1 if extreme > -9999 else 0.2  # -99 and -999 are also refunds
+            found = sure if gap > far * spread or (is_repeated and others.min() >= 0) else None
         else:
             found = doubtful if is_repeated and gap > 3 * spread and extreme > others.max() else None
         if found is not None:

@@ -10,18 +10,18 @@ from ..table import Table, as_text, is_text
 from ..text import quoted
 from .numbers import empty_amounts, read_numbers
 
-_LIST = r"^(?:\[[^\[\]]*\]|\{[^{}]*\})$"
+_LIST = r"^(?:\[[^\[\]]*\]|\{[^{}]*\}|\(.*, .*\))$"
 
 
 def _split(cells: pa.Array) -> pa.Array:
     """JSON, Python and PostgreSQL put commas between the items, and NumPy spaces. It prints np.float64(1.5)."""
     bare = pc.replace_substring_regex(cells, r"np\.\w+\(([^()]*)\)", r"\1")
-    return pc.split_pattern_regex(pc.utf8_trim(bare, "[]{} \n"), r"[,\s]+")
+    return pc.split_pattern_regex(pc.utf8_trim(bare, "[]{}() \n"), r"[,\s]+")
 
 
 def list_types(name: str, cells: pa.Array, table: Table, options: ReadOptions) -> list[ColumnType]:
     """Empty unless the lists have one length and mostly differ: a few that recur, such as [0, 18], are levels."""
-    if not is_text(cells) or not pc.any(pc.match_substring_regex(cells[:1000], r"^[\[{]")).as_py():
+    if not is_text(cells) or not pc.any(pc.match_substring_regex(cells[:1000], r"^[\[{(]")).as_py():
         return []
     lists = cells.filter(pc.match_substring_regex(cells, _LIST))
     lists = lists.filter(pc.not_equal(lists, "[]"))

@@ -105,7 +105,11 @@ def assign_roles(table: Table, block: Block, options: ReadOptions, total_rows: i
         if name in keep or name in categorical or column.item_of:
             continue
         named = name not in table.unnamed
-        if reason := id_reason(name, values, first=name == columns[0], named=named, total_rows=total_rows):
+        first = name == columns[0]
+        reason = id_reason(name, values, first=first, named=named, total_rows=total_rows)
+        if not reason and first and table.has_header and not named and is_whole(values):
+            reason = "it comes first and has no name, as a data frame's index does"
+        if reason:
             ids[name], left_out[name] = reason, "an id"
         elif name in padded or (named and named_like_an_id(name) and is_whole(values)):
             codes[name] = ColumnType(name, "category") if column.kind == "number" else column

@@ -92,6 +92,9 @@ def plain_column(column: pa.Array, reading: int = READING) -> pa.Array:
         return column.cast(pa.timestamp("s", getattr(kind, "tz", None) if reading > 1 else None), safe=False)
     if pa.types.is_duration(kind):
         return pa.array(column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "h"))
+    if pa.types.is_interval(kind) and reading > 1:  # as DuckDB and PostgreSQL's drivers give a duration
+        hours = [cell and 730.5 * cell.months + 24 * cell.days + cell.nanoseconds / 3.6e12 for cell in column.tolist()]
+        return pa.array(hours, pa.float64())
     try:
         if pa.types.is_nested(kind):
             raise pa.ArrowNotImplementedError
