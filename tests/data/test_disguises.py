@@ -54,6 +54,25 @@ def test_durations_as_others_write_them(read):
     assert read(column_file(cells)).features["x"].tolist() == [26.5, 3.25, 1.5, 30, 2.75, 48, 0.5, 72, 1200.5, -1.5]
 
 
+def test_durations_in_several_units(read):
+    cells = ["2 hours, 30 minutes", "1 year 2 mons", "1h15m0.0s", "-2.01:15:00", "1 week and 2 days", "3d5d", "3 mons"]
+    np.testing.assert_array_equal(
+        read(column_file(cells)).features["x"], [2.5, 10227, 1.25, -49.25, 216, np.nan, 2191.5]
+    )
+
+
+def test_iso_weeks_are_their_mondays(read):
+    days = read(column_file(["2025-W01", "2024-W10", "2020-W53-7"])).features["x"]
+    assert days.astype(str).tolist() == ["2024-12-30", "2024-03-04", "2021-01-03"]
+
+
+def test_decimals_are_amounts_though_a_block_has_only_whole_ones(tmp_path):
+    for part, cells in enumerate([["1", "20"], ["2.5", "7"]]):
+        amounts = pa.array(map(decimal.Decimal, cells), pa.decimal128(38, 9))
+        pq.write_table(pa.table({"x": amounts, "label": ["a", "b"]}), tmp_path / f"{part}.parquet")
+    assert load_dataset(tmp_path).features["x"].tolist() == [1, 20, 2.5, 7]
+
+
 @pytest.mark.parametrize("form", ["{d}.{m}.{y}", "{m}/{d}/{y}", "{y}-{m}-{d}T00:00:00Z"])
 def test_an_open_end_is_a_date(read, form):
     days = ["2024-01-25", "2023-02-01", "9999-12-31", "0001-01-01"]
@@ -163,9 +182,10 @@ def test_long_codes_stay_apart(through, first):
     assert through(codes).features["x"].tolist() == list(map(str, codes))
 
 
-def test_long_decimal_codes_stay_apart(tmp_path):
-    codes = [10**30 + at % 4 for at in range(20)]
-    table = pa.table({"x": pa.array(map(decimal.Decimal, codes), pa.decimal128(38, 0)), "label": [0, 1] * 10})
+@pytest.mark.parametrize(("first", "scale"), [(10**30, 0), (10**18, 9), (10**25, 9)])
+def test_long_decimal_codes_stay_apart(tmp_path, first, scale):
+    codes = [first + at % 4 for at in range(20)]
+    table = pa.table({"x": pa.array(map(decimal.Decimal, codes), pa.decimal128(38, scale)), "label": [0, 1] * 10})
     pq.write_table(table, tmp_path / "t.parquet")
     assert load_dataset(tmp_path / "t.parquet").features["x"].tolist() == list(map(str, codes))
 

@@ -247,3 +247,9 @@ def test_a_quoted_cell_may_hold_lines_that_are_split_like_rows(read, separator, 
     dataset = read(as_text(table, separator), keep=["note"])
     assert dataset.features["amount"].tolist() == table["amount"].tolist()
     assert dataset.as_typed()["note"][7].split() == notes[7].split()
+
+
+def test_a_quoted_cell_may_hold_a_table_with_another_separator(read):
+    notes = [f"item {row}\n" + "k\tv\tw\n" * 300 for row in range(120)]
+    table = pd.DataFrame({"amount": [row + 0.5 for row in range(120)], "note": notes, "label": ["a", "b"] * 60})
+    assert read(as_text(table, ","), keep=["note"]).features["amount"].tolist() == table["amount"].tolist()

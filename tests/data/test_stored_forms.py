@@ -48,6 +48,13 @@ def test_merged_cells_of_opendocument(frame, tmp_path):
     assert load_dataset(ods(tmp_path / "t.ods", "".join(rows))).features["region"].tolist() == REGIONS
 
 
+@pytest.mark.parametrize("name", ["t.ods", "t.xlsx"])
+def test_the_merged_index_that_pandas_writes(frame, tmp_path, name):
+    regions = ["north"] * 10 + ["south"] * 10 + ["west"] + ["east"] * 9
+    frame.assign(region=regions, shop=["a", "b"] * 15).set_index(["region", "shop"]).to_excel(tmp_path / name)
+    assert load_dataset(tmp_path / name).features["region"].tolist() == regions
+
+
 def encrypted_excel():
     """An OLE container with the one stream that marks an encrypted workbook."""
     end, free = 0xFFFFFFFE, 0xFFFFFFFF
@@ -98,7 +105,8 @@ def test_delta_lake_gives_its_live_rows(frame, tmp_path, monkeypatch):
     write_deltalake(tmp_path / "my lake", frame, partition_by=["region"])
     DeltaTable(tmp_path / "my lake").delete("amount < -0.5")
     live = frame[frame.amount >= -0.5]
-    for folder, rows in (("my lake", live), ("my lake/region=north", live[live.region == "north"])):
+    north = live[live.region == "north"]
+    for folder, rows in (("my lake", live), ("my lake/*/*.parquet", live), ("my lake/region=north", north)):
         assert sorted(load_dataset(tmp_path / folder, ReadOptions(label="label")).features["amount"]) == sorted(
             rows.amount
         )
@@ -126,6 +134,7 @@ def test_linked_partitions_are_read_once(frame, tmp_path):
     [
         ('"dd/MM/yyyy"', "01/02/2024", "2024-02-01"),
         ("'MM/dd/yy hh:mm a'", "01/02/24 01:30 PM", "2024-01-02 13:30"),
+        ("'yyyy-dd-MM kk:mm z'", "2024-01-02 13:30 UTC", "2024-02-01 13:30"),
         ("yyyyMMdd", "20240102", "2024-01-02"),
         ("\"yyyy-MM-dd'T'HH:mm:ss\"", "2024-01-02T03:04:05", "2024-01-02 03:04:05"),
     ],

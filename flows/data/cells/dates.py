@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from datetime import date
 
 import numpy as np
@@ -33,6 +34,7 @@ _DAY_THEN_NAME = re.compile(r"(?P<d>[0-9]{1,2})(?:st|nd|rd|th|\.)?[- /]?(?P<m>[a
 _NAME_THEN_DAY = re.compile(r"(?P<m>[a-z]{3,9})\.?[- ](?:(?P<d>[0-9]{1,2})(?:st|nd|rd|th)?,?[- ])?(?P<y>[12][0-9]{3})")
 _QUARTER = re.compile(r"([12][0-9]{3})[- ]?q([1-4])|q([1-4])[- /]?([12][0-9]{3})", re.IGNORECASE)
 _WEEK = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2})/[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_ISO_WEEK = re.compile(r"[12][0-9]{3}-W[0-9]{2}(?:-[1-7])?")
 _ZONE = r"(?i):[0-9]{2}(?:[.,][0-9]+)? ?(?:[ap]\.?m\.? ?)?(?P<zone>z|utc|gmt|[+-][0-9]{2}:?(?:[0-9]{2})?)$"
 
 
@@ -84,9 +86,12 @@ def read_dates(column: pa.Array) -> Readings:
 
 
 def _first_day(text: str) -> str:
-    """A quarter or a week, as pandas writes its periods, stands for its start."""
+    """A quarter or a week, as pandas or ISO 8601 writes it, stands for its start."""
     if quarter := _QUARTER.fullmatch(text):
         return f"{quarter[1] or quarter[4]}-{3 * int(quarter[2] or quarter[3]) - 2:02}"
+    if _ISO_WEEK.fullmatch(text):
+        with suppress(ValueError):
+            return str(date.fromisoformat(text))
     return week[1] if (week := _WEEK.fullmatch(text)) else text
 
 

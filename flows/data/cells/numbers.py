@@ -6,6 +6,7 @@ import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -30,11 +31,14 @@ _CLOCK = re.compile(r"-?([0-9]{1,5}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?
 _DURATION = re.compile(
     r"-?[0-9]+ days?,? \+?[0-9]{1,2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?"  # as pandas, Python and PostgreSQL write it
     r"|-?P(?:[0-9]+D)?T(?=[0-9])(?:[0-9]+H)?(?:[0-9]+M)?(?:[0-9.]+S)?"  # ISO 8601
-    r"|[0-9]+ ?(?:d|days?|h|hrs?|hours?|m|min)(?: ?[0-9]+ ?(?:h|hrs?|hours?|m|min|minutes?|s|sec|seconds?)){1,3}"
 )
+_DAYS_AND_CLOCK = re.compile(r"(-?)([0-9]{1,5})\.([0-9]{2}):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)")  # .NET
+_SPAN = r"([0-9]+(?:\.[0-9]+)?) ?([a-z]+)"
+_SPANS = re.compile(rf"-?{_SPAN}(?:,? ?(?:and )?{_SPAN}){{1,5}}")
 _ISO_DAYS = re.compile(r"P([0-9]+)([DW])")
 _IN_HOURS: dict[str, float] = {"w": 168, "week": 168, "d": 24, "day": 24, "h": 1, "hr": 1, "hour": 1, HOURS: 1}
 _IN_HOURS |= dict.fromkeys(("m", "min", "minute"), 1 / 60) | dict.fromkeys(("s", "sec", "second"), 1 / 3600)
+_IN_HOURS |= {"year": 8766, "yr": 8766, "month": 730.5, "mon": 730.5, "ms": 1 / 3.6e6}
 _WITH_POINT = re.compile(
     r"(?:[0-9]*|[1-9][0-9]{0,2}([,' ])[0-9]{3}(?:\1[0-9]{3})*|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3})(?:\.[0-9]*)?"
 )
@@ -87,10 +91,8 @@ def parse_number(cell: str) -> tuple[float, float, str]:
         hours = int(clock[1]) % 12 + 12 * (clock[4].lower() == "p") if clock[4] else int(clock[1])
         time = (hours + int(clock[2]) / 60 + float(clock[3] or 0) / 3600) * (-1 if text[0] == "-" else 1)
         return time, time, HOURS
-    if _DURATION.fullmatch(text):
-        with suppress(ValueError, OverflowError):
-            time = pd.Timedelta(text) / pd.Timedelta(hours=1)
-            return time, time, HOURS
+    if (duration := _duration(text)) is not None:
+        return duration, duration, HOURS
     if days := _ISO_DAYS.fullmatch(text):
         return float(days[1]), float(days[1]), days[2].lower()
     bracketed = text.startswith("(") and text.endswith(")")
@@ -111,6 +113,21 @@ def parse_number(cell: str) -> tuple[float, float, str]:
         point, comma = (point, math.nan) if "." in digits else (math.nan, comma) if "," in digits else (point, comma)
     divisor = 100 if unit == "%" else 1  # as a spreadsheet stores it
     return point / divisor, comma / divisor, unit
+
+
+def _duration(text: str) -> float | None:
+    """In hours. Units must fall, as in 2h 45m, since 3d5d is a code."""
+    if _DURATION.fullmatch(text):
+        with suppress(ValueError, OverflowError):
+            return float(pd.Timedelta(text) / pd.Timedelta(hours=1))
+    if clock := _DAYS_AND_CLOCK.fullmatch(text):
+        text = clock.expand(r"\1\2d \3h \4m \5s")
+    if not _SPANS.fullmatch(text):
+        return None
+    spans = [(float(count), _IN_HOURS.get(unit_key(unit), math.nan)) for count, unit in re.findall(_SPAN, text)]
+    if not all(larger > smaller for (_, larger), (_, smaller) in pairwise(spans)):
+        return None
+    return sum(count * hours for count, hours in spans) * (-1 if text[0] == "-" else 1)
 
 
 def is_number(cell: str) -> bool:

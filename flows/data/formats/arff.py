@@ -21,6 +21,7 @@ _SPARSE_ROW = re.compile(rf"\{{((?:{_QUOTED}|[^}}'\"])*)\}}\s*(?:%.*)?")
 _JAVA_DATE_PART = re.compile(r"'([^']*)'|([A-Za-z])\2*|%")
 _JAVA_DATE_LETTERS = {"y": "%Y", "M": "%m", "d": "%d", "D": "%j", "H": "%H", "h": "%I", "m": "%M", "s": "%S", "S": "%f"}
 _JAVA_DATE_LETTERS |= {"a": "%p", "E": "%a", "Z": "%z", "X": "%z", "yy": "%y", "MMM": "%b", "MMMM": "%B", "EEEE": "%A"}
+_JAVA_DATE_LETTERS |= {"k": "%H", "z": "%Z"}
 
 
 def is_arff(lines: Iterator[str]) -> bool:

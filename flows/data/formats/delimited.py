@@ -59,7 +59,7 @@ def _first_lines(lines: Iterator[str]) -> list[str]:
         sample.append(line)
         size, quotes = size + len(line), quotes + line.count('"')
         whole += 1 - quotes % 2
-        if whole >= _SAMPLE_LINES or (size > _SAMPLE_CHARACTERS and len(sample) > 8):
+        if whole >= _SAMPLE_LINES or (size > _SAMPLE_CHARACTERS * (1 + quotes % 2) and len(sample) > 8):
             break
     return sample
 
@@ -83,7 +83,8 @@ def _score(sample: list[str], separator: str, options: ReadOptions) -> float:
         # A table of one column, unless titles outnumber the rows.
         return 0.5 + wider if separator != " " and wider else 0.5 * (separator == ",")
     cells = [cell.strip() for row in rows[-12:] for cell in row[:40]]
-    unsplit = sum(1 for cell in cells if _UNSPLIT.search(cell) and not is_number(cell) and not is_date(cell))
+    lines = [cell for cell in cells if "\n" not in cell]  # the others were quoted, so they may hold anything
+    unsplit = sum(1 for cell in lines if _UNSPLIT.search(cell) and not is_number(cell) and not is_date(cell))
     agreement = widths[width] / len(rows)
     if separator == " ":  # any text has spaces, so they must divide nearly every row alike
         agreement = agreement - 0.05 if agreement > 0.7 else 0

@@ -83,10 +83,12 @@ def plain_column(column: pa.Array, reading: int = READING) -> pa.Array:
     if isinstance(kind, pa.BaseExtensionType) and kind.extension_name in ("pandas.period", "pandas.interval"):
         cells = pd.Series(kind.to_pandas_dtype().__from_arrow__(column))
         return plain_column(pa.array(cells.dt.start_time if "period" in kind.extension_name else cells.astype("str")))
-    if pa.types.is_decimal(kind) and kind.scale <= 0 and reading > 1:  # databases keep long codes so
+    if pa.types.is_decimal(kind) and reading > 1:  # databases keep long codes so, and BigQuery with nine decimals
         with suppress(pa.ArrowInvalid):
             return column.cast(pa.int64())
-    elif pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+        with suppress(pa.ArrowInvalid):
+            return plain_column(column.cast(pa.decimal256(76, 0)).cast(pa.large_string()))
+    if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         return column.cast(pa.float64(), safe=False)
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return column.cast(pa.timestamp("s", getattr(kind, "tz", None) if reading > 1 else None), safe=False)

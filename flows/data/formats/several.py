@@ -17,6 +17,7 @@ from ...errors import InputError
 from ..options import ReadOptions
 from ..table import Block, FileStart, Known, NoRowsError, Table, name_key
 from ..text import counted, listing, names, printable
+from .lakes import live_files
 from .source import check_size, files_under
 
 _TABLE_FILE = re.compile(
@@ -35,11 +36,13 @@ def in_name_order(paths: list[Path]) -> list[Path]:
 
 
 def matching_files(pattern: str | Path) -> list[Path]:
-    """Without Excel's lock files and Spark's marks. A folder that exists is no pattern, even if named "old [2]"."""
+    """Without lock files, Spark's marks and deleted files of Delta Lake. A folder named "old [2]" is no pattern."""
     path = Path(pattern).expanduser()
     root = next(folder for folder in path.parents if not is_pattern(folder))
     found = (root / name for name in glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True))
-    return in_name_order([file for file in found if file.is_file() and not file.name.startswith(("~$", "_SUCCESS"))])
+    files = sorted(file for file in found if file.is_file() and not file.name.startswith(("~$", "_SUCCESS")))
+    parquet = [file for file in files if file.suffix == ".parquet"]
+    return in_name_order([file for file in files if file.suffix != ".parquet"] + live_files(parquet))
 
 
 def table_files(folder: Path) -> list[Path]:

@@ -63,7 +63,8 @@ def _opendocument_merges(content: bytes, title: str) -> Iterator[Merge]:
         elif event == "end" and element.tag == f"{_TABLE}table-row":
             column = 0
             for cell in element if is_chosen else ():
-                down, across = (int(cell.get(f"{_TABLE}number-{way}-spanned", 1)) for way in ("rows", "columns"))
+                spans = (cell.get(f"{_TABLE}number-{way}-spanned", 1) for way in ("rows", "columns"))
+                down, across = (int(span) or 1 for span in spans)  # pandas writes 0 for no span
                 if down * across > 1:
                     yield (row, column), (row + down - 1, column + across - 1)
                 column += int(cell.get(f"{_TABLE}number-columns-repeated", 1))

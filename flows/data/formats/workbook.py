@@ -99,7 +99,9 @@ def _fill_merges(name: str, cells: list[list[Any]], merges: list[tuple[int, int,
         if right > left and (stands_alone or (left == 0 and top >= height - _FOOTER_ROWS)):
             continue
         across = min(right + 1, width) - left
-        for row in cells[top : bottom + 1]:
+        for row in (cells[at] for at in range(top, min(bottom + 1, height))):
+            if row[left] not in ("", value):  # in .ods, pandas writes spans that run on over the next value
+                break
             if any(cell != "" for cell in row):
                 row[left : left + across] = [value] * across
             filled += across
