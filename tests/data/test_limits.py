@@ -1,6 +1,8 @@
 """Small files that stand for enormous tables are refused before they are unpacked."""
 
+import bz2
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -38,6 +40,19 @@ def parquet_prefixes(path):
     parquet(path, pa.chunked_array([one] * 100), **options)
 
 
+def many_parts(folder):
+    folder.mkdir()
+    for part in range(100):
+        parquet(folder / f"{part}.parquet", repeated("a" * 50_000, 1000), write_statistics=False)
+
+
+def many_packed(folder):
+    folder.mkdir()
+    packed = bz2.compress(b"x,label\n" + (b"a" * 10_000 + b",a\n") * 1000)
+    for part in range(100):
+        (folder / f"{part}.csv.bz2").write_bytes(packed)
+
+
 def xlsx_shared_text(path):
     rows = '<row><c t="s"><v>0</v></c></row>' * ROWS
     xlsx(path, rows, texts=["a" * 30_000])
@@ -50,6 +65,9 @@ def doubling(line):
 FILES = {
     "far.ods": lambda path: ods(path, TABLE + ods_row(repeat=90_000) + ods_row(ods_cell("", 999), ods_cell("z"))),
     "repeated.ods": lambda path: ods(path, TABLE + ods_row(ods_cell("a" * 1000, 100), repeat=ROWS)),
+    "rows.ods": lambda path: ods(path, TABLE + ods_row(ods_cell(1), ods_cell("a"), repeat=10**6)),
+    "many-parts": many_parts,
+    "many-packed": many_packed,
     "shared.xlsx": xlsx_shared_text,
     "merged.xlsx": lambda path: xlsx(
         path,
@@ -106,8 +124,9 @@ def outcomes(tmp_path_factory):
         resource.setrlimit(resource.RLIMIT_CPU, (90, 90))
 
     command = [sys.executable, "-c", READER, *FILES]
-    lines = subprocess.run(command, cwd=folder, preexec_fn=cap, stdout=subprocess.PIPE, check=False).stdout.splitlines()
-    return {name: rest for name, *rest in map(json.loads, lines)}
+    env = os.environ | {"RUST_BACKTRACE": "1"}  # as a Rust programmer has it
+    done = subprocess.run(command, cwd=folder, env=env, preexec_fn=cap, stdout=subprocess.PIPE, timeout=400)
+    return {name: rest for name, *rest in map(json.loads, done.stdout.splitlines())}
 
 
 @pytest.mark.parametrize("name", FILES)

@@ -22,7 +22,7 @@ from .encoding import detect_encoding, text_lines
 from .frames import as_pandas, read_frame
 from .parquet import file_layout, folder_layout, parquet_files
 from .several import is_pattern, matching_files, read_several, table_files
-from .source import Source, identify
+from .source import Source, identify, within_limits
 
 
 def open_table(data: Any, options: ReadOptions, known: Known | None = None) -> Table:
@@ -78,9 +78,11 @@ def _open_path(path: Path, options: ReadOptions, known: Known, *, limited: bool)
     source, kind = (None, "parquet") if path.is_dir() else identify(path)
     if source is None or kind == "parquet":
         layout = file_layout(str(source), source.seekable(options), options) if source else folder_layout(path, options)
+        blocks: Iterator[Block] = (block for piece in layout.pieces for block in piece.blocks(known.reading))
         if limited:
             layout.check_size(options)
-        return layout.table(block for piece in layout.pieces for block in piece.blocks(known.reading))
+            blocks = within_limits(layout.name, layout.packed_bytes, blocks, options)
+        return layout.table(blocks)
     if kind == "workbook":
         from .workbook import read_workbook
 

@@ -18,7 +18,7 @@ from ..options import ReadOptions
 from ..table import Block, FileStart, Known, NoRowsError, Table, name_key
 from ..text import counted, listing, names, printable
 from .lakes import live_files
-from .source import check_size, files_under
+from .source import files_under, within_limits
 
 _TABLE_FILE = re.compile(
     r"(?!~\$|readme|licen[cs]e).*\.(?:(?:csv|tsv|tab|txt|data|dat|arff)(?:\.gz|\.bz2|\.xz)?|xls[xmb]?|ods|npz|zip)",
@@ -75,7 +75,7 @@ def read_several(
         notes.extend([f"Left out for having no rows: {names(empty)}."] if empty else [])
 
     def blocks() -> Iterator[Block]:
-        last = size = 0
+        last = 0
         files_with: dict[str, list[str]] = {}
         for file, table in chain([(first_file, first)], rest):
             places = _places(table, first, known)
@@ -83,8 +83,6 @@ def read_several(
             for block in table.blocks:
                 nothing = pa.repeat(pa.scalar("", pa.large_string()), len(block))
                 columns = [nothing if place is None else block.columns[place] for place in places]
-                if known is None:  # each file alone may be within the limit
-                    check_size(name, size := size + sum(column.nbytes for column in columns), options)
                 yield Block(columns, numbers := block.row_numbers + starts[-1].after)
                 last = int(numbers[-1])
             for note in table.notes:
@@ -97,7 +95,8 @@ def read_several(
         raise NoRowsError(f"No file of {name} has a row of data. Check the export that fills it.")
     first_file, first = found
     shown = first.format | {"files": str(len(paths))}
-    return replace(first, name=name, blocks=blocks(), notes=notes, format=shown, files=starts)
+    rows = blocks() if known else within_limits(name, sum(path.stat().st_size for path in paths), blocks(), options)
+    return replace(first, name=name, blocks=rows, notes=notes, format=shown, files=starts)
 
 
 def _with_columns(table: Table, values: dict[str, str]) -> Table:

@@ -19,7 +19,7 @@ from typing import IO, Any
 
 from ...errors import InputError
 from ..options import ReadOptions
-from ..table import NoRowsError
+from ..table import Block, NoRowsError
 from ..text import names, printable
 
 MB = 2**20
@@ -245,6 +245,16 @@ def check_expansion(name: str, packed: int, size: int, options: ReadOptions) -> 
             f"{name} unpacks to over {_LARGEST_EXPANSION} times its size, which tables rarely do. "
             "If it is one, allow its unpacked size with --max-file-mb."
         )
+
+
+def within_limits(name: str, packed: int, blocks: Iterator[Block], options: ReadOptions) -> Iterator[Block]:
+    """For a table in pieces, each of which may be within the limits alone."""
+    size = cells = 0
+    for block in blocks:
+        size, cells = size + sum(column.nbytes for column in block.columns), cells + len(block) * len(block.columns)
+        check_size(name, size, options)
+        check_expansion(name, packed, size - 8 * cells, options)  # what the texts take
+        yield block
 
 
 def check_width(name: str, columns: int, options: ReadOptions) -> None:

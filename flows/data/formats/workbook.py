@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import io
+import os
 import pickle
 import re
 import subprocess
@@ -60,7 +61,8 @@ def _read_sheet(source: Source, options: ReadOptions) -> dict[str, Any]:
     command = [sys.executable, "-P", str(Path(__file__).with_name("sheet_process.py")), str(most)]
     command += [] if options.sheet is None else [printable(options.sheet)]
     content = file.read_bytes() if isinstance(file, Path) else file.getvalue()
-    done = subprocess.run(command, input=content, capture_output=True, check=False)
+    env = os.environ | {"RUST_BACKTRACE": "0"}  # with no memory left, printing one never ends
+    done = subprocess.run(command, input=content, env=env, capture_output=True, check=False)
     if done.returncode:
         out_of_memory = re.search(rb"memory allocation|MemoryError", done.stderr)
         reason = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
