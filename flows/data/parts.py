@@ -29,10 +29,6 @@ class Part:
     groups: np.ndarray | None
     times: np.ndarray | None = None
 
-    @property
-    def classes(self) -> np.ndarray:
-        return self.y
-
     def where(self, selection: Selection) -> Part:
         return self if selection is None else self.take(np.flatnonzero(selection(self)))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -94,10 +95,8 @@ def run_study(
                 if findings.failures:
                     raise _CellsFailedError(f"{len(findings.failures)} cells failed. {findings.failures[0]}")
 
-        try:
+        with suppress(_CellsFailedError):
             session.run(study_flow, settings.model_dump(mode="json", exclude_none=True))
-        except _CellsFailedError:
-            return results[0]
     return results[0]
 
 

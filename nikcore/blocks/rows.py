@@ -279,9 +279,9 @@ def class_totals(n_classes: int, values: np.ndarray, y: np.ndarray, w: Weights =
     return (values.T @ one_hot(y, n_classes, values.dtype, w),)
 
 
-def map_blocks(function: Transform, x: Any, block_rows: int = BLOCK_ROWS) -> np.ndarray:
+def map_blocks(function: Transform, x: Any) -> np.ndarray:
     """`function` of each dense block of unlabelled rows, on threads, stacked in order."""
-    blocks = slices(x.shape[0], _dense_rows(x, block_rows))
+    blocks = slices(x.shape[0], _dense_rows(x, BLOCK_ROWS))
     result = None
     for block, values in zip(blocks, in_threads(lambda block: function(dense(x[block])), blocks), strict=True):
         if result is None:
