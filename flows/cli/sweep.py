@@ -19,6 +19,7 @@ def sweep(
     *,
     tune: bool = False,
     time: str | None = None,
+    group: str | None = None,
     task: Literal["classification", "regression"] | None = None,
     dry_run: bool = False,
     out: Path | None = None,
@@ -38,6 +39,8 @@ def sweep(
         Make each method's grid one cell, in which inner folds choose.
     time
         A column by which to train on the past and test on what follows.
+    group
+        A column whose rows stay on one side of every split.
     task
         What the labels are, if it is not to be detected.
     dry_run
@@ -60,7 +63,7 @@ def sweep(
     path = find_settings(file, "sweeps")
     values = {"experiment": path.stem} | read_yaml(path)
     validated(SweepSettings, values, path)
-    values |= {key: value for key, value in {"tune": tune, "time": time, "task": task}.items() if value}
+    values |= {key: value for key, value in {"tune": tune, "time": time, "group": group, "task": task}.items() if value}
     values |= (goal or GoalFlags()).given()
     settings = validated(SweepSettings, (running or RunFlags()).over(values))
     try:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -107,14 +108,20 @@ def _position(target: Target, name: str, flag: str) -> int:
         return keys.index(key(name))
     near = difflib.get_close_matches(key(name), keys, 1)
     hint = f"Did you mean {quoted(target.classes[keys.index(near[0])])}? " if near else ""
+    hint += "Put a space after each colon. " * (flag == "class_weight" and ":" in name)
     raise InputError(f"There is no class {quoted(name)} for {flag}. {hint}The classes are {names(target.classes, 20)}.")
 
 
+def per_class(target: Target, given: Mapping[Any, Any], flag: str) -> tuple[Any, ...]:
+    """A value for each of the target's classes, from the user's spelling of some. The others get 1."""
+    values = {_position(target, str(name), flag): value for name, value in given.items()}
+    if len(values) < len(given):
+        raise InputError(f"{flag} names one class twice. Give each class once.")
+    return tuple(values.get(position, 1.0) for position in range(len(target.classes)))
+
+
 def _costs(target: Target, cost: Mapping[str, float]) -> tuple[float, ...]:
-    prices = {_position(target, name, "--cost"): float(price) for name, price in cost.items()}
-    if len(prices) < len(cost):
-        raise InputError("--cost names one class twice. Give each class one price.")
-    costs = tuple(prices.get(position, 1.0) for position in range(len(target.classes)))
+    costs = tuple(map(float, per_class(target, cost, "--cost")))
     if not any(costs):
         raise InputError("--cost makes every error free. Give at least one class a price above zero.")
     return costs

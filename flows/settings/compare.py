@@ -78,7 +78,7 @@ class RunSettings(RunnerSettings):
 
 
 class SweepSettings(RunSettings, GoalSettings):
-    """`metric`, `positive`, `cost`, `time` and `task` hold for each data set that does not give its own."""
+    """`metric`, `positive`, `cost`, `time`, `group` and `task` hold for each data set that does not give its own."""
 
     datasets: list[DataSource] = Field(min_length=1)
     methods: dict[str, list[Parameters]] | None = Field(
@@ -86,6 +86,7 @@ class SweepSettings(RunSettings, GoalSettings):
     )
     tune: bool = Field(default=False, description="Whether inner folds choose among a grid's points.")
     time: str | None = None
+    group: str | None = None
     task: Task | None = None
 
     @field_validator("datasets", mode="before")
@@ -107,7 +108,7 @@ class SweepSettings(RunSettings, GoalSettings):
 
     @property
     def sources(self) -> list[DataSource]:
-        shared = self.model_dump(include={*GoalSettings.model_fields, "time", "task"}, exclude_none=True)
+        shared = self.model_dump(include={*GoalSettings.model_fields, "time", "group", "task"}, exclude_none=True)
         return [
             source.model_copy(update={key: value for key, value in shared.items() if getattr(source, key) is None})
             for source in self.datasets

@@ -6,7 +6,7 @@ from typing import Any
 from nikcore.methods import METHODS, Method
 
 from ..errors import InputError
-from ..evaluation.goal import Goal
+from ..evaluation.goal import Goal, per_class
 from .parameters import check_parameters
 from .plugins import Plugin
 
@@ -31,6 +31,16 @@ class Variant:
         if self.plugin is None and self.problem is None:
             return METHODS[self.method]
         return Method(self.method, "", "", probabilities=False)
+
+    @property
+    def takes_frames(self) -> bool:
+        """A plug-in that picks its columns needs them as the table has them."""
+        if self.plugin is None:
+            return self.row.takes_frames
+        from sklearn.compose import ColumnTransformer
+
+        parts = getattr(self.plugin.build(0, self.points[0]), "get_params", dict)()
+        return any(isinstance(part, ColumnTransformer) for part in parts.values())
 
     @property
     def points(self) -> list[dict[str, Any]]:
@@ -63,8 +73,11 @@ class Variant:
                 f"{self.method} is defined for classes, and the label is a number. The methods for a number are "
                 f"{able}. If the numbers name classes, give --task classification."
             )
-        for point in [] if self.plugin else self.points:
-            check_parameters(self.method, point, task)
+        for point in self.points:
+            if not self.plugin:
+                check_parameters(self.method, point, task)
+            if isinstance(weights := point.get("class_weight"), dict) and not goal.target.is_number:
+                per_class(goal.target, weights, "class_weight")
         if self.plugin and (kind := _task_of(self.build(0, task, self.points[0]))) not in (task, None):
             raise InputError(f"{self.method} is for {kind}, and this table is read for {task}. See --task.")
         needs = {"probabilities": ["predict_proba"], "ranking": ["predict_proba", "decision_function"]}

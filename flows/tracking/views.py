@@ -87,7 +87,7 @@ def _charts(summary: Summary) -> dict[str, Any]:
     layout = {"display": True, "isReordered": True, "columns": 1}
     return {
         "compareRunSections": [
-            {"uuid": f"nik-{at}", "name": name, "cardHeight": min(160 + 20 * max(rows, 4), 1200), **layout}
+            {"uuid": f"nik-{at}", "name": name, "cardHeight": min(160 + 26 * max(rows, 4), 1200), **layout}
             for at, (name, rows, _) in enumerate(sections)
         ],
         "compareRunCharts": [

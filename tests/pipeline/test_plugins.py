@@ -10,6 +10,7 @@ import nbformat
 import numpy as np
 import pytest
 from nbclient import NotebookClient
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_wine
 from sklearn.decomposition import PCA
 from sklearn.model_selection import StratifiedKFold, cross_validate
@@ -75,6 +76,14 @@ def test_an_object_scores_as_in_cross_validate(workspace):
     for key in scorers:
         scores = np.abs(expected[f"test_{key}"])
         assert (table[key][0], table[f"{key}_std"][0]) == pytest.approx((scores.mean(), scores.std(ddof=1)))
+
+
+def test_a_pipeline_that_picks_columns_by_name_gets_a_frame(workspace):
+    X, y = load_wine(return_X_y=True, as_frame=True)
+    mine = make_pipeline(make_column_transformer((StandardScaler(), ["hue", "proline"])), KNeighborsClassifier(3))
+    table = nikflows.compare((X, y), methods={"mine": mine}, folds=2, fold_artifacts=False)
+    expected = cross_validate(mine, X, y, cv=StratifiedKFold(2, shuffle=True, random_state=0))
+    assert table["test_accuracy"][0] == pytest.approx(expected["test_score"].mean())
 
 
 def test_editing_a_plugins_helper_computes_only_its_folds_again(workspace, nik, study):

@@ -168,3 +168,9 @@ def test_help_imports_nothing_slow():
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert all(command in printed for command in COMMANDS)
     assert not {"numpy", "pandas", "prefect", "mlflow", "sklearn"} & set(printed.split())
+
+
+def test_a_sweeps_time_and_group_hold_for_each_set_that_gives_none():
+    sets = ["a.csv", {"data": "b.csv", "group": "own"}]
+    sources = SweepSettings(datasets=sets, time="day", group="shop").sources
+    assert [(source.time, source.group) for source in sources] == [("day", "shop"), ("day", "own")]

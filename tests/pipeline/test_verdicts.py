@@ -73,6 +73,18 @@ def test_tuning_chooses_as_a_grid_search_inside_each_training_fold(nik, tmp_path
     assert not any("optimistic" in warning for warning in found["warnings"])
 
 
+@pytest.mark.parametrize("names", [("2", "10"), ("good", "Bad")])
+def test_class_weights_reach_the_named_class_in_every_method(names):
+    random = np.random.default_rng(0)
+    table = (random.normal(size=(100, 2)), np.where(np.arange(100) % 4, *names))
+    weights = {"class_weight": {names[1].lower(): 1000}}
+    methods = dict.fromkeys(["svm", "linear", "boosting"], weights)
+    found = nikflows.compare(table, methods=methods, folds=2, fold_artifacts=False)
+    assert (found["test_accuracy"] < 0.45).all(), found[["test_accuracy", "error"]]  # unweighted, they get about 0.75
+    with pytest.raises(nikflows.InputError, match="no class 'absent' for class_weight"):
+        nikflows.compare(table, methods={"svm": {"class_weight": {"absent": 2}}})
+
+
 @pytest.mark.parametrize(
     ("flags", "expected"),
     [

@@ -11,6 +11,8 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ...data.parts import RowsInMemory
+from ...data.target import Target
+from ...evaluation.goal import per_class
 from ...evaluation.splitters import Fold, inner_folds
 from ...results import FINAL_METRICS, FoldResult, cell_name, plain_report
 from ...runtime.scheduler import FoldJob
@@ -45,7 +47,7 @@ class _Work:
     def standardize(self, title: str, fold: Fold) -> Standardized:
         cell = self.job.cell
         is_training = np.isin(np.arange(len(cell.dataset.y)), fold.train)
-        return standardize(title, RowsInMemory(cell.dataset), lambda part: is_training, cell.variant.row.takes_frames)
+        return standardize(title, RowsInMemory(cell.dataset), lambda part: is_training, cell.variant.takes_frames)
 
     def fit(self, title: str, variant: Variant, params: dict[str, Any], train: Standardized, widths: Any) -> Fitted:
         cell = self.job.cell
@@ -53,7 +55,7 @@ class _Work:
             # Finding the widths is the other method's work, so its time is not counted.
             found = widths or _Work(self.job).fit(f"{title} ({model.method})", model, model.params, train, None)
             params = params | {"widths": widths or tuple(report.width for report in found.estimator.layers_)}
-        labels, params = _in_the_estimators_terms(cell.goal.target.decode(train.y), params, variant)
+        labels, params = _in_the_estimators_terms(train.y, cell.goal.target, params, variant)
         estimator = variant.build(cell.splitter.seed, cell.goal.target.task, params)
         if hasattr(estimator, "grow"):
             fitted = grow_network(title, estimator, train.x, labels, FitClock(self.job.time_limit - self.seconds))
@@ -89,14 +91,21 @@ class _Work:
         return estimator, seconds
 
 
-def _in_the_estimators_terms(labels: np.ndarray, params: dict[str, Any], variant: Variant) -> tuple[np.ndarray, Any]:
-    """A plug-in gets whole-number classes as numbers, as it would from the user, and as some libraries demand."""
-    is_text = variant.plugin and labels.dtype.kind == "U"
-    if not is_text or not all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in np.unique(labels)):
+def _in_the_estimators_terms(y: np.ndarray, target: Target, params: Any, variant: Variant) -> tuple[np.ndarray, Any]:
+    """A plug-in gets whole-number classes as numbers, as from the user. scikit-learn's class weights need that too."""
+    labels, weights = target.decode(y), params.get("class_weight")
+    is_weighted = isinstance(weights, dict)
+    if target.is_number or not (variant.plugin or is_weighted):
         return labels, params
-    if isinstance(weights := params.get("class_weight"), dict):
-        params = params | {"class_weight": {int(name): weight for name, weight in weights.items()}}
-    return labels.astype(np.int64), params
+    if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in target.classes):
+        labels = labels.astype(np.int64)
+    if is_weighted:
+        present, first = np.unique(labels, return_index=True)
+        # scikit-learn's boosting numbers the classes before it looks up their weights.
+        keys = range(len(present)) if variant.method == "boosting" else present.tolist()
+        values = np.array(per_class(target, weights, "class_weight"))[y[first]].tolist()
+        params = params | {"class_weight": dict(zip(keys, values, strict=True))}
+    return labels, params
 
 
 @cache

@@ -12,12 +12,10 @@ from ...data.catalog.named import is_named
 from ...data.formats.parquet import ParquetLayout, file_layout, folder_layout
 from ...data.formats.source import identify
 from ...data.target import Target
-from ...data.text import key, names
 from ...errors import InputError
-from ...evaluation.goal import Goal
+from ...evaluation.goal import Goal, per_class
 from ...settings.parameters import check_parameters
 from ...settings.train import TRAINABLE, TrainSettings
-from ...settings.yaml_files import suggestion
 from ...system.files import check_output
 
 
@@ -44,13 +42,7 @@ def goal_of(settings: TrainSettings, target: Target, class_counts: Mapping[str, 
 def new_network(settings: TrainSettings, target: Target) -> Any:
     params = dict(settings.params)
     if isinstance(weights := params.get("class_weight"), Mapping):  # the network knows classes by position
-        positions = {key(name): position for position, name in enumerate(target.classes)}
-        if unknown := [str(name) for name in weights if key(str(name)) not in positions]:
-            hint = suggestion(unknown[0], target.classes)
-            hint = " Put a space after each colon." if ":" in unknown[0] else f" {hint}" * hint.endswith("?")
-            raise InputError(f"class_weight names {names(unknown)}, but the classes are {names(target.classes)}.{hint}")
-        given = {positions[key(str(name))]: weight for name, weight in weights.items()}
-        params["class_weight"] = dict.fromkeys(positions.values(), 1) | given
+        params["class_weight"] = dict(enumerate(per_class(target, weights, "class_weight")))
     return METHODS[settings.method].build(settings.seed, target.task, **params)
 
 
