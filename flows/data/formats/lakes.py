@@ -2,7 +2,6 @@
 
 from importlib.util import find_spec
 from pathlib import Path
-from urllib.parse import unquote
 
 from ...errors import InputError
 from ..text import printable
@@ -34,12 +33,11 @@ def _delta_files(folder: Path) -> set[Path]:
     try:
         table = DeltaTable(folder)
         features, settings = set(table.protocol().reader_features or ()), table.metadata().configuration
-        paths = [Path(uri.removeprefix("file://")) for uri in table.file_uris()]
+        live = {Path(uri.removeprefix("file://")).resolve() for uri in table.file_uris()}
     except Exception as error:
         raise InputError(f"{shown} whose log cannot be read ({printable(str(error))[:200]}). {_EXPORT}") from error
     if features & _UNREAD_FEATURES or settings.get("delta.columnMapping.mode", "none") != "none":
         raise InputError(f"{shown} with deletion vectors or column mapping, which nik does not read. {_EXPORT}")
-    live = {(path if path.exists() else Path(unquote(str(path)))).resolve() for path in paths}
     if gone := [path for path in live if not path.exists()]:
         raise InputError(f"{shown} that lacks its file {printable(str(gone[0]))}. Copy the whole folder again.")
     return live
