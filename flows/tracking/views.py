@@ -103,4 +103,5 @@ def _bars(key: str) -> dict[str, Any]:
 
 
 def _line(key: str) -> dict[str, Any]:
-    return {"type": "LINE", "metricKey": key, "xAxisKey": "step", "scaleType": "linear", "displayPoints": True}
+    """Without a smoothness, MLflow would draw a running mean in place of the measured values."""
+    return {"type": "LINE", "metricKey": key, "xAxisKey": "step", "displayPoints": True, "lineSmoothness": 0}

@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from nikflows.workspace import Workspace
-from tests.pipeline.helpers import free_port, running, runs, wait_for, write_blobs, write_yaml
+from tests.pipeline.helpers import free_port, mlflow_client, running, runs, wait_for, write_blobs, write_yaml
 
 
 class User:
@@ -94,6 +94,12 @@ def test_the_first_screen_has_the_best_method_on_top_and_the_deciding_metric_fir
     assert [value for _, value in sorted(figures)] == pytest.approx([c["log_loss"]["mean"] for c in ranked], abs=0.01)
     assert max(top for top, _ in figures) < 800
 
+    titles.nth(1).scroll_into_view_if_needed()
+    curves = page.locator(".js-plotly-plot:has(.scatterlayer .trace)").first
+    drawn = curves.evaluate("plot => plot.data.map(trace => trace.y).filter(y => y?.length)")
+    logged = [mlflow_client(user.workspace).get_metric_history(cell["run_id"], "layer_mean/H") for cell in ranked]
+    assert set(map(tuple, drawn)) == {tuple(point.value for point in curve) for curve in logged if curve}
+
 
 def test_each_link_shows_its_own_commands_runs(user, page):
     def compare(*words, code=0):
@@ -139,7 +145,7 @@ def test_a_training_run_is_linked_to_and_opened_by_its_experiment(user, page):
 
 
 def test_each_firing_of_a_schedule_prints_a_link_to_its_runs(user, page):
-    table = write_blobs(user.folder / "daily.csv")
+    write_blobs(user.folder / "daily.csv")
     entry = {"name": "often", "interval": 20, "compare": {"data": "daily.csv", "methods": ["svm"], "folds": 2}}
     with user.start("schedule", write_yaml(user.folder / "schedule.yaml", schedules=[entry])) as schedule:
 
@@ -148,13 +154,11 @@ def test_each_firing_of_a_schedule_prints_a_link_to_its_runs(user, page):
                 dict.fromkeys(re.findall(r"In MLflow: (\S+)", schedule.out.read_text() + schedule.err.read_text()))
             )
 
-        wait_for(links, schedule)
-        write_blobs(user.folder / "new.csv", seed=5).replace(table)
         wait_for(lambda: len(links()) > 1, schedule)
         schedule.stop(signal.SIGINT)
     first, second = (runs_on_screen(page, url) for url in links()[:2])
     assert sorted(first.values()) == sorted(second.values()) == ["baseline", "summary", "svm"]
-    assert set(first).isdisjoint(second)
+    assert [name for run_id, name in first.items() if run_id in second] == ["baseline"]
 
 
 def test_links_both_ways_survive_a_change_of_both_ports(tmp_path_factory, new_workspace, page):
