@@ -39,7 +39,7 @@ class Variant:
             return self.row.takes_frames
         from sklearn.compose import ColumnTransformer
 
-        parts = getattr(self.plugin.build(0, self.points[0]), "get_params", dict)()
+        parts: dict[str, Any] = getattr(self.plugin.build(0, self.points[0]), "get_params", dict)()
         return any(isinstance(part, ColumnTransformer) for part in parts.values())
 
     @property
