@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtri
 
 from ..storage.stored import stored
 from .pool import Pool, row_keys
@@ -51,7 +52,7 @@ class ColumnExpansion:
     """Positions in `numbers` of those that had empty cells."""
     tables: tuple[LevelTable, ...]
     unseeing: list[np.ndarray] = field(default_factory=list, init=False, compare=False)
-    """Only while fitting: each table's statistics without each part of the rows."""
+    """Only while fitting: each table's statistics without each part of the rows, and how much each is blurred."""
 
     @classmethod
     def fit(cls, pool: Pool, levels: np.ndarray, prior: np.ndarray) -> Self:
@@ -74,14 +75,19 @@ class ColumnExpansion:
             return values
         result, start = np.zeros((len(x), len(self.sources) + 1)), len(self.numbers) + len(self.with_gaps)
         result[:, :start] = np.hstack([values, empty[:, self.with_gaps]])
-        parts = (row_keys(x) % _PARTS).astype(np.intp) if training and self.tables else None
+        keys = row_keys(x) if training and self.tables else None
         for place, table in enumerate(self.tables):
             rows, middle = table.rows(x), start + table.n_flags
             flags = table.flags[rows]
             result[np.arange(len(x)), np.where(flags < table.n_flags, start + flags, -1)] = 1
             if (start := middle + table.statistics.shape[1]) > middle:
-                result[:, middle:start] = table.statistics[rows] if parts is None else self.unseeing[place][parts, rows]
+                result[:, middle:start] = table.statistics[rows] if keys is None else self._unseen(place, keys, rows)
         return result[:, :-1]
+
+    def _unseen(self, place: int, keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Rows of one level and label would share their mean exactly, and so betray each other. Blurring hides that."""
+        statistics, blurs = np.moveaxis(self.unseeing[place][keys % _PARTS, rows], -1, 0)
+        return statistics + blurs * ndtri(((keys >> 8) % (size := 1021 + 2 * place) + 0.5) / size)[:, None]
 
     @cached_property
     def sources(self) -> np.ndarray:
@@ -120,5 +126,9 @@ def _level_table(
         means = totals[:, :-2] / (totals[:, -2:-1] + _PRIOR_ROWS)
         return np.column_stack([means, np.log1p(totals[:, -1].round() / share)])
 
-    unseeing = np.array([statistics(whole - part, 1 - 1 / _PARTS) for part in sums])
+    def blurs(totals: np.ndarray) -> np.ndarray:
+        one_label = np.append(np.sqrt(prior * (1 - prior))[outputs], 0)
+        return np.outer((totals[:, -1] > 0.5) / (totals[:, -2] + _PRIOR_ROWS), one_label)
+
+    unseeing = np.array([np.dstack([statistics(rest, 1 - 1 / _PARTS), blurs(rest)]) for rest in whole - sums])
     return LevelTable(column, flags, statistics(whole, 1)), unseeing

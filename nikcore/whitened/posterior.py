@@ -203,5 +203,5 @@ class Solver:
         missed, (radial, linear) = self._missed(features, len(whitening)), np.vsplit(weights, [len(whitening)])
         mean = (fitted - leverage * sites.responses) / (1 - leverage)
         variance = variance / (1 - leverage[:, 0]) + missed
-        unexplained = float(np.mean(missed / sites.noise))
+        unexplained = float(np.average(missed / sites.noise, weights=1 / sites.noise))
         return Posterior(activation, whitening @ radial, *self._trend(linear), mean, variance, unexplained)
