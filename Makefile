@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALLED_FROM := pyproject.toml constraints.txt nikcore/_sincos.c
+INSTALLED_FROM := pyproject.toml constraints.txt nikcore/_sweeps.c
 IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 .PHONY: demo test test-browser test-lowest lint install

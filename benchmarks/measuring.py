@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 from threadpoolctl import threadpool_info
 
-from nikcore import sincos
+from nikcore import sweeps
 
 NETWORKS = ("ws", "wstar", "whitened")
 
@@ -89,5 +89,5 @@ def machine() -> str:
     return (
         f"{psutil.cpu_count()} cores, {blas['internal_api']} {blas['version']} with the {blas.get('architecture')} "
         f"kernel on {blas['num_threads']} threads, float32 matrix multiplication at {matmul_gflops():.0f} GFLOP/s, "
-        f"sines {'compiled' if sincos.compiled_fill else 'by NumPy'}"
+        f"sines {'compiled' if sweeps.compiled else 'by NumPy'}"
     )

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import gammaincinv
 
 from .blocks.rows import Weights, one_hot
-from .sincos import fill_waves
+from .sweeps import fill_waves
 from .storage.stored import stored
 
 

@@ -48,7 +48,7 @@ def imports():
         ("def f():\n    from sklearn.base import _fit_context", True),
         ("import prefect._internal", True),
         ("from __future__ import annotations", False),
-        ("from nikcore import _sincos", False),
+        ("from nikcore import _sweeps", False),
     ],
 )
 def test_private_imports_are_recognised(line, private):

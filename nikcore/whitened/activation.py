@@ -11,14 +11,13 @@ import numpy as np
 
 from ..blocks.rows import slices
 from ..storage.stored import stored
+from ..sweeps import fill_kernel
 
 SMOOTHING = 0.03
 """The least c with which distances in float32 are precise enough."""
 _FEW_CENTRES = 256
 _TILE = 2**17
 """Kernel values computed at once: the product, the root and the exponential then share the cache."""
-_LOWEST_EXPONENT = -30.0
-"""Smaller kernel values change no sum, and their products are subnormal in float32, which is slow."""
 _SAME_POINT = 1e-4
 """The Laplace kernel has a cusp at its centre. Within this many σ of it, its slope is taken as zero."""
 
@@ -35,34 +34,26 @@ class RadialActivation:
         """(rows × centres) in float32."""
         if out is None:
             out = np.empty((len(z), len(self.centres)), np.float32)
-        for rows, exponents in self._exponents(z):
-            np.exp(exponents, out=out[rows])
+        for rows, tile in self._tiles(z):
+            out[rows] = tile
         return out
 
     def combine(self, z: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
         """activation · coefficients, in the precision of the distances."""
         result, coefficients = np.empty((len(z), coefficients.shape[1])), coefficients.astype(self._right.dtype)
-        for rows, exponents in self._exponents(z):
-            result[rows] = np.exp(exponents, out=exponents) @ coefficients
+        for rows, tile in self._tiles(z):
+            result[rows] = tile @ coefficients
         return result
 
-    def _exponents(self, z: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-        left, c = np.ones((len(z), z.shape[1] + 2), self._right.dtype), self.smoothing
+    def _tiles(self, z: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        left = np.ones((len(z), z.shape[1] + 2), self._right.dtype)
         np.subtract(z, self._origin, out=left[:, 2:], dtype=left.dtype)
         left[:, 0] = np.einsum("ij,ij->i", left[:, 2:], left[:, 2:])
-        # |d|² ≤ 2|z|² + 2|centre|² tells whether any exponent can be too low, without a look at each.
-        farthest = 2 * float(left[:, 0].max(initial=0)) * self._right[0, 0] + 2 * self._right[1].max()
-        highest = -_LOWEST_EXPONENT if self.gaussian else (c - _LOWEST_EXPONENT) ** 2
         # A product repacks the centres each time, which only many rows repay when there are many coordinates.
         for rows in slices(len(z), max(_TILE // len(self.centres), min(z.shape[1], 256), 16)):
             tile = (left[rows] @ self._right).astype(np.float32, copy=False)
-            np.abs(tile, out=tile)
-            if farthest > highest:
-                np.minimum(tile, highest, out=tile)
-            if self.gaussian:
-                yield rows, np.negative(tile, out=tile)
-            else:
-                yield rows, np.subtract(c, np.sqrt(tile, out=tile), out=tile)
+            fill_kernel(tile, self.gaussian, self.smoothing)
+            yield rows, tile
 
     def gradients(self, z: np.ndarray, kernel: np.ndarray, functions: list[np.ndarray]) -> np.ndarray:
         """For each array a, the gradient at row i of Σ_j a[i, j] · k(z, centre j), stacked. `kernel` is self(z)."""

@@ -6,6 +6,8 @@ Each is written once, with its predictions. A file that exists is never written 
 import sys
 from pathlib import Path
 
+import numpy as np
+
 import nikflows
 from tests.data.samples import customers
 
@@ -19,6 +21,8 @@ SETTINGS = {
     "format-1-ws-fourier": {"method": "ws", "params": {"exact_rows": 0, "width": 20}},
     "format-1-wstar-fourier": {"method": "wstar", "params": {"exact_rows": 0, "width": 20}},
     "format-1-whitened-nystrom": {"method": "whitened", "params": {"width": 24, "class_weight": {"churn": 2}}},
+    "format-2-whitened": {"method": "whitened", "params": {"width": 24}},
+    "format-2-whitened-number": {"method": "whitened", "label": "spend", "params": {"width": 24}},
 }
 
 
@@ -27,8 +31,17 @@ def with_every_type(frame):
     return frame.assign(income=frame["income"].mask(frame["age"] % 5 == 0))
 
 
+def table(name):
+    """A number's table has a long tail and repeated rows, which each add a part to the model."""
+    frame = with_every_type(customers(120))
+    if not name.endswith("number"):
+        return frame
+    spend = np.exp(frame["age"] / 12 + np.random.default_rng(0).normal(0, 0.2, len(frame)))
+    return frame.assign(spend=spend.round(2))
+
+
 if __name__ == "__main__":
     for name in sys.argv[1:]:
         if not (path := FIXTURES / f"{name}.nik").exists():
-            model = nikflows.train(with_every_type(customers(120)), path, **SETTINGS[name])
+            model = nikflows.train(table(name), path, **SETTINGS[name])
             model.predict_table(ROWS).to_csv(path.with_suffix(".csv"), index=False)
