@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import gammaincinv
 
 from .blocks.rows import Weights, one_hot
-from .sweeps import fill_waves
 from .storage.stored import stored
+from .sweeps import fill_waves
 
 
 def orthogonal_frequencies(n_columns: int, width: int, rng: np.random.Generator) -> np.ndarray:

@@ -14,10 +14,10 @@ from ..conformal import Conformal
 from ..hsic import Labels
 from ..layerwise.base import LayerwiseEstimator, LayerwiseNetwork, LayerwiseRegressor
 from ..parameters import CLASS_WEIGHT, SEED, WIDTH, Allowed, whole
+from .inputs.targets import standard
 from .layer import WhitenedLayer, blended_scores
 from .recipe import Recipe
 from .rule import WhitenedRule
-from .targets import standard
 
 
 class _Whitened(LayerwiseEstimator):

@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from ..calibration import fit_offsets, fit_scale
-from .evidence import EvidenceKernel, Prior, learn_kernel
+from .evidence.kernel import EvidenceKernel, Prior, learn_kernel
+from .evidence.latent import ClassChances, LatentFunction, NumberMeans, by_class
+from .evidence.likelihoods import Gaussian, Likelihood, Probit, first_sites
+from .evidence.posterior import Posterior, Solver
 from .fitting import Fit
-from .latent import ClassChances, LatentFunction, NumberMeans, by_class
-from .likelihoods import Gaussian, Likelihood, Probit, first_sites
+from .inputs.pool import Witnesses, masses_in
+from .inputs.targets import standard
 from .plan import LayerKind, Move
-from .pool import Witnesses, masses_in
-from .posterior import Posterior, Solver
 from .problem import Problem
-from .targets import standard
 from .weights import LayerWeights
 
 _SEARCH_ROWS = 20_000

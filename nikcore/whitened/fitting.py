@@ -6,11 +6,11 @@ import numpy as np
 
 from ..blocks.rows import map_blocks
 from .activation import SMOOTHING, RadialActivation, median_distance
-from .latent import LatentFunction
+from .evidence.latent import LatentFunction
+from .evidence.posterior import Posterior
+from .inputs.pool import Witnesses
 from .metric import LayerMetric
 from .plan import LEAST_SKILL, MANY_ROWS, LayerKind
-from .pool import Witnesses
-from .posterior import Posterior
 from .problem import Problem
 from .search import FIRST_RIDGE, FIRST_SIGMA, GAUSSIAN_SIGMAS, LAPLACE_SIGMAS, RIDGES, Candidate, System, choose_sigma
 from .weights import LayerWeights, favour_interactions, margin_gradients

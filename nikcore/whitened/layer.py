@@ -9,14 +9,14 @@ import numpy as np
 from ..conformal import Conformal
 from ..storage.stored import stored
 from .activation import RadialActivation
-from .calibration import ScoreLink
-from .encoding import RowEncoding
-from .expansion import ColumnExpansion
-from .latent import LatentFunction
+from .evidence.latent import LatentFunction
+from .inputs.encoding import RowEncoding
+from .inputs.expansion import ColumnExpansion
+from .inputs.targets import NumberScale
 from .metric import LayerMetric
-from .recall import Recall
-from .spread import Spread
-from .targets import NumberScale
+from .outputs.calibration import ScoreLink
+from .outputs.recall import Recall
+from .outputs.spread import Spread
 
 
 @stored

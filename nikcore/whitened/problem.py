@@ -10,15 +10,15 @@ import numpy as np
 from ..blocks.rows import Rows, Weights, map_blocks, slices
 from ..hsic import Labels
 from .activation import RadialActivation
-from .encoding import RowEncoding
-from .expansion import ColumnExpansion
+from .inputs.encoding import RowEncoding
+from .inputs.expansion import ColumnExpansion
+from .inputs.pool import Pool, Witnesses, masses_in, stratified_folds
+from .inputs.targets import Targets, Warp, standard
 from .metric import LayerMetric
 from .plan import LayerKind
-from .pool import Pool, Witnesses, masses_in, stratified_folds
 from .recipe import Recipe
 from .search import System
 from .systems import ExactSystem, NystromSystem, SupportSystem, over_pool, over_rows
-from .targets import Targets, Warp, standard
 
 POOL_ROWS = 40_000
 _POOL_CELLS = 2**23

@@ -16,17 +16,17 @@ from ..hsic import Labels
 from ..layerwise.loop import Decision, Step
 from ..metrics import kernel_moments, layer_metrics
 from .activation import RadialActivation
-from .blend import blend_weights
-from .calibration import ScoreLink
 from .evidence_fitting import evidence_weights, fit_evidence
 from .fitting import Fit, fit_layer
+from .inputs.targets import standard
 from .layer import WhitenedLayer
+from .outputs.blend import blend_weights
+from .outputs.calibration import ScoreLink
+from .outputs.recall import Recall
+from .outputs.spread import Spread
 from .plan import LayerKind, LayerPlan, Move, WhitenedReport
 from .problem import Problem
-from .recall import Recall
 from .recipe import Recipe
-from .spread import Spread
-from .targets import standard
 from .weights import LayerWeights, column_importances, derive_weights, plain_weights
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from .activation import RadialActivation
-from .pool import Witnesses
+from .inputs.pool import Witnesses
 from .systems import Solution
 
 RIDGES = tuple(4.0**power / 1000 for power in range(11))

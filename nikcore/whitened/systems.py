@@ -15,7 +15,7 @@ from scipy.linalg import cho_solve, lapack, solve_triangular
 from ..blocks.rows import CHUNK_ROWS, Rows, Sums, Weights, add_up, slices
 from ..blocks.threads import in_threads
 from .activation import SMOOTHING, RadialActivation
-from .pool import Witnesses
+from .inputs.pool import Witnesses
 
 _KERNEL_ROUNDING = 1e-5
 """A bound on how far rounding to float32 moves the eigenvalues of a kernel matrix."""

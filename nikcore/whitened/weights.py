@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from .activation import RadialActivation
+from .evidence.posterior import Solver
 from .metric import LayerMetric, column_means
 from .plan import LayerKind, Move
-from .posterior import Solver
 from .problem import Problem
 
 _COLUMN_POWER = 0.45

@@ -26,6 +26,6 @@ def ridge_scores(z, y, weights, prior, at, sigma, gaussian, ridge, centres=None,
 
 
 def evidence_kernel(a, b, kernel):
-    """The formula at the head of `nikcore.whitened.evidence`."""
+    """The formula at the head of `nikcore.whitened.evidence.kernel`."""
     c, squares = kernel.smoothing, cdist(a, b, "sqeuclidean", w=kernel.radial)
     return kernel.height * np.exp(c - np.sqrt(c**2 + (1 + 2 * c) * squares)) + (a * kernel.additive) @ b.T + 1

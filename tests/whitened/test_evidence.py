@@ -8,11 +8,11 @@ from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal, norm
 
 from nikcore.whitened import posterior
-from nikcore.whitened.evidence import EvidenceKernel, block_gradient
-from nikcore.whitened.latent import LatentFunction, Partition
-from nikcore.whitened.likelihoods import Gaussian, Probit, Sites
-from nikcore.whitened.posterior import Solver
-from nikcore.whitened.targets import soft_labels
+from nikcore.whitened.evidence.kernel import EvidenceKernel, block_gradient
+from nikcore.whitened.evidence.latent import LatentFunction, Partition
+from nikcore.whitened.evidence.likelihoods import Gaussian, Probit, Sites
+from nikcore.whitened.evidence.posterior import Solver
+from nikcore.whitened.inputs.targets import soft_labels
 
 from .reference import evidence_kernel
 

@@ -8,9 +8,9 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 from nikcore import WhitenedNetwork
 from nikcore.blocks.rows import Sample
-from nikcore.whitened.expansion import ColumnExpansion
-from nikcore.whitened.pool import Pool
-from nikcore.whitened.targets import Targets
+from nikcore.whitened.inputs.expansion import ColumnExpansion
+from nikcore.whitened.inputs.pool import Pool
+from nikcore.whitened.inputs.targets import Targets
 
 
 def test_a_column_of_a_thousand_levels_is_used_whole():

@@ -8,13 +8,13 @@ from scipy.stats import kurtosis, rankdata
 
 from nikcore.blocks.rows import Rows
 from nikcore.calibration import softmax
-from nikcore.whitened.blend import blend_weights
-from nikcore.whitened.calibration import ScoreLink
-from nikcore.whitened.encoding import RowEncoding
+from nikcore.whitened.inputs.encoding import RowEncoding
+from nikcore.whitened.inputs.pool import masses_in, row_keys
+from nikcore.whitened.inputs.targets import Targets, Warp
 from nikcore.whitened.metric import LayerMetric
-from nikcore.whitened.pool import masses_in, row_keys
+from nikcore.whitened.outputs.blend import blend_weights
+from nikcore.whitened.outputs.calibration import ScoreLink
 from nikcore.whitened.recipe import Recipe
-from nikcore.whitened.targets import Targets, Warp
 
 
 def test_a_number_has_unit_variance_in_both_views_and_a_flag_stays_0_or_1():

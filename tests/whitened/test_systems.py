@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 from nikcore.blocks.rows import Rows
 from nikcore.hsic import Labels
 from nikcore.whitened.activation import SMOOTHING, RadialActivation
+from nikcore.whitened.inputs.pool import Witnesses
 from nikcore.whitened.metric import LayerMetric
-from nikcore.whitened.pool import Witnesses
 from nikcore.whitened.problem import Problem
 from nikcore.whitened.recipe import Recipe
 from nikcore.whitened.systems import NystromSystem, over_pool

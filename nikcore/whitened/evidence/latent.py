@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from ..calibration import softmax
-from ..storage.stored import stored
-from .activation import RadialActivation
-from .targets import Warp, soft_labels
+from ...calibration import softmax
+from ...storage.stored import stored
+from ..activation import RadialActivation
+from ..inputs.targets import Warp, soft_labels
 
 
 @stored

@@ -10,13 +10,13 @@ from typing import Self
 
 import numpy as np
 
-from ..blocks.rows import CHUNK_ROWS, Rows, Weights, add_up, map_blocks, slices
-from ..blocks.threads import in_threads
-from .activation import RadialActivation
-from .evidence import EvidenceKernel, inverse_factor, left_out
+from ...blocks.rows import CHUNK_ROWS, Rows, Weights, add_up, map_blocks, slices
+from ...blocks.threads import in_threads
+from ..activation import RadialActivation
+from ..metric import LayerMetric
+from .kernel import EvidenceKernel, inverse_factor, left_out
 from .latent import LocalSolves, Partition
 from .likelihoods import Likelihood, Sites, first_sites
-from .metric import LayerMetric
 
 _DROPPED_SHARE = 0.005
 """The weakest coordinates, up to this share of a term's variance, are left out of it."""

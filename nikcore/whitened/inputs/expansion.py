@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtri
 
-from ..storage.stored import stored
+from ...storage.stored import stored
 from .pool import Pool, row_keys
 
 _MOST_FLAGS = 40

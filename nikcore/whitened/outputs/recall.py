@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from ..storage.stored import stored
-from .pool import Pool, row_keys
+from ...storage.stored import stored
+from ..inputs.pool import Pool, row_keys
 
 _FEWEST_REPEATED = 20
 _STRENGTHS = 2.0 ** np.arange(-3, 8)

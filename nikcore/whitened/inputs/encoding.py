@@ -14,8 +14,8 @@ from typing import Self
 
 import numpy as np
 
-from ..storage.stored import stored
-from .recipe import Recipe
+from ...storage.stored import stored
+from ..recipe import Recipe
 
 _KNOTS = 128
 _ROWS_PER_RAMP = 64

@@ -9,8 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from ..calibration import fit_scale, softmax
-from ..storage.stored import stored
+from ...calibration import fit_scale, softmax
+from ...storage.stored import stored
 
 _KNEES = (0.003, 0.03, 0.1, 0.3, 1.0)
 

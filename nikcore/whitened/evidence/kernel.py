@@ -12,8 +12,8 @@ from typing import Self
 import numpy as np
 from scipy.linalg import lapack
 
+from ..recipe import Recipe
 from .likelihoods import Likelihood, Probit, Sites, first_sites
-from .recipe import Recipe
 
 _FIRST = np.array([1.0, 0.5, 0.3])
 """s, c and a number's noise before the search."""

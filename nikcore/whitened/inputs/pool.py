@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from ..blocks.rows import Rows, Sample, Weights
+from ...blocks.rows import Rows, Sample, Weights
 from .targets import Targets
 
 _EXPECTED_BY_CHANCE = 0.5

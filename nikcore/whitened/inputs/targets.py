@@ -9,9 +9,9 @@ from typing import Self
 
 import numpy as np
 
-from ..blocks.rows import Sample, Weights
-from ..hsic import Labels
-from ..storage.stored import stored
+from ...blocks.rows import Sample, Weights
+from ...hsic import Labels
+from ...storage.stored import stored
 
 _SKEWED = 0.7
 _HEAVY_TAILED = 6.0

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import log_ndtr, ndtri
 
-from .targets import Warp, standard
+from ..inputs.targets import Warp, standard
 
 
 class Sites(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ..storage.stored import stored
+from ...storage.stored import stored
 
 _RAMPS = 8
 _MOST_COORDINATES = 1000

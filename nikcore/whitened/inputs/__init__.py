@@ -1,0 +1,1 @@
+"""From a table's rows and labels to what the layers are fitted on."""
