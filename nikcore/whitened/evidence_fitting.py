@@ -1,6 +1,7 @@
 """An evidence layer on the loop: the weight solve learns its kernels, and the σ stage solves and scores them."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from .weights import LayerWeights
 
 _SEARCH_ROWS = 20_000
 _SMEARING_POINTS = 24
+_ENOUGH_CENTRES = 0.03
 _NEEDS_CENTRES = 0.03
 """If the centres miss a larger share of the noise than this, an exact solve is worth its time."""
 
@@ -45,13 +47,13 @@ def fit_evidence(problem: Problem, weights: LayerWeights, source: Fit | None, rn
     pool, view, solver = problem.pool, problem.views[True], weights.solvers[-1]
     exact = problem.is_exact(problem.width if source else problem.narrow_width) and (problem.complete or not source)
     if source and source.posterior:
-        posteriors = [_widened(problem, solver, source.posterior, exact)]
+        posteriors = [_widened(problem, solver, source.posterior, exact, rng)]
     elif exact:
         posteriors = [weights.solvers[0].exact(view, pool.masses)]
         # Sites hardly depend on the fold's kernel, so the first solve's serve the others.
         posteriors += [each.exact(view, pool.masses, posteriors[0]) for each in weights.solvers[1:]]
     else:
-        posteriors = [solver.on_centres(view, pool.masses, rng.permutation(len(pool))[: problem.narrow_width])]
+        posteriors = [_narrow(problem, solver, rng)]
     latents = np.vstack(
         [_case_latents(problem, *each) for each in zip(weights.solvers, posteriors, problem.folds, strict=False)]
     )
@@ -73,13 +75,25 @@ def fit_evidence(problem: Problem, weights: LayerWeights, source: Fit | None, rn
     )
 
 
-def _widened(problem: Problem, solver: Solver, earlier: Posterior, exact: bool) -> Posterior:
+def _narrow(problem: Problem, solver: Solver, rng: np.random.Generator) -> Posterior:
+    """Rounds on more and more centres. The early ones settle the sites, and tell how many are needed."""
+    centres, most = rng.permutation(len(problem.pool)), problem.narrow_width
+    solve = partial(solver.on_centres, problem.views[True], problem.pool.masses)
+    posterior = None
+    for width in [most // 4, most // 4, most // 2][-2 * solver.likelihood.rounds + 1 :]:
+        posterior = solve(centres[: max(width, 1)], posterior)
+    assert posterior is not None
+    return solve(centres[:most], posterior) if posterior.unexplained > _ENOUGH_CENTRES else posterior
+
+
+def _widened(problem: Problem, solver: Solver, earlier: Posterior, exact: bool, rng: np.random.Generator) -> Posterior:
     pool, view = problem.pool, problem.views[True]
     if exact:
         return solver.exact(view, pool.masses, earlier)
     if not problem.complete:
         masses = masses_in(problem.rows, problem.targets, pool.x) * problem.row_weight
-        earlier = solver.on_all_rows(problem.streamed_view(), problem.masses_of, view, masses, earlier)
+        centres = rng.permutation(len(pool))[: max(problem.width // 2, 1)]
+        earlier = solver.on_all_rows(problem.streamed_view(), problem.masses_of, view, masses, centres, earlier)
     return solver.with_local_solves(view, pool.masses, earlier) if earlier.unexplained > _NEEDS_CENTRES else earlier
 
 

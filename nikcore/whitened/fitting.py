@@ -17,6 +17,7 @@ from .weights import LayerWeights, favour_interactions, margin_gradients
 
 _GAIN_FROM_WIDTH = 0.01
 """If doubling a narrow layer's centres gained less than this, noise limits it, and half the full width will do."""
+_HALF = True
 _EASY_ODDS = 0.1
 """Every row's chance to be a centre is at least this share of the mean, so that no region is left without any."""
 
@@ -116,6 +117,8 @@ def _centres(problem: Problem, kind: LayerKind, source: Fit | None, rng: np.rand
         width *= 2
     elif kind is LayerKind.WIDE and source and not source.needs_centres and len(problem.rows) <= MANY_ROWS:
         width = max(width // 2, problem.narrow_width)
+    elif not kind.refits and not (source and source.needs_centres) and _HALF:
+        width = max(width // 2, 2)
     odds = 1.0 if source is None or source.hardness is None else source.hardness
     # The smallest exponential clocks are a draw without replacement in proportion to the odds.
     return rng.permutation(np.argsort(rng.exponential(size=len(problem.pool)) / odds)[:width])

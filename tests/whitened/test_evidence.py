@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal, norm
 
-from nikcore.whitened import posterior
+from nikcore.whitened.evidence import posterior
 from nikcore.whitened.evidence.kernel import EvidenceKernel, block_gradient
 from nikcore.whitened.evidence.latent import LatentFunction, Partition
 from nikcore.whitened.evidence.likelihoods import Gaussian, Probit, Sites

@@ -86,7 +86,8 @@ def learn_kernel(
     theta, momentum, squares, late = np.zeros((4, len(prior.deviations)))
     rates = _RATE * np.minimum(prior.deviations, 1.5) / np.where(prior.deviations == 3, 3, 1.5)
     rates[-1] = _RATE
-    sites, waiting, averaged = first_sites(likelihood, masses, _FIRST[2]), [], max(steps * 3 // 10, 1)
+    sites, averaged = first_sites(likelihood, masses, _FIRST[2]), max(steps * 3 // 10, 1)
+    waiting: list[np.ndarray] = []
     for step in range(1, steps + 1):
         kernel = prior.kernel(theta)
         if n_blocks > 3 and step > steps / 3 and rng.random() < recipe.local_share:

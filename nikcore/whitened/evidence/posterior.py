@@ -69,18 +69,15 @@ class Solver:
         )
         return Posterior(activation, self.kernel.height * alpha, *self._trend(u.T @ alpha), mean, variance)
 
-    def on_centres(self, view: np.ndarray, masses: np.ndarray, centres: np.ndarray) -> Posterior:
-        basis = self._basis(self._activation(self.metric(view[centres])))
+    def on_centres(
+        self, view: np.ndarray, masses: np.ndarray, centres: np.ndarray, earlier: Posterior | None = None
+    ) -> Posterior:
+        """One round, with the sites that an earlier one gives."""
+        basis = self._basis(view[centres])
         features = map_blocks(partial(self._features, *basis), view)
-        posterior = None
-        for _ in range(self.likelihood.rounds + (self.likelihood.rounds > 1 and len(view) < 8000)):
-            sites = self._widened(self._sites(masses, posterior), features, len(centres))
-            parts = in_threads(
-                lambda rows, own=sites: self._sums(features[rows], own.take(rows)), slices(len(view), CHUNK_ROWS)
-            )  # type: ignore[misc]
-            posterior = self._solved(basis, add_up(parts), features, sites)
-        assert posterior is not None
-        return posterior
+        sites = self._widened(self._sites(masses, earlier), features)
+        parts = in_threads(lambda rows: self._sums(features[rows], sites.take(rows)), slices(len(view), CHUNK_ROWS))
+        return self._solved(basis, add_up(parts), features, sites)
 
     def on_all_rows(
         self,
@@ -88,11 +85,11 @@ class Solver:
         masses_of: Callable[..., np.ndarray],
         view: np.ndarray,
         masses: np.ndarray,
+        centres: np.ndarray,
         earlier: Posterior,
     ) -> Posterior:
         """One more round, over rows that are only visited. `masses` are those that the pool's rows have among them."""
-        basis = self._basis(earlier.activation)
-        width = len(earlier.coefficients) + len(self.additive.coordinates)
+        basis, width = self._basis(view[centres]), len(centres) + len(self.additive.coordinates)
         block = partial(self._block_sums, basis, replace(earlier, mean=earlier.mean[:0], variance=earlier.variance[:0]))
         sums = views.sum(partial(block, masses_of), CHUNK_ROWS, 12 * width * (CHUNK_ROWS + width))
         features = map_blocks(partial(self._features, *basis), view)
@@ -145,24 +142,25 @@ class Solver:
         trend = self.additive.pull_back(weights[:-1].T, len(self.origin)).T
         return trend, self.likelihood.mean + weights[-1] - self.origin @ trend
 
-    def _basis(self, activation: RadialActivation) -> tuple[RadialActivation, np.ndarray]:
-        """With the map that makes the kernel with the centres into features of unit prior variance."""
+    def _basis(self, centres: np.ndarray) -> tuple[RadialActivation, np.ndarray]:
+        """The kernel with these rows of the view, and the map that makes it into features of unit prior variance."""
+        activation = self._activation(self.metric(centres))
         inverse = inverse_factor(activation(activation.centres).astype(np.float64), _CENTRE_JITTER)
         return activation, (np.sqrt(self.kernel.height) * inverse.T).astype(np.float32)
 
     def _features(self, activation: RadialActivation, whitening: np.ndarray, view: np.ndarray) -> np.ndarray:
-        return np.hstack([activation(self.metric(view)) @ whitening, self._linear_features(view)])
+        return np.hstack([_times_upper(activation(self.metric(view)), whitening), self._linear_features(view)])
 
-    def _missed(self, features: np.ndarray, n_centres: int) -> np.ndarray:
-        radial = features[:, :n_centres]
+    def _missed(self, features: np.ndarray) -> np.ndarray:
+        radial = features[:, : -len(self.additive.coordinates) - 1]
         return np.maximum(self.kernel.height - np.einsum("ij,ij->i", radial, radial), 0)
 
-    def _widened(self, sites: Sites, features: np.ndarray, n_centres: int) -> Sites:
+    def _widened(self, sites: Sites, features: np.ndarray) -> Sites:
         """What the centres cannot express at a row counts as its noise."""
-        return sites._replace(noise=sites.noise + self._missed(features, n_centres))
+        return sites._replace(noise=sites.noise + self._missed(features))
 
     def _sites_near(self, earlier: Posterior, view: np.ndarray, features: np.ndarray, masses: np.ndarray) -> Sites:
-        missed = self._missed(features, len(earlier.coefficients))
+        missed = self._missed(features)
         mean = np.tile(self.likelihood.mean, (len(view), 1))
         if self.likelihood.rounds > 1:
             mean = earlier.activation.combine(self.metric(view), earlier.coefficients)
@@ -197,11 +195,19 @@ class Solver:
         (activation, whitening), (gram, cross) = basis, sums
         inverse = inverse_factor(gram, 1.0)
         weights, single = inverse.T @ (inverse @ cross), inverse.T.astype(np.float32)
-        variance = map_blocks(lambda block: np.einsum("ij,ij->i", *[block @ single] * 2), features)
+        variance = map_blocks(lambda block: np.einsum("ij,ij->i", *[_times_upper(block, single)] * 2), features)
         leverage = np.minimum(variance / sites.noise, 0.99)[:, None]
         fitted = features @ weights.astype(np.float32) + self.likelihood.mean
-        missed, (radial, linear) = self._missed(features, len(whitening)), np.vsplit(weights, [len(whitening)])
+        missed, (radial, linear) = self._missed(features), np.vsplit(weights, [len(whitening)])
         mean = (fitted - leverage * sites.responses) / (1 - leverage)
         variance = variance / (1 - leverage[:, 0]) + missed
         unexplained = float(np.average(missed / sites.noise, weights=1 / sites.noise))
         return Posterior(activation, whitening @ radial, *self._trend(linear), mean, variance, unexplained)
+
+
+def _times_upper(x: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    """x · upper, skipping most of the triangle's zeros."""
+    product = np.empty_like(x)
+    for columns in slices(len(upper), 192):
+        np.matmul(x[:, : columns.stop], upper[: columns.stop, columns], out=product[:, columns])
+    return product
