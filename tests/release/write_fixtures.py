@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 import nikflows
 from tests.data.samples import customers
@@ -23,7 +22,7 @@ SETTINGS = {
     "format-1-wstar-fourier": {"method": "wstar", "params": {"exact_rows": 0, "width": 20}},
     "format-1-whitened-nystrom": {"method": "whitened", "params": {"width": 24, "class_weight": {"churn": 2}}},
     "format-2-whitened": {"method": "whitened", "params": {"width": 24}},
-    "format-2-whitened-repeats": {"method": "whitened"},
+    "format-2-whitened-repeats": {"method": "whitened", "params": {"width": 24}},
     "format-2-whitened-number": {"method": "whitened", "label": "spend", "params": {"width": 24}},
 }
 
@@ -34,12 +33,11 @@ def with_every_type(frame):
 
 
 def table(name):
-    """A number's table has a long tail and repeated rows, which each add a part to the model."""
+    """Repeated rows, and a number with a long tail, each add a part to the model."""
     frame = with_every_type(customers(120))
     if name.endswith("repeats"):
-        noise = np.random.default_rng(0).integers(0, 3, (2, 400))
-        kinds = pd.DataFrame({"age": np.arange(400) % 10 + 20, "income": np.arange(400) // 10 % 4})
-        return kinds.assign(status=np.tile(noise[0, :40], 10).astype(str))
+        labels = np.random.default_rng(0).choice(["stay", "pause", "churn"], 80)
+        return customers(400)[["age", "active"]].assign(status=lambda rows: labels[rows["age"]])
     if not name.endswith("number"):
         return frame
     spend = np.exp(frame["age"] / 12 + np.random.default_rng(0).normal(0, 0.2, len(frame)))
