@@ -9,6 +9,7 @@ from ..calibration import fit_offsets, fit_scale
 from .evidence.kernel import EvidenceKernel, Prior, learn_kernel
 from .evidence.latent import ClassChances, LatentFunction, NumberMeans, by_class
 from .evidence.likelihoods import Gaussian, Likelihood, Probit, first_sites
+from .evidence.local import learn_local_kernel, persistent_columns
 from .evidence.posterior import Posterior, Solver
 from .fitting import Fit
 from .inputs.pool import Witnesses, masses_in
@@ -19,7 +20,6 @@ from .weights import LayerWeights
 
 _SEARCH_ROWS = 20_000
 _SMEARING_POINTS = 24
-_ENOUGH_CENTRES = 0.03
 _NEEDS_CENTRES = 0.03
 """If the centres miss a larger share of the noise than this, an exact solve is worth its time."""
 
@@ -32,8 +32,7 @@ def evidence_weights(problem: Problem, move: Move, rng: np.random.Generator) -> 
         warp = problem.warp if move.kind is LayerKind.WARPED else None
         likelihood = Gaussian.of(standard(pool.masses) / pool.weights, warp)
     origin = view.mean(axis=0, dtype=np.float64).astype(np.float32)
-    prior = Prior.of(view[problem.probe], problem.sources(True), problem.encoding.stepped_kinds, problem.recipe)
-    kernels = []
+    prior, kernels = _prior(problem), []
     for fold in problem.folds:
         rows = rng.permutation(np.delete(np.arange(len(pool)), fold.rows))[:_SEARCH_ROWS]
         kernels.append(learn_kernel(view[rows] - origin, pool.masses[rows], likelihood, prior, problem.recipe, rng))
@@ -46,8 +45,13 @@ def evidence_weights(problem: Problem, move: Move, rng: np.random.Generator) -> 
 def fit_evidence(problem: Problem, weights: LayerWeights, source: Fit | None, rng: np.random.Generator) -> Fit:
     pool, view, solver = problem.pool, problem.views[True], weights.solvers[-1]
     exact = problem.is_exact(problem.width if source else problem.narrow_width) and (problem.complete or not source)
-    if source and source.posterior:
-        posteriors = [_widened(problem, solver, source.posterior, exact, rng)]
+    local = source.local_solver if source else None
+    if source and source.posterior and weights.move.kind is LayerKind.LOCAL:
+        if (local := _local_solver(problem, solver, source.posterior, rng)) is None:
+            return replace(source, weights=weights)
+        posteriors, exact = [local.with_local_solves(view, pool.masses, source.posterior)], False
+    elif source and source.posterior:
+        posteriors = [_widened(problem, solver, local, source.posterior, exact, rng)]
     elif exact:
         posteriors = [weights.solvers[0].exact(view, pool.masses)]
         # Sites hardly depend on the fold's kernel, so the first solve's serve the others.
@@ -69,10 +73,27 @@ def fit_evidence(problem: Problem, weights: LayerWeights, source: Fit | None, rn
         skill=problem.skill(held_out),
         held_out=held_out,
         gradients=[_gradients(problem, solver, final)],
-        needs_centres=final.unexplained > _NEEDS_CENTRES,
+        needs_centres=final.unexplained > _NEEDS_CENTRES and local is None,
         latent=LatentFunction(final.trend, final.intercept, final.local, scores),
         posterior=final,
+        local_solver=local,
     )
+
+
+def _prior(problem: Problem) -> Prior:
+    view = problem.views[True][problem.probe]
+    return Prior.of(view, problem.sources(True), problem.encoding.stepped_kinds, problem.recipe)
+
+
+def _local_solver(problem: Problem, solver: Solver, earlier: Posterior, rng: np.random.Generator) -> Solver | None:
+    pool, likelihood, noise = problem.pool, solver.likelihood, solver.kernel.noise
+    rows = rng.permutation(np.delete(np.arange(len(pool)), problem.folds[0].rows))
+    masses, mean, variance = pool.masses[rows], earlier.mean[rows], earlier.variance[rows]
+    sites = likelihood.sites(masses, mean, variance, noise)
+    leads = persistent_columns(pool.x[rows], (sites.responses - mean) / sites.noise[:, None])[problem.sources(True)]
+    view = problem.views[True][rows] - solver.origin
+    kernel = learn_local_kernel(view, masses, (mean, variance), noise, likelihood, _prior(problem), leads, rng)
+    return kernel and Solver.of(kernel, likelihood, solver.origin, problem.variances[True])
 
 
 def _narrow(problem: Problem, solver: Solver, rng: np.random.Generator) -> Posterior:
@@ -83,10 +104,10 @@ def _narrow(problem: Problem, solver: Solver, rng: np.random.Generator) -> Poste
     for width in [most // 4, most // 4, most // 2][-2 * solver.likelihood.rounds + 1 :]:
         posterior = solve(centres[: max(width, 1)], posterior)
     assert posterior is not None
-    return solve(centres[:most], posterior) if posterior.unexplained > _ENOUGH_CENTRES else posterior
+    return solve(centres[:most], posterior) if posterior.unexplained > _NEEDS_CENTRES else posterior
 
 
-def _widened(problem: Problem, solver: Solver, earlier: Posterior, exact: bool, rng: np.random.Generator) -> Posterior:
+def _widened(problem: Problem, solver: Solver, local: Solver | None, earlier: Posterior, exact: bool, rng: np.random.Generator) -> Posterior:
     pool, view = problem.pool, problem.views[True]
     if exact:
         return solver.exact(view, pool.masses, earlier)
@@ -94,7 +115,9 @@ def _widened(problem: Problem, solver: Solver, earlier: Posterior, exact: bool, 
         masses = masses_in(problem.rows, problem.targets, pool.x) * problem.row_weight
         centres = rng.permutation(len(pool))[: max(problem.width // 2, 1)]
         earlier = solver.on_all_rows(problem.streamed_view(), problem.masses_of, view, masses, centres, earlier)
-    return solver.with_local_solves(view, pool.masses, earlier) if earlier.unexplained > _NEEDS_CENTRES else earlier
+    if local or earlier.unexplained > _NEEDS_CENTRES:
+        return (local or solver).with_local_solves(view, pool.masses, earlier)
+    return earlier
 
 
 def _case_latents(problem: Problem, solver: Solver, posterior: Posterior, witnesses: Witnesses) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from ..blocks.rows import map_blocks
 from .activation import SMOOTHING, RadialActivation, median_distance
 from .evidence.latent import LatentFunction
-from .evidence.posterior import Posterior
+from .evidence.posterior import Posterior, Solver
 from .inputs.pool import Witnesses
 from .metric import LayerMetric
 from .plan import LEAST_SKILL, MANY_ROWS, LayerKind
@@ -17,7 +17,6 @@ from .weights import LayerWeights, favour_interactions, margin_gradients
 
 _GAIN_FROM_WIDTH = 0.01
 """If doubling a narrow layer's centres gained less than this, noise limits it, and half the full width will do."""
-_HALF = True
 _EASY_ODDS = 0.1
 """Every row's chance to be a centre is at least this share of the mean, so that no region is left without any."""
 
@@ -44,6 +43,7 @@ class Fit:
     hardness: np.ndarray | None = None
     latent: LatentFunction | None = None
     posterior: Posterior | None = None
+    local_solver: Solver | None = None
 
 
 def fit_layer(problem: Problem, weights: LayerWeights, source: Fit | None, rng: np.random.Generator) -> Fit:
@@ -117,7 +117,7 @@ def _centres(problem: Problem, kind: LayerKind, source: Fit | None, rng: np.rand
         width *= 2
     elif kind is LayerKind.WIDE and source and not source.needs_centres and len(problem.rows) <= MANY_ROWS:
         width = max(width // 2, problem.narrow_width)
-    elif not kind.refits and not (source and source.needs_centres) and _HALF:
+    elif not kind.refits and not (source and source.needs_centres):
         width = max(width // 2, 2)
     odds = 1.0 if source is None or source.hardness is None else source.hardness
     # The smallest exponential clocks are a draw without replacement in proportion to the odds.

@@ -52,9 +52,8 @@ class WhitenedLayer:
         return self.metric(self.encoding(self.expanded(x), self.stepped))
 
     def scores(self, view: np.ndarray) -> np.ndarray:
-        z = self.metric(view)
-        radial = self.activation.combine(z, self.coefficients)
-        return radial + self.prior if self.latent is None else self.latent(view, z, radial)
+        radial = self.activation.combine(self.metric(view), self.coefficients)
+        return radial + self.prior if self.latent is None else self.latent(view, radial)
 
 
 def blended_scores(stack: Sequence[WhitenedLayer | None], x: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ MANY_ROWS = 50_000
 """Beyond this a pass over the rows costs more than all the narrow layers. One is made, at full width."""
 LEAST_SKILL = 0.02
 """A layer with less skill has found no trend worth following."""
-_KEEP_GAIN = 1e-3
+_KEEP_GAIN = 2e-3
 """The share by which a layer must lower the blend's error to be kept."""
 _CHAIN_GAIN = 0.01
 """The share by which a layer must lower its source's error for another of its kind to be tried."""
@@ -46,6 +46,8 @@ class LayerKind(StrEnum):
     """The stepped view, with the kernel of greatest marginal likelihood."""
     WARPED = "warped"
     """The same, for a number whose long tail is pulled in."""
+    LOCAL = "local"
+    """An evidence layer, and exact solves with a second kernel in each cell of a partition. It replaces its source."""
     WIDE = "wide"
     """Its source again, on all rows and with more centres. It takes its source's place."""
     SUPPORT = "support"
@@ -53,7 +55,7 @@ class LayerKind(StrEnum):
 
     @property
     def is_evidence(self) -> bool:
-        return self in (LayerKind.EVIDENCE, LayerKind.WARPED)
+        return self in (LayerKind.EVIDENCE, LayerKind.WARPED, LayerKind.LOCAL)
 
     @property
     def refits(self) -> bool:
@@ -109,9 +111,11 @@ class LayerPlan:
         return (self._explore(history) if exploring else None) or self._refit(history)
 
     def keeps(self, history: History, report: WhitenedReport) -> bool:
-        if not history or report.kind is LayerKind.WIDE or not self.recipe.learned_blend:
+        """A small table has too few rows to show a small gain, and any layer that gets a weight steadies its blend."""
+        if not history or not self.recipe.learned_blend or (report.kind is LayerKind.WIDE and not self.complete):
             return True
-        return report.blend[-1] > 0 and report.blend_error < (1 - _KEEP_GAIN) * _last_kept(history).blend_error
+        gains = report.blend_error < (1 - _KEEP_GAIN) * _last_kept(history).blend_error
+        return report.blend[-1] > 0 and (gains or history[0].exact)
 
     def stop(self, history: History) -> StopReason | None:
         if self.next(history) is not None:
@@ -120,9 +124,10 @@ class LayerPlan:
 
     def _explore(self, history: History) -> Move | None:
         """After the evidence layers, weigh columns and then learn directions while that helps, and try the Gaussian."""
-        if len(history) <= len(self.evidence_kinds):
-            return Move(self.evidence_kinds[len(history) - 1])
         errors = [report.error for report in history]
+        if len(history) <= len(self.evidence_kinds):
+            kind = self.evidence_kinds[len(history) - 1]
+            return Move(kind, min(range(1, len(history)), key=errors.__getitem__) if kind is LayerKind.LOCAL else None)
         columns, selected, directions, gaussian, values = (
             [at for at, report in enumerate(history) if report.kind is kind]
             for kind in (

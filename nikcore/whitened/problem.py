@@ -105,7 +105,9 @@ class Problem:
         is_wide = self.views[True].shape[1] > _MOST_EVIDENCE_COORDINATES
         if is_wide or len(self.targets.prior) > _MOST_EVIDENCE_CLASSES or len(self.pool) < 3:
             return ()
-        return (LayerKind.EVIDENCE, *[LayerKind.WARPED] * bool(self.warp)) if self.recipe.evidence_steps else ()
+        local = self.recipe.local_layer and not self.is_exact(self.narrow_width)
+        kinds = (LayerKind.EVIDENCE, *[LayerKind.WARPED] * bool(self.warp), *[LayerKind.LOCAL] * local)
+        return kinds if self.recipe.evidence_steps else ()
 
     @property
     def masses_of(self) -> Callable[..., np.ndarray]:

@@ -18,6 +18,7 @@ class Recipe:
     """The share of its later steps that look at a neighbourhood."""
     deviations: tuple[float, float, float] = (1.5, 1.0, 1.5)
     """Of the priors on a column's term, on that of its values or its ramps, and on a coordinate's own."""
+    local_layer: bool = True
     column_layers: int = 7
     direction_layers: int = 3
     gaussian_layer: bool = True

@@ -59,7 +59,7 @@ class WhitenedRule:
         move = self.plan.next(state.history)
         assert move is not None, "the loop stops when the plan ends"
         with single_threaded_blas():
-            if move.kind.is_evidence:
+            if move.kind.is_evidence and move.source is None:
                 return evidence_weights(state.problem, move, np.random.default_rng((self.seed, step, 1)))
             if move.source is None:
                 return plain_weights(state.problem, move)
@@ -83,7 +83,8 @@ class WhitenedRule:
         scores = np.array([each.held_out for each in fits])
         residuals = ((scores - problem.targets.values(y)) * np.sqrt(shares)[:, None]).reshape(step, -1)
         blend, members = np.zeros(step), _members(state.history, move)
-        blend[members] = blend_weights(residuals[members], len(y)) if self.recipe.learned_blend else 1 / len(members)
+        learned = blend_weights(residuals[members], len(y), small=fits[0].exact)
+        blend[members] = learned if self.recipe.learned_blend else 1 / len(members)
         held_out, is_number = np.tensordot(blend, scores, axes=1), problem.targets.scale is not None
 
         layer = _layer(problem, fit, blend)
@@ -157,7 +158,7 @@ def _measure(problem: Problem, z: np.ndarray, activation: RadialActivation, scor
 
 
 def _members(history: Sequence[WhitenedReport], move: Move) -> list[int]:
-    """The layers that may have weight beside the new one: those kept, unless a wide layer has replaced them."""
-    moves = [*(Move(report.kind, report.source) for report in history), move]
-    replaced = {each.source for each in moves if each.kind is LayerKind.WIDE}
+    """The layers that may have weight beside the new one: those kept, unless another has replaced them."""
+    moves = [*(Move(report.kind, report.source) for report in history if report.kept), move]
+    replaced = {each.source for each in moves if each.kind in (LayerKind.WIDE, LayerKind.LOCAL)}
     return [at for at, report in enumerate(history) if report.kept and at not in replaced] + [len(history)]

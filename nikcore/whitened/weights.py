@@ -37,7 +37,7 @@ def plain_weights(problem: Problem, move: Move) -> LayerWeights:
 
 def derive_weights(problem: Problem, move: Move, source: LayerWeights, gradients: list[np.ndarray]) -> LayerWeights:
     """`gradients` are the source's, for each fold."""
-    if move.kind.refits or move.kind is LayerKind.GAUSSIAN:
+    if move.kind.refits or move.kind in (LayerKind.GAUSSIAN, LayerKind.LOCAL):
         return replace(source, move=move, gaussian=source.gaussian or move.kind is LayerKind.GAUSSIAN)
     if move.kind is LayerKind.VALUES:
         encoding = problem.encoding

@@ -15,8 +15,7 @@ from scipy.linalg import lapack
 from ..recipe import Recipe
 from .likelihoods import Likelihood, Probit, Sites, first_sites
 
-_FIRST = np.array([1.0, 0.5, 0.3])
-"""s, c and a number's noise before the search."""
+_FIRST_SMOOTHING, _FIRST_NOISE = 0.5, 0.3
 _LEAST_SMOOTHING, _MOST_SMOOTHING = 0.03, 30.0
 _LEAST_NOISE = 1e-4
 _RATE = 0.25
@@ -61,9 +60,9 @@ class Prior:
         terms = np.array(groups) + (np.cumsum(sizes) - sizes)[:, None]
         return cls(terms, np.concatenate([deviations, deviations, [2, 2, 3]]), float(view.var(axis=0).sum()) or 1.0)
 
-    def kernel(self, theta: np.ndarray) -> EvidenceKernel:
+    def kernel(self, theta: np.ndarray, noise: float = _FIRST_NOISE) -> EvidenceKernel:
         radial, additive = (np.exp(part[self.terms].sum(axis=0)) / self.variance for part in np.split(theta[:-3], 2))
-        height, smoothing, noise = (_FIRST * np.exp(theta[-3:] * [1, 1, 2])).tolist()
+        height, smoothing, noise = (np.exp(theta[-3:] * [1, 1, 2]) * [1, _FIRST_SMOOTHING, noise]).tolist()
         smoothing = min(smoothing + _LEAST_SMOOTHING, _MOST_SMOOTHING)
         return EvidenceKernel(0.5 * radial, 0.3 * additive, height, smoothing, noise + _LEAST_NOISE)
 
@@ -72,6 +71,27 @@ class Prior:
         size, levels = len(self.deviations) // 2 - 1, len(self.terms)
         summed = [np.bincount(self.terms.ravel(), np.tile(part, levels), size) for part in (radial, additive)]
         return np.concatenate([*summed, others])
+
+
+class Descent:
+    """Adam's steps on θ from zero, under its Gaussian prior. The rate falls, and the last steps are averaged."""
+
+    def __init__(self, deviations: np.ndarray, steps: int, rate: float) -> None:
+        self.deviations, self.steps, self.done = deviations, steps, 0
+        self.theta, self.momentum, self.squares, self.result = np.zeros((4, len(deviations)))
+        # Terms that all coordinates share move slowly.
+        self.rates = rate * np.minimum(deviations, 1.5) / np.where(deviations == 3, 3, 1.5)
+        self.rates[-1] = rate
+
+    def step(self, gradient: np.ndarray) -> None:
+        """`gradient` is that of minus the log likelihood."""
+        self.done += 1
+        gradient = gradient + self.theta / self.deviations**2
+        self.momentum, self.squares = 0.7 * self.momentum + 0.3 * gradient, 0.95 * self.squares + 0.05 * gradient**2
+        direction = self.momentum / (1 - 0.7**self.done) / (np.sqrt(self.squares / (1 - 0.95**self.done)) + 0.3)
+        self.theta = self.theta - self.rates * min(1, 2.2 * (1 - self.done / self.steps) + 0.1) * direction
+        if self.done > self.steps - (averaged := max(self.steps * 3 // 10, 1)):
+            self.result = self.result + self.theta / averaged
 
 
 def learn_kernel(
@@ -83,13 +103,10 @@ def learn_kernel(
     are neighbourhoods, which alone show what the function does over short distances.
     """
     n_blocks, steps = max(round(len(x) / recipe.block_rows), 1), recipe.evidence_steps
-    theta, momentum, squares, late = np.zeros((4, len(prior.deviations)))
-    rates = _RATE * np.minimum(prior.deviations, 1.5) / np.where(prior.deviations == 3, 3, 1.5)
-    rates[-1] = _RATE
-    sites, averaged = first_sites(likelihood, masses, _FIRST[2]), max(steps * 3 // 10, 1)
+    descent, sites = Descent(prior.deviations, steps, _RATE), first_sites(likelihood, masses, _FIRST_NOISE)
     waiting: list[np.ndarray] = []
     for step in range(1, steps + 1):
-        kernel = prior.kernel(theta)
+        kernel = prior.kernel(descent.theta)
         if n_blocks > 3 and step > steps / 3 and rng.random() < recipe.local_share:
             offsets = x - x[rng.integers(len(x))]
             distances = np.square(offsets, out=offsets) @ kernel.radial.astype(np.float32)
@@ -107,12 +124,8 @@ def learn_kernel(
             slopes[2][2] = 0.0
             for whole, part in zip(sites, likelihood.sites(masses[block], mean, variance, 0), strict=True):
                 whole[block] = part
-        gradient = prior.gradient(*slopes) * (len(x) / len(block)) + theta / prior.deviations**2
-        momentum, squares = 0.7 * momentum + 0.3 * gradient, 0.95 * squares + 0.05 * gradient**2
-        direction = momentum / (1 - 0.7**step) / (np.sqrt(squares / (1 - 0.95**step)) + 0.3)
-        theta = theta - rates * min(1, 2.2 * (1 - step / steps) + 0.1) * direction
-        late = late + theta * (step > steps - averaged)
-    return prior.kernel(late / averaged)
+        descent.step(prior.gradient(*slopes) * (len(x) / len(block)))
+    return prior.kernel(descent.result)
 
 
 def block_gradient(

@@ -9,6 +9,7 @@ from ...calibration import softmax
 from ...storage.stored import stored
 from ..activation import RadialActivation
 from ..inputs.targets import Warp, soft_labels
+from ..metric import LayerMetric
 
 
 @stored
@@ -48,11 +49,12 @@ class Partition:
 class LocalSolves:
     """For each cell that holds rows, the exact solve on them of what the centres leave unexplained."""
 
+    metric: LayerMetric
     partition: Partition
     solves: dict[int, tuple[RadialActivation, np.ndarray]]
 
-    def add_to(self, latents: np.ndarray, z: np.ndarray) -> None:
-        cells = self.partition(z)
+    def add_to(self, latents: np.ndarray, view: np.ndarray) -> None:
+        cells = self.partition(z := self.metric(view))
         for cell in self.solves.keys() & set(cells.tolist()):
             (activation, coefficients), rows = self.solves[cell], np.flatnonzero(cells == cell)
             latents[rows] += activation.combine(z[rows], coefficients)
@@ -95,11 +97,11 @@ class LatentFunction:
     local: LocalSolves | None
     scores: ClassChances | NumberMeans
 
-    def __call__(self, view: np.ndarray, z: np.ndarray, radial: np.ndarray) -> np.ndarray:
+    def __call__(self, view: np.ndarray, radial: np.ndarray) -> np.ndarray:
         """Scores (n × outputs), given the radial part of the latents."""
         latents = radial + view @ self.trend + self.intercept
         if self.local:
-            self.local.add_to(latents, z)
+            self.local.add_to(latents, view)
         return self.scores(latents)
 
 

@@ -20,6 +20,8 @@ from .likelihoods import Likelihood, Sites, first_sites
 
 _DROPPED_SHARE = 0.005
 """The weakest coordinates, up to this share of a term's variance, are left out of it."""
+_FAR = 4.0
+"""A variance beyond this puts most rows out of each other's reach, and makes no other coordinate matter less."""
 _CENTRE_JITTER = 1e-4
 _CELL_ROWS = 1600
 
@@ -52,7 +54,7 @@ class Solver:
         def strongest(weights: np.ndarray) -> LayerMetric:
             order = np.argsort(weights * variances, kind="stable")
             totals = np.cumsum((weights * variances)[order])
-            used = np.sort(order[totals >= _DROPPED_SHARE * totals[-1]])
+            used = np.sort(order[totals >= _DROPPED_SHARE * min(totals[-1], _FAR)])
             return LayerMetric(used, np.empty((0, 0)), np.sqrt(weights[used]))
 
         return cls(kernel, likelihood, strongest(kernel.radial), strongest(kernel.additive), origin)
@@ -112,7 +114,7 @@ class Solver:
 
         held = np.unique(cells).tolist()
         solves = dict(zip(held, in_threads(solve, held, 24 * _CELL_ROWS**2), strict=True))
-        return replace(earlier, mean=mean, variance=variance, local=LocalSolves(partition, solves))
+        return replace(earlier, mean=mean, variance=variance, local=LocalSolves(self.metric, partition, solves))
 
     def _settled(
         self, matrix: np.ndarray, masses: np.ndarray, prior: np.ndarray, sites: Sites, rounds: int
