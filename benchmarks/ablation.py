@@ -27,7 +27,10 @@ ROWS = 500
 SMALL_WIDTH = 600
 INGREDIENTS: dict[str, dict[str, Any]] = {
     "everything": {},
-    "first layer alone": {"column_layers": 0, "direction_layers": 0, "gaussian_layer": False, "values_layer": False},
+    "first layer alone": dict.fromkeys(
+        ["evidence_steps", "column_layers", "direction_layers", "gaussian_layer", "values_layer"], 0
+    ),
+    "no evidence layer": {"evidence_steps": 0},
     "no ranks or ramps": {"ranks": False},
     "no ramps": {"steps": 1},
     "no column layers": {"column_layers": 0},
@@ -43,6 +46,7 @@ LARGE_INGREDIENTS: dict[str, tuple[int, dict[str, Any]]] = {
     "1,210 rows, Nyström": (2 * SMALL_WIDTH + 10, {}),
     "1,210 rows, no support layer": (2 * SMALL_WIDTH + 10, {"support_layer": False}),
     "4,000 rows": (4000, {}),
+    "4,000 rows, no local layer": (4000, {"local_layer": False}),
     "4,000 rows, uniform centres": (4000, {"hard_centres": False}),
     "4,000 rows, no support layer": (4000, {"support_layer": False}),
     "4,000 rows, no direction layers": (4000, {"direction_layers": 0}),

@@ -107,7 +107,9 @@ def _narrow(problem: Problem, solver: Solver, rng: np.random.Generator) -> Poste
     return solve(centres[:most], posterior) if posterior.unexplained > _NEEDS_CENTRES else posterior
 
 
-def _widened(problem: Problem, solver: Solver, local: Solver | None, earlier: Posterior, exact: bool, rng: np.random.Generator) -> Posterior:
+def _widened(
+    problem: Problem, solver: Solver, local: Solver | None, earlier: Posterior, exact: bool, rng: np.random.Generator
+) -> Posterior:
     pool, view = problem.pool, problem.views[True]
     if exact:
         return solver.exact(view, pool.masses, earlier)

@@ -11,7 +11,7 @@ class Recipe:
     """The most ramps that a rank is cut into."""
     ramp_budget: int = 1024
     """Ramps shared out among the columns, so that a wide table does not grow wider still."""
-    evidence_steps: int = 50
+    evidence_steps: int = 36
     """Steps of the search for an evidence layer's kernel. With none there is no such layer."""
     block_rows: int = 320
     local_share: float = 0.3

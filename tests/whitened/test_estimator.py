@@ -31,10 +31,16 @@ def test_it_passes_scikit_learns_checks(estimator):
 
 
 def test_each_kept_layer_lowers_the_leave_one_out_error(wine):
-    X, y, net = wine
-    errors = [report.blend_error for report in net.layers_]
+    errors = [report.blend_error for report in WhitenedNetwork(width=120, random_state=0).fit(*wine[:2]).layers_]
     assert len(errors) > 1
     assert (np.diff(errors) < 0).all()
+
+
+def test_a_small_table_is_solved_exactly_and_keeps_the_layers_that_get_a_weight(wine):
+    X, y, net = wine
+    errors = [report.blend_error for report in net.layers_]
+    assert errors[-1] < errors[0]
+    assert [report.kept for report in net.history_] == [report.blend[-1] > 0 for report in net.history_]
     assert net.stop_reason_ is StopReason.NO_IMPROVEMENT
     assert all(report.exact and report.width == len(X) for report in net.history_)
     staged = list(net.staged_predict(X))

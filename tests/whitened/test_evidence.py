@@ -32,7 +32,7 @@ def solver(kernel=KERNEL):
 def latents(solved, solver, x):
     z = solver.metric(x)
     function = LatentFunction(solved.trend, solved.intercept, solved.local, lambda latents: latents[:, 0])
-    return function(x, z, solved.activation.combine(z, solved.coefficients))
+    return function(x, solved.activation.combine(z, solved.coefficients))
 
 
 def test_the_gradient_is_that_of_the_marginal_likelihood():

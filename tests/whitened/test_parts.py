@@ -53,8 +53,8 @@ def test_blend_weights_minimise_the_error_over_the_simplex():
         constraints={"type": "eq", "fun": lambda w: w.sum() - 1},
         tol=1e-12,
     )
-    assert_allclose(blend_weights(residuals, 10**9), slow.x, atol=1e-4)
-    assert_allclose(blend_weights(np.zeros((2, 5)), 5), [0.5, 0.5])
+    assert_allclose(blend_weights(residuals, 10**9, small=True), slow.x, atol=1e-4)
+    assert_allclose(blend_weights(np.zeros((2, 5)), 5, small=False), [0.5, 0.5])
 
 
 def test_scores_that_already_are_probabilities_stay_so():

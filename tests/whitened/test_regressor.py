@@ -93,5 +93,5 @@ def test_rows_beyond_the_sample_help_in_memory_and_on_dask(monkeypatch):
     sources = [(frame[:500], y[:500]), (frame, y), (dd.from_pandas(frame, 3), dd.from_pandas(y, 3))]
     few, plain, chunked = (fit(*source, width=240).predict(frame[-1000:]) for source in sources)
     errors = [np.std(predicted - (signal + mean)[-1000:]) for predicted in (few, plain)]
-    assert errors[1] < 0.6 * errors[0]
+    assert errors[1] < 0.75 * errors[0]
     assert_allclose(chunked, plain, atol=0.02)

@@ -18,7 +18,7 @@ from .likelihoods import Likelihood, Probit, Sites, first_sites
 _FIRST_SMOOTHING, _FIRST_NOISE = 0.5, 0.3
 _LEAST_SMOOTHING, _MOST_SMOOTHING = 0.03, 30.0
 _LEAST_NOISE = 1e-4
-_RATE = 0.25
+_RATE = 0.35
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""A second radial kernel, for what a first leaves unexplained between near rows: a day's level, or one person's habits."""
+"""A second radial kernel, for what near rows share and a first kernel misses: a day's level, or a person's habits."""
 
 from dataclasses import replace
 
@@ -53,7 +53,11 @@ def learn_local_kernel(
         weights = (kernel := kernel_at(descent.theta)).radial.astype(np.float32)
         block = np.argpartition(squares @ weights - x @ (2 * weights * x[rng.integers(len(x))]), size - 1)[:size]
         near, base = x[block] - x[block].mean(axis=0), earlier[0][block]
-        own = sites.take(block) if isinstance(likelihood, Probit) else first_sites(likelihood, masses[block], kernel.noise)
+        own = (
+            sites.take(block)
+            if isinstance(likelihood, Probit)
+            else first_sites(likelihood, masses[block], kernel.noise)
+        )
         slopes, mean, variance = block_gradient(near, own, base, kernel)
         after, before = (np.square(own.responses - each).sum(axis=1) @ (1 / own.noise) for each in (mean, base))
         gains.append(1 - after / max(before, 1e-300))
