@@ -6,11 +6,11 @@ import numpy as np
 
 from ..blocks.rows import map_blocks
 from .activation import SMOOTHING, RadialActivation, median_distance
-from .latent import LatentFunction
+from .evidence.latent import LatentFunction
+from .evidence.posterior import Posterior, Solver
+from .inputs.pool import Witnesses
 from .metric import LayerMetric
 from .plan import LEAST_SKILL, MANY_ROWS, LayerKind
-from .pool import Witnesses
-from .posterior import Posterior
 from .problem import Problem
 from .search import FIRST_RIDGE, FIRST_SIGMA, GAUSSIAN_SIGMAS, LAPLACE_SIGMAS, RIDGES, Candidate, System, choose_sigma
 from .weights import LayerWeights, favour_interactions, margin_gradients
@@ -43,6 +43,7 @@ class Fit:
     hardness: np.ndarray | None = None
     latent: LatentFunction | None = None
     posterior: Posterior | None = None
+    local_solver: Solver | None = None
 
 
 def fit_layer(problem: Problem, weights: LayerWeights, source: Fit | None, rng: np.random.Generator) -> Fit:
@@ -116,6 +117,8 @@ def _centres(problem: Problem, kind: LayerKind, source: Fit | None, rng: np.rand
         width *= 2
     elif kind is LayerKind.WIDE and source and not source.needs_centres and len(problem.rows) <= MANY_ROWS:
         width = max(width // 2, problem.narrow_width)
+    elif not kind.refits and not (source and source.needs_centres):
+        width = max(width // 2, 2)
     odds = 1.0 if source is None or source.hardness is None else source.hardness
     # The smallest exponential clocks are a draw without replacement in proportion to the odds.
     return rng.permutation(np.argsort(rng.exponential(size=len(problem.pool)) / odds)[:width])

@@ -10,15 +10,15 @@ import numpy as np
 from ..blocks.rows import Rows, Weights, map_blocks, slices
 from ..hsic import Labels
 from .activation import RadialActivation
-from .encoding import RowEncoding
-from .expansion import ColumnExpansion
+from .inputs.encoding import RowEncoding
+from .inputs.expansion import ColumnExpansion
+from .inputs.pool import Pool, Witnesses, masses_in, stratified_folds
+from .inputs.targets import Targets, Warp, standard
 from .metric import LayerMetric
 from .plan import LayerKind
-from .pool import Pool, Witnesses, masses_in, stratified_folds
 from .recipe import Recipe
 from .search import System
 from .systems import ExactSystem, NystromSystem, SupportSystem, over_pool, over_rows
-from .targets import Targets, Warp, standard
 
 POOL_ROWS = 40_000
 _POOL_CELLS = 2**23
@@ -105,7 +105,9 @@ class Problem:
         is_wide = self.views[True].shape[1] > _MOST_EVIDENCE_COORDINATES
         if is_wide or len(self.targets.prior) > _MOST_EVIDENCE_CLASSES or len(self.pool) < 3:
             return ()
-        return (LayerKind.EVIDENCE, *[LayerKind.WARPED] * bool(self.warp)) if self.recipe.evidence_steps else ()
+        local = self.recipe.local_layer and not self.is_exact(self.narrow_width)
+        kinds = (LayerKind.EVIDENCE, *[LayerKind.WARPED] * bool(self.warp), *[LayerKind.LOCAL] * local)
+        return kinds if self.recipe.evidence_steps else ()
 
     @property
     def masses_of(self) -> Callable[..., np.ndarray]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from .activation import RadialActivation
+from .evidence.posterior import Solver
 from .metric import LayerMetric, column_means
 from .plan import LayerKind, Move
-from .posterior import Solver
 from .problem import Problem
 
 _COLUMN_POWER = 0.45
@@ -37,7 +37,7 @@ def plain_weights(problem: Problem, move: Move) -> LayerWeights:
 
 def derive_weights(problem: Problem, move: Move, source: LayerWeights, gradients: list[np.ndarray]) -> LayerWeights:
     """`gradients` are the source's, for each fold."""
-    if move.kind.refits or move.kind is LayerKind.GAUSSIAN:
+    if move.kind.refits or move.kind in (LayerKind.GAUSSIAN, LayerKind.LOCAL):
         return replace(source, move=move, gaussian=source.gaussian or move.kind is LayerKind.GAUSSIAN)
     if move.kind is LayerKind.VALUES:
         encoding = problem.encoding

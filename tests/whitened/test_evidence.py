@@ -7,12 +7,12 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal, norm
 
-from nikcore.whitened import posterior
-from nikcore.whitened.evidence import EvidenceKernel, block_gradient
-from nikcore.whitened.latent import LatentFunction, Partition
-from nikcore.whitened.likelihoods import Gaussian, Probit, Sites
-from nikcore.whitened.posterior import Solver
-from nikcore.whitened.targets import soft_labels
+from nikcore.whitened.evidence import posterior
+from nikcore.whitened.evidence.kernel import EvidenceKernel, block_gradient
+from nikcore.whitened.evidence.latent import LatentFunction, Partition
+from nikcore.whitened.evidence.likelihoods import Gaussian, Probit, Sites
+from nikcore.whitened.evidence.posterior import Solver
+from nikcore.whitened.inputs.targets import soft_labels
 
 from .reference import evidence_kernel
 
@@ -32,7 +32,7 @@ def solver(kernel=KERNEL):
 def latents(solved, solver, x):
     z = solver.metric(x)
     function = LatentFunction(solved.trend, solved.intercept, solved.local, lambda latents: latents[:, 0])
-    return function(x, z, solved.activation.combine(z, solved.coefficients))
+    return function(x, solved.activation.combine(z, solved.coefficients))
 
 
 def test_the_gradient_is_that_of_the_marginal_likelihood():

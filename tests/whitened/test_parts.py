@@ -8,13 +8,13 @@ from scipy.stats import kurtosis, rankdata
 
 from nikcore.blocks.rows import Rows
 from nikcore.calibration import softmax
-from nikcore.whitened.blend import blend_weights
-from nikcore.whitened.calibration import ScoreLink
-from nikcore.whitened.encoding import RowEncoding
+from nikcore.whitened.inputs.encoding import RowEncoding
+from nikcore.whitened.inputs.pool import masses_in, row_keys
+from nikcore.whitened.inputs.targets import Targets, Warp
 from nikcore.whitened.metric import LayerMetric
-from nikcore.whitened.pool import masses_in, row_keys
+from nikcore.whitened.outputs.blend import blend_weights
+from nikcore.whitened.outputs.calibration import ScoreLink
 from nikcore.whitened.recipe import Recipe
-from nikcore.whitened.targets import Targets, Warp
 
 
 def test_a_number_has_unit_variance_in_both_views_and_a_flag_stays_0_or_1():
@@ -53,8 +53,8 @@ def test_blend_weights_minimise_the_error_over_the_simplex():
         constraints={"type": "eq", "fun": lambda w: w.sum() - 1},
         tol=1e-12,
     )
-    assert_allclose(blend_weights(residuals, 10**9), slow.x, atol=1e-4)
-    assert_allclose(blend_weights(np.zeros((2, 5)), 5), [0.5, 0.5])
+    assert_allclose(blend_weights(residuals, 10**9, small=True), slow.x, atol=1e-4)
+    assert_allclose(blend_weights(np.zeros((2, 5)), 5, small=False), [0.5, 0.5])
 
 
 def test_scores_that_already_are_probabilities_stay_so():
