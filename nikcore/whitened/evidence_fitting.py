@@ -93,7 +93,7 @@ def _local_solver(problem: Problem, solver: Solver, earlier: Posterior, rng: np.
     leads = persistent_columns(pool.x[rows], (sites.responses - mean) / sites.noise[:, None])[problem.sources(True)]
     view = problem.views[True][rows] - solver.origin
     kernel = learn_local_kernel(view, masses, (mean, variance), noise, likelihood, _prior(problem), leads, rng)
-    return kernel and Solver.of(kernel, likelihood, solver.origin, problem.variances[True])
+    return Solver.of(kernel, likelihood, solver.origin, problem.variances[True]) if kernel else None
 
 
 def _narrow(problem: Problem, solver: Solver, rng: np.random.Generator) -> Posterior:

@@ -21,7 +21,7 @@ class Sites(NamedTuple):
     counted: np.ndarray
     """(n,): how many latents' worth of evidence a row holds. A class far from a row says little."""
 
-    def take(self, rows: np.ndarray) -> "Sites":
+    def take(self, rows: np.ndarray | slice) -> "Sites":
         return Sites(*(part[rows] for part in self))
 
 
