@@ -20,6 +20,8 @@ _SELECTION_GAIN = 0.1
 """If weighing columns gained this much, many are irrelevant, and directions are sought among the weighed ones."""
 _RULE_LIKE = 1.5
 """If the same columns err this many times more without their ramps, the label follows thresholds, not directions."""
+_FAR_BEHIND = 1.2
+"""A metric that errs this many times more than the best layer is not worth a second search for σ."""
 _SECOND_WEIGHT = 0.2
 """The weight in the blend at which the second heaviest layer is also fitted at full width."""
 _WIDTH_GAIN = 0.1
@@ -155,8 +157,10 @@ class LayerPlan:
         chain = [*(selected or [0]), *directions]
         if len(directions) < self.recipe.direction_layers and (not directions or improving(chain)):
             return Move(LayerKind.DIRECTIONS, chain[-1])
-        if self.recipe.gaussian_layer and not gaussian:
-            return Move(LayerKind.GAUSSIAN, min(chain, key=errors.__getitem__))
+        smoothest = min(chain, key=errors.__getitem__)
+        has_a_chance = history[0].exact or errors[smoothest] < _FAR_BEHIND * min(errors)
+        if self.recipe.gaussian_layer and not gaussian and has_a_chance:
+            return Move(LayerKind.GAUSSIAN, smoothest)
         # It gains a little on few tables, which is not worth a third search for σ on a large one.
         if self.recipe.values_layer and not values and history[0].exact:
             return Move(LayerKind.VALUES, 0)

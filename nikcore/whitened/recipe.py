@@ -13,7 +13,7 @@ class Recipe:
     """Ramps shared out among the columns, so that a wide table does not grow wider still."""
     evidence_steps: int = 36
     """Steps of the search for an evidence layer's kernel. With none there is no such layer."""
-    block_rows: int = 320
+    block_rows: int = 256
     local_share: float = 0.3
     """The share of its later steps that look at a neighbourhood."""
     deviations: tuple[float, float, float] = (1.5, 1.0, 1.5)
