@@ -17,6 +17,7 @@ from .pool import Pool, row_keys
 _MOST_FLAGS = 40
 _MANY_LEVELS = 24
 _ROWS_PER_FLAG = 10
+_FEW_VALUES, _MOST_CODES = 12, 64
 _PARTS = 10
 _PRIOR_ROWS = 10
 """A level's mean is shrunk as if it had this many more rows, of the mean target."""
@@ -51,6 +52,9 @@ class ColumnExpansion:
     with_gaps: np.ndarray
     """Positions in `numbers` of those that had empty cells."""
     tables: tuple[LevelTable, ...]
+    coded: np.ndarray
+    codes: np.ndarray
+    """A number with few values may be a code, so each gets a flag: its column, and the value."""
     unseeing: list[np.ndarray] = field(default_factory=list, init=False, compare=False)
     """Only while fitting: each table's statistics without each part of the rows, and how much each is blurred."""
 
@@ -62,7 +66,8 @@ class ColumnExpansion:
         if (filled := gaps < 1).any():
             medians[filled] = (np.nanmedian if gaps.any() else np.median)(pool.x[:, numbers[filled]], axis=0)
         found = [_level_table(pool, int(at), levels[at], parts.astype(np.intp), prior) for at in np.flatnonzero(levels)]
-        expansion = cls(numbers, medians, np.flatnonzero((gaps > 0) & filled), tuple(table for table, _ in found))
+        tables, with_gaps = tuple(table for table, _ in found), np.flatnonzero((gaps > 0) & filled)
+        expansion = cls(numbers, medians, with_gaps, tables, *_codes(pool.x, numbers))
         expansion.unseeing.extend(unseeing for _, unseeing in found)
         return expansion
 
@@ -73,8 +78,11 @@ class ColumnExpansion:
             values = np.where(empty, self.medians, values)
         if len(self.sources) == len(self.numbers):
             return values
-        result, start = np.zeros((len(x), len(self.sources) + 1)), len(self.numbers) + len(self.with_gaps)
-        result[:, :start] = np.hstack([values, empty[:, self.with_gaps]])
+        result, start = (
+            np.zeros((len(x), len(self.sources) + 1)),
+            len(self.numbers) + len(self.with_gaps) + len(self.codes),
+        )
+        result[:, :start] = np.hstack([values, empty[:, self.with_gaps], x[:, self.coded] == self.codes])
         keys = row_keys(x) if training and self.tables else None
         for place, table in enumerate(self.tables):
             rows, middle = table.rows(x), start + table.n_flags
@@ -94,11 +102,19 @@ class ColumnExpansion:
         """The input column behind each of the result's."""
         widths = [table.n_flags + table.statistics.shape[1] for table in self.tables]
         of_tables = np.repeat([table.column for table in self.tables], widths)
-        return np.concatenate([self.numbers, self.numbers[self.with_gaps], of_tables]).astype(int)
+        return np.concatenate([self.numbers, self.numbers[self.with_gaps], self.coded, of_tables]).astype(int)
 
     def fitted(self) -> Self:
         """Without what only training needs."""
         return replace(self)
+
+
+def _codes(x: np.ndarray, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """None if there are many: such a table holds counts or ratings, and flags would drown their order."""
+    distinct = ((at, np.unique(x[~np.isnan(x[:, at]), at])) for at in numbers)
+    pairs = [(at, value) for at, values in distinct if 2 < len(values) <= _FEW_VALUES for value in values]
+    coded, codes = np.array(pairs if len(pairs) <= _MOST_CODES else []).reshape(-1, 2).T
+    return coded.astype(int), codes.copy()
 
 
 def _level_table(
