@@ -10,6 +10,7 @@ from ...storage.stored import stored
 _RAMPS = 8
 _MOST_COORDINATES = 1000
 _RIDGES = 4.0 ** np.arange(-1, 9)
+_STRETCHES = np.linspace(1, 2, 11)
 
 
 @stored
@@ -41,8 +42,12 @@ class Spread:
 
         ridge = min(_RIDGES, key=lambda ridge: np.square(left_out(ridge) - logs).sum())
         weights, held_out = vectors @ (cross / (values + ridge)), left_out(ridge)
+        # The floor and the ridge flatten the fit. It is stretched to where Laplace errors of that scale are likeliest.
+        held_out -= logs.mean()
+        stretch = min(_STRETCHES, key=lambda by: np.mean(errors * np.exp(-by * (held_out - held_out.mean()))))
+        weights, held_out = stretch * weights, stretch * held_out
         reach = (float(held_out.min()), float(held_out.max()) + 1)
-        return cls(knots, coordinates, weights, float(logs.mean() - origin @ weights), reach), np.exp(held_out)
+        return cls(knots, coordinates, weights, float(-origin @ weights), reach), np.exp(held_out)
 
     def __call__(self, view: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         logs = _features(self.knots, view[:, self.coordinates], predicted) @ self.weights + self.intercept
