@@ -56,10 +56,13 @@ def dask(share: float) -> Iterator[Result]:
                 raise RuntimeError(f"A worker was restarted while it fitted {method}, so it passed its memory limit.")
             detail = (
                 f"{size}; 2 workers limited to {WORKER_MB} MB, peak {max(peaks.values()):.0f} MB; "
-                f"fit {seconds:.0f} s, in memory {in_memory:.0f} s"
+                f"fit {seconds:.1f} s, in memory {in_memory:.1f} s"
             )
             gap = np.abs(found - expected).max()
-            yield Result(f"`{method}` on Dask, largest change in a probability", gap, "", detail, at_most=1e-3)
+            yield Result(f"`{method}` on Dask, largest change in a probability", gap, "", at_most=1e-3)
+            yield Result(
+                f"`{method}` fit on Dask against the fit in memory", seconds / in_memory, "×", detail, at_most=3
+            )
 
 
 def _frame(seed: int) -> pd.DataFrame:

@@ -4,14 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
+from nikcore import WhitenedRegressor
 from nikcore.methods import METHODS
 
 from .measuring import NETWORKS, Result, in_new_process, noisy_table, peak_mb, resident_mb, timed
 
 SIZES = (100, 1000, 10_000, 100_000, 1_000_000)
 MANY_THREADS = 16
+REGRESSOR = "WhitenedRegressor"
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,11 @@ class Fit:
 
 
 def _fit(method: str, rows: int, threads: int | None = None) -> Fit:
-    network, (x, y) = METHODS[method].build(0), noisy_table(rows)
+    x, y = noisy_table(rows)
+    if method == REGRESSOR:
+        network, y = WhitenedRegressor(random_state=0), np.exp(np.sin(2 * x[:, 0]) * x[:, 1] / 2 + x[:, 2] / 2 + y / 10)
+    else:
+        network = METHODS[method].build(0)
     network.fit(x[:100], y[:100])
     before = resident_mb()
     with threadpool_limits(threads, user_api="blas"):
@@ -37,7 +44,8 @@ def _fit(method: str, rows: int, threads: int | None = None) -> Fit:
 def scale(share: float, plot: Path | None = None) -> Iterator[Result]:
     sizes = sorted({max(100, int(rows * share)) for rows in SIZES})
     fits = {method: [in_new_process(_fit, method, rows) for rows in sizes] for method in NETWORKS}
-    for method, (*_, smaller, larger) in fits.items():
+    numbers = {REGRESSOR: [in_new_process(_fit, REGRESSOR, rows) for rows in sizes[-2:]]}
+    for method, (*_, smaller, larger) in (fits | numbers).items():
         growth = {
             name: larger.layers[name] / seconds for name, seconds in smaller.layers.items() if name in larger.layers
         }

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..blocks.rows import map_blocks
+from ..calibration import softmax
 from .activation import SMOOTHING, RadialActivation, median_distance
 from .evidence.latent import LatentFunction
 from .evidence.posterior import Posterior, Solver
 from .inputs.pool import Witnesses
 from .metric import LayerMetric
+from .outputs.calibration import ScoreLink
 from .plan import LEAST_SKILL, MANY_ROWS, LayerKind
 from .problem import Problem
 from .search import FIRST_RIDGE, FIRST_SIGMA, GAUSSIAN_SIGMAS, LAPLACE_SIGMAS, RIDGES, Candidate, System, choose_sigma
@@ -38,6 +40,7 @@ class Fit:
     """Of each fold's model without its witnesses, in the coordinates of the view, with unit norm."""
     needs_centres: bool
     """Whether more centres are likely to help."""
+    own_link: ScoreLink | None = None
     sigma_at: int = FIRST_SIGMA
     ridge_at: int = FIRST_RIDGE
     hardness: np.ndarray | None = None
@@ -82,6 +85,8 @@ def fit_layer(problem: Problem, weights: LayerWeights, source: Fit | None, rng: 
     blind = [solution.blind() if blinded else solution.coefficients for solution in found.solutions]
     held_out = np.vstack([solution.held_out for solution in found.solutions])
     skill = problem.skill(held_out)
+    # Among many classes a ridge's scores are far flatter than probabilities, and would lose to a worse evidence layer.
+    link = ScoreLink.fit(held_out, *problem.cases) if held_out.shape[1] > 2 else None
     no_skill = skill < LEAST_SKILL
     gradients = []
     for (metric, z, _), own_activation, own_coefficients in zip(folds, found.activations, blind, strict=True):
@@ -101,7 +106,8 @@ def fit_layer(problem: Problem, weights: LayerWeights, source: Fit | None, rng: 
         ridge=RIDGES[found.ridge_at],
         tried=found.tried,
         skill=skill,
-        held_out=held_out,
+        held_out=softmax(link(held_out)) if link else held_out,
+        own_link=link,
         gradients=gradients,
         hardness=_hardness(problem, embedded[0], activation, blind[0]) if guides_centres else None,
         needs_centres=_needs_centres(problem, found),

@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from ..calibration import softmax
 from ..conformal import Conformal
 from ..storage.stored import stored
 from .activation import RadialActivation
@@ -42,6 +43,8 @@ class WhitenedLayer:
     recall: Recall | None = None
     conformal: Conformal | None = None
     spread: Spread | None = None
+    own_link: ScoreLink | None = None
+    """With more than two classes, a ridge layer's scores become probabilities before they are averaged."""
 
     def expanded(self, x: np.ndarray) -> np.ndarray:
         if self.expansion is None and np.isnan(x).any():
@@ -53,7 +56,9 @@ class WhitenedLayer:
 
     def scores(self, view: np.ndarray) -> np.ndarray:
         radial = self.activation.combine(self.metric(view), self.coefficients)
-        return radial + self.prior if self.latent is None else self.latent(view, radial)
+        if self.latent:
+            return self.latent(view, radial)
+        return softmax(self.own_link(radial + self.prior)) if self.own_link else radial + self.prior
 
 
 def blended_scores(stack: Sequence[WhitenedLayer | None], x: np.ndarray) -> np.ndarray:

@@ -125,6 +125,7 @@ def _layer(problem: Problem, fit: Fit, blend: np.ndarray) -> WhitenedLayer:
         link=problem.targets.scale or ScoreLink(1, 1),
         expansion=problem.expansion.fitted(),
         latent=fit.latent,
+        own_link=fit.own_link,
     )
 
 

@@ -106,3 +106,9 @@ def test_accuracy_does_not_drop_at_the_switch_to_nystrom():
     assert any(report.exact for report in exact.layers_)
     assert not any(report.exact for report in approximate.layers_)
     assert after > before - 0.005
+
+
+def test_among_many_classes_a_weak_layers_sharp_probabilities_do_not_outweigh_a_better_ridge():
+    X, y = load_digits(return_X_y=True)
+    order = np.random.default_rng(1).permutation(len(y))
+    assert fit(X[order], y[order], 600, width=300)[1] > 0.96
