@@ -183,6 +183,6 @@ def _encoded(
 
 
 def _stratified(pool: Pool, size: int, rng: np.random.Generator) -> np.ndarray:
-    """At most `size` rows, sorted by class."""
+    """At most `size` rows, sorted by class. The first and the last class are among them, however rare."""
     order = np.lexsort((rng.random(len(pool)), pool.majority))
-    return order if len(pool) <= size else order[np.arange(size) * len(pool) // size]
+    return order if len(pool) <= size else order[np.arange(size) * (len(pool) - 1) // (size - 1)]

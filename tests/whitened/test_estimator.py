@@ -115,3 +115,11 @@ def test_memory_maps_and_dask_arrays_give_the_fit_of_an_array(tmp_path, monkeypa
     difference = np.abs(chunked.predict_proba(X) - plain.predict_proba(X))
     assert difference.mean() < 5e-4
     assert difference.max() < 1e-2
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("counts", [(999, 1), (1, 999), (501, 1, 498)])
+def test_a_class_too_rare_for_the_reports_sample_can_be_fitted(counts):
+    y = np.repeat(range(len(counts)), counts)
+    X = np.random.default_rng(0).normal(size=(1000, 2)) + 9 * y[:, None]
+    assert WhitenedNetwork(width=120, max_layers=3, random_state=0).fit(X, y).score(X, y) >= 0.999

@@ -95,3 +95,11 @@ def test_rows_beyond_the_sample_help_in_memory_and_on_dask(monkeypatch):
     errors = [np.std(predicted - (signal + mean)[-1000:]) for predicted in (few, plain)]
     assert errors[1] < 0.75 * errors[0]
     assert_allclose(chunked, plain, atol=0.02)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("sign", [1, -1])
+def test_one_row_alone_on_its_side_of_the_mean_can_be_fitted(sign):
+    _, X, y = table(1000)
+    y[0] = sign * 1e9
+    assert all(0 <= report.H <= 1 for report in fit(X, y, width=120, max_layers=3).history_)
