@@ -60,7 +60,12 @@ def test_a_continuous_target_is_a_number_unless_it_is_said_to_be_classes(labels)
 
 @pytest.mark.parametrize(
     ("labels", "message"),
-    [(["a"] * 5, "only one class"), ([""] * 5, "is empty"), ([f"n{n}" for n in range(30)], "looks like an id")],
+    [
+        (["a"] * 5, "only one class"),
+        (["2.5"] * 5, "is constant"),
+        ([""] * 5, "is empty"),
+        ([f"n{n}" for n in range(30)], "looks like an id"),
+    ],
 )
 def test_other_unfit_labels(read, labels, message):
     with pytest.raises(InputError, match=message):

@@ -47,9 +47,9 @@ def check_classes(counts: Counter[str], where: str, way_out: str, options: ReadO
     if classes == 0:
         raise InputError(f"{where} is empty. {way_out}")
     if classes == 1:
-        raise InputError(
-            f"{where} has only one class, {quoted(next(iter(counts)))}; at least two are needed. {way_out}"
-        )
+        only = next(iter(counts))
+        what = "is constant, with only one value" if is_number(only) else "has only one class"
+        raise InputError(f"{where} {what}, {quoted(only)}, so there is nothing to predict. {way_out}")
     if not options.overrides("max_classes") and options.task is None:
         _check_not_an_id(counts, classes, rows, where, way_out, notes)
     if classes > options.max_classes:
