@@ -22,6 +22,8 @@ _RULE_LIKE = 1.5
 """If the same columns err this many times more without their ramps, the label follows thresholds, not directions."""
 _FAR_BEHIND = 1.2
 """A metric that errs this many times more than the best layer is not worth a second search for σ."""
+_OUT_OF_REACH = 1.5
+"""More centres seldom make up for erring this many times more."""
 _SECOND_WEIGHT = 0.2
 """The weight in the blend at which the second heaviest layer is also fitted at full width."""
 _WIDTH_GAIN = 0.1
@@ -174,6 +176,10 @@ class LayerPlan:
         narrow, refits = _last_kept(explored), history[len(explored) :]
         heaviest = sorted(range(len(narrow.blend)), key=lambda at: -narrow.blend[at])[: 1 + (self.n_rows <= MANY_ROWS)]
         heavy = [at for at in heaviest if at == heaviest[0] or narrow.blend[at] >= _SECOND_WEIGHT]
+        if history[heavy[0]].kind is LayerKind.LOCAL and self.complete:
+            # Its cells gave it a width that the others lacked, so their best gets the same chance.
+            error, best = min((each.error, at) for at, each in enumerate(explored) if not each.kind.is_evidence)
+            heavy = [best] if error < _OUT_OF_REACH * history[heavy[0]].error else heavy
         moves = [Move(LayerKind.WIDE, at) for at in heavy if history[at].needs_centres or not self.complete]
         if not moves or not refits or (first := moves[0].source) is None or history[first].kind.is_evidence:
             return next(iter(moves[len(refits) :]), None)
