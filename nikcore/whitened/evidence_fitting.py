@@ -92,7 +92,7 @@ def _local_solver(problem: Problem, solver: Solver, earlier: Posterior, rng: np.
     sites = likelihood.sites(masses, mean, variance, noise)
     leads = persistent_columns(pool.x[rows], (sites.responses - mean) / sites.noise[:, None])[problem.sources(True)]
     view = problem.views[True][rows] - solver.origin
-    kernel = learn_local_kernel(view, masses, (mean, variance), noise, likelihood, _prior(problem), leads, rng)
+    kernel = learn_local_kernel(view, masses, mean, sites, noise, likelihood, _prior(problem), leads, rng)
     return Solver.of(kernel, likelihood, solver.origin, problem.variances[True]) if kernel else None
 
 
@@ -101,9 +101,10 @@ def _narrow(problem: Problem, solver: Solver, rng: np.random.Generator) -> Poste
     centres, most = rng.permutation(len(problem.pool)), problem.narrow_width
     solve = partial(solver.on_centres, problem.views[True], problem.pool.masses)
     posterior = None
-    for width in [most // 4, most // 4, most // 2][-2 * solver.likelihood.rounds + 1 :]:
-        posterior = solve(centres[: max(width, 1)], posterior)
-    assert posterior is not None
+    if isinstance(solver.likelihood, Probit):
+        for _ in range(2):
+            posterior = solve(centres[: max(most // 4, 1)], posterior)
+    posterior = solve(centres[: most // 2], posterior)
     return solve(centres[:most], posterior) if posterior.unexplained > _NEEDS_CENTRES else posterior
 
 

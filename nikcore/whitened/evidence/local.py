@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from .kernel import Descent, EvidenceKernel, Prior, block_gradient
-from .likelihoods import Likelihood, Probit, first_sites
+from .likelihoods import Likelihood, Probit, Sites, first_sites
 
 _BLOCK_ROWS, _STEPS, _RATE = 160, 120, 0.4
 _FIRST_SCALE, _LEAD = 3.0, 5.0
@@ -21,14 +21,15 @@ _STEEPEST = 3e4
 def persistent_columns(x: np.ndarray, residuals: np.ndarray) -> np.ndarray:
     """Whether rows that are neighbours in each column of `x` have like residuals. The rows come in random order."""
     residuals = residuals - residuals.mean(axis=0)
-    products = [np.einsum("ij,ij->i", r[1:], r[:-1]) for r in (residuals[np.argsort(c, kind="stable")] for c in x.T)]
+    products = (np.einsum("ij,ij->i", r[1:], r[:-1]) for r in (residuals[np.argsort(c, kind="stable")] for c in x.T))
     return np.array([each.sum() > _PERSISTENT * np.linalg.norm(each) for each in products])
 
 
 def learn_local_kernel(
     x: np.ndarray,
     masses: np.ndarray,
-    earlier: tuple[np.ndarray, np.ndarray],
+    earlier: np.ndarray,
+    sites: Sites,
     noise: float,
     likelihood: Likelihood,
     prior: Prior,
@@ -37,7 +38,7 @@ def learn_local_kernel(
 ) -> EvidenceKernel | None:
     """The kernel of greatest marginal likelihood on neighbourhoods of the rows `x`, or None if none explains anything.
 
-    `earlier` is each row's leave-one-out mean and variance under the first kernel, and `noise` that kernel's.
+    `earlier` is each row's leave-one-out mean under the first kernel. `sites` and `noise` are that kernel's too.
     `leads` marks the coordinates to look along first.
     """
     start = np.exp(_FIRST_SCALE + _LEAD * leads)
@@ -48,11 +49,11 @@ def learn_local_kernel(
         return replace(kernel, radial=radial, additive=np.full(len(radial), 1e-20), height=kernel.height / 3)
 
     descent, squares, gains = Descent(prior.deviations, _STEPS, _RATE), np.square(x), []
-    size, sites = min(_BLOCK_ROWS, len(x)), likelihood.sites(masses, *earlier, noise)
+    size = min(_BLOCK_ROWS, len(x))
     for step in range(1, _STEPS + 1):
         weights = (kernel := kernel_at(descent.theta)).radial.astype(np.float32)
         block = np.argpartition(squares @ weights - x @ (2 * weights * x[rng.integers(len(x))]), size - 1)[:size]
-        near, base = x[block] - x[block].mean(axis=0), earlier[0][block]
+        near, base = x[block] - x[block].mean(axis=0), earlier[block]
         own = (
             sites.take(block)
             if isinstance(likelihood, Probit)

@@ -78,10 +78,8 @@ class ColumnExpansion:
             values = np.where(empty, self.medians, values)
         if len(self.sources) == len(self.numbers):
             return values
-        result, start = (
-            np.zeros((len(x), len(self.sources) + 1)),
-            len(self.numbers) + len(self.with_gaps) + len(self.codes),
-        )
+        result = np.zeros((len(x), len(self.sources) + 1))
+        start = len(self.numbers) + len(self.with_gaps) + len(self.codes)
         result[:, :start] = np.hstack([values, empty[:, self.with_gaps], x[:, self.coded] == self.codes])
         keys = row_keys(x) if training and self.tables else None
         for place, table in enumerate(self.tables):
