@@ -10,7 +10,7 @@ from nikcore.methods import METHODS
 from nikflows.data.catalog.named import MissingDataError
 from nikflows.data.dataset import load_dataset
 from nikflows.data.features.preprocess import Preprocessor
-from nikflows.evaluation.splitters import split_folds
+from nikflows.evaluation.splitters import folds_of
 
 from .dense import dense_ws, dense_wstar
 from .measuring import NETWORKS, Result, fastest, in_new_process, noisy_table, peak_mb, resident_mb, timed
@@ -22,7 +22,7 @@ _SVC_TIMED_ROWS = 10_000
 
 def _training_folds(name: str, count: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     dataset = load_dataset(name)
-    for fold in split_folds(dataset, 10, 0)[:count]:
+    for fold in folds_of(dataset, 10, 0)[:count]:
         features = dataset.features.iloc[fold.train]
         labels = np.unique(dataset.labels[fold.train], return_inverse=True)[1]
         yield Preprocessor.fit(features).transform(features), labels

@@ -56,8 +56,8 @@ class Labels:
         return float((self.gamma * class_gram).sum())
 
     def alignment(self, class_gram: np.ndarray, kernel_norm: float) -> float:
-        """H, given YᵀKY and the Frobenius norm of the centred kernel. A kernel that is constant has H = 0."""
-        if kernel_norm <= 1e-6 * abs(self.weights @ class_gram @ self.weights) / self.masses.sum():
+        """H, given YᵀKY and the Frobenius norm of the centred kernel. A constant kernel or label has H = 0."""
+        if not self.norm or kernel_norm <= 1e-6 * abs(self.weights @ class_gram @ self.weights) / self.masses.sum():
             return 0.0
         return float(np.clip(self.hsic(class_gram) / (kernel_norm * self.norm), 0, 1))
 

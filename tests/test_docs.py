@@ -8,6 +8,7 @@ import pytest
 import nikcore
 import nikflows
 from nikflows.cli.app import COMMANDS
+from nikflows.evaluation.metrics import METRICS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -36,3 +37,8 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
 def test_the_interface_page_names_every_command_and_public_name():
     page = (ROOT / "docs" / "interface.md").read_text()
     assert [name for name in (*COMMANDS, *nikcore.__all__, *nikflows.__all__) if f"`{name}`" not in page] == []
+
+
+def test_the_manual_names_every_metric():
+    page = (ROOT / "docs" / "verdicts.md").read_text()
+    assert [name for name in METRICS if f"`{name}`" not in page] == []

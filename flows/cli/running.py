@@ -22,7 +22,7 @@ class RunFlags:
     folds: Annotated[int | None, _flag("Number of stratified folds (10).")] = None
     seed: Annotated[int | None, _flag("Seed of the folds and of every method (0).")] = None
     experiment: Annotated[str | None, _flag("The MLflow experiment (the name of the file).")] = None
-    time_limit: Annotated[float | None, _flag("Seconds of fitting allowed to each cell, over its folds.")] = None
+    time_limit: Annotated[float | None, _flag("Seconds of fitting allowed to each method on each table.")] = None
     workers: Annotated[int | None, _flag("Folds at a time (one for each core).")] = None
     runner: Annotated[Literal["threads", "dask"] | None, _flag("Where folds run (threads).")] = None
     dask_address: Annotated[str | None, _flag("A Dask scheduler to use instead of a local cluster.")] = None
@@ -40,7 +40,7 @@ class RunFlags:
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class GoalFlags:
-    metric: Annotated[str | None, _flag("What decides, such as roc_auc or mae (accuracy or rmse).", _GOAL)] = None
+    metric: Annotated[str | None, _flag("What decides, as in roc_auc. By default accuracy or rmse.", _GOAL)] = None
     positive: Annotated[str | None, _flag("The class of interest (the rarer of two).", _GOAL)] = None
     cost: Annotated[str | None, _flag("The price of getting each class wrong, as in bad=5,good=1.", _GOAL)] = None
 

@@ -9,6 +9,8 @@ Kind = Literal["number", "boolean", "date", "category", "text"]
 READING = 2
 """How typed cells become values. Under 1, a period was its ordinal, an interval a record of its two ends, a whole
 decimal a float, and a time had no zone. A model that learnt those values must go on getting them."""
+MONTH_HOURS = 730.5
+"""Durations are read as hours, with a month a twelfth of 365.25 days."""
 
 
 @dataclass(frozen=True)

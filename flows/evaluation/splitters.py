@@ -66,7 +66,7 @@ def splitter_for(dataset: Dataset, folds: int, seed: int) -> Splitter:
     return splitter
 
 
-def split_folds(dataset: Dataset, folds: int, seed: int) -> list[Fold]:
+def folds_of(dataset: Dataset, folds: int, seed: int) -> list[Fold]:
     return splitter_for(dataset, folds, seed).split(dataset)
 
 
@@ -76,7 +76,7 @@ def inner_folds(dataset: Dataset, outer: Fold, seed: int) -> list[Fold]:
     groups, times = (None if values is None else values[rows] for values in (dataset.groups, dataset.times))
     view = SimpleNamespace(target=dataset.target, y=dataset.y[rows], groups=groups, times=times, test_rows=0)
     view.name = f"The training part of {dataset.name}, which tuning splits again,"
-    folds = split_folds(cast(Dataset, view), INNER_FOLDS, seed)
+    folds = folds_of(cast(Dataset, view), INNER_FOLDS, seed)
     return [Fold(fold.index, rows[fold.train], rows[fold.test]) for fold in folds]
 
 

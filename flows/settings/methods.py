@@ -1,6 +1,7 @@
 """A method with one choice of parameters, and whether it can do what is asked of it."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from nikcore.methods import METHODS, Method
@@ -32,7 +33,7 @@ class Variant:
             return METHODS[self.method]
         return Method(self.method, "", "", probabilities=False)
 
-    @property
+    @cached_property
     def takes_frames(self) -> bool:
         """A plug-in that picks its columns needs them as the table has them."""
         if self.plugin is None:

@@ -14,8 +14,8 @@ from nikcore.methods import METHODS
 
 from ..data.dataset import Dataset
 from ..data.features.preprocess import Preprocessor
-from ..evaluation.splitters import split_folds
-from ..pipelines.evaluation import layer_views
+from ..evaluation.splitters import folds_of
+from ..pipelines.figure_inputs import layer_views
 from ..results import LayerView
 from .concentration import fitted_slope, kernel_error
 from .objective import LayerObjective, gaussian_kernel, gradient_gap, label_kernel, layer_objectives
@@ -76,7 +76,7 @@ class Probe:
 
 
 def probe(dataset: Dataset, folds: int, seed: int) -> Probe:
-    train = split_folds(dataset, folds, seed)[0].train
+    train = folds_of(dataset, folds, seed)[0].train
     features, names = dataset.features.iloc[train], dataset.labels[train]
     X, classes = Preprocessor.fit(features).transform(features), np.unique(dataset.labels)
     sample = np.random.default_rng(seed).permutation(len(X))[:PROBE_ROWS]

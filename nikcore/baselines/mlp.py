@@ -16,8 +16,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..blocks.rows import Rows, map_blocks, one_hot
 from ..hsic import Labels
+from ..layer_metrics import feature_moments, layer_metrics
 from ..layerwise.report import LayerReport
-from ..metrics import feature_moments, layer_metrics
 from ..parameters import MOST_WIDTH, SEED, Allowed, Checked, positive, whole
 
 # At full size, a deep net fits a small table while its first projection is still the random one that it began with.

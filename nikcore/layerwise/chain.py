@@ -12,7 +12,7 @@ from ..blocks.threads import single_threaded_blas
 from ..fourier import FourierFeatures
 from ..hsic import Labels
 from ..kernels import KernelColumns
-from ..metrics import KernelMoments, closeness, fourier_moments, kernel_moments, layer_metrics
+from ..layer_metrics import KernelMoments, closeness, fourier_moments, kernel_moments, layer_metrics
 from .bandwidth import Objective, best_sigma
 from .convergence import Stopping
 from .layers import Activation, Centring, ClassSums, Layer, Projection

@@ -9,7 +9,7 @@ from ..blocks.rows import Sample, weighted
 from ..conformal import Conformal
 from ..fourier import FourierFeatures
 from ..kernels import KernelColumns
-from ..metrics import closeness
+from ..layer_metrics import closeness
 from ..storage.stored import stored
 
 Activation = FourierFeatures | KernelColumns

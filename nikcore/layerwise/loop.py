@@ -47,7 +47,7 @@ def solve_weights(rule: Rule, state: Any, step: int) -> Any:
     return rule.solve(state, step)
 
 
-def search_bandwidth(rule: Rule, state: Any, weights: Any, step: int) -> Step:
+def search_sigma(rule: Rule, state: Any, weights: Any, step: int) -> Step:
     return rule.search(state, weights, step)
 
 
@@ -58,7 +58,7 @@ def check_convergence(rule: Rule, history: Sequence[LayerReport], report: LayerR
 @dataclass(frozen=True)
 class Stages:
     solve: Callable[[Rule, Any, int], Any] = solve_weights
-    search: Callable[[Rule, Any, Any, int], Step] = search_bandwidth
+    search: Callable[[Rule, Any, Any, int], Step] = search_sigma
     check: Callable[[Rule, Sequence[LayerReport], LayerReport], Decision] = check_convergence
 
 

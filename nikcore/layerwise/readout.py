@@ -8,7 +8,7 @@ from ..blocks.rows import Sample, weighted
 from ..calibration import fit_offsets, fit_scale, softmax
 from ..conformal import Conformal
 from ..hsic import Labels
-from ..metrics import closeness
+from ..layer_metrics import closeness
 from .convergence import HeldOut
 from .layers import ClassSums, Readout
 

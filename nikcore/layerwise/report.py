@@ -16,7 +16,7 @@ class StopReason(StrEnum):
 @stored
 @dataclass(frozen=True)
 class LayerReport:
-    """One layer, measured on the training rows. `nikcore.metrics` defines H, MSE, CE, C and T."""
+    """One layer, measured on the training rows. `nikcore.layer_metrics` defines H, MSE, CE, C and T."""
 
     H: float
     MSE: float

@@ -13,8 +13,8 @@ from ..blocks.threads import single_threaded_blas
 from ..calibration import softmax
 from ..conformal import Conformal
 from ..hsic import Labels
+from ..layer_metrics import kernel_moments, layer_metrics
 from ..layerwise.loop import Decision, Step
-from ..metrics import kernel_moments, layer_metrics
 from .activation import RadialActivation
 from .evidence_fitting import evidence_weights, fit_evidence
 from .fitting import Fit, fit_layer

@@ -6,7 +6,7 @@ import pytest
 from nikcore.methods import METHODS
 from nikflows.data.dataset import load_dataset
 from nikflows.data.features.preprocess import Preprocessor
-from nikflows.evaluation.splitters import split_folds
+from nikflows.evaluation.splitters import folds_of
 from tests.shared import shared_file
 
 pytestmark = pytest.mark.slow
@@ -32,7 +32,7 @@ def test_accuracy_on_the_papers_sets(name, monkeypatch):
         monkeypatch.setenv("NIK_DATA_DIR", str(shared_file("paper")))
     dataset = load_dataset(name)
     scores = {method: [] for method in FLOORS[name]}
-    for fold in split_folds(dataset, 10, 0):
+    for fold in folds_of(dataset, 10, 0):
         x = Preprocessor.fit(dataset.features.iloc[fold.train]).transform(dataset.features)
         judged = fold.train if name in JUDGED_ON_TRAINING_ROWS else fold.test
         for method, found in scores.items():

@@ -9,12 +9,12 @@ from nikcore.blocks.rows import Rows, Sample
 from nikcore.fourier import FourierFeatures
 from nikcore.hsic import Labels
 from nikcore.kernels import KernelColumns
+from nikcore.layer_metrics import feature_moments, fourier_moments, kernel_moments, layer_metrics
 from nikcore.layerwise.bandwidth import coarse_sigma
 from nikcore.layerwise.layers import Identity
 from nikcore.layerwise.pairs import PairSample
 from nikcore.layerwise.wstar.span import Span
 from nikcore.layerwise.wstar.sums import exact_iterate, random_hsic, random_iterate, summed_q
-from nikcore.metrics import feature_moments, fourier_moments, kernel_moments, layer_metrics
 
 from . import reference
 from .tables import blobs

@@ -7,7 +7,7 @@ import pytest
 from nikflows.data.dataset import load_dataset
 from nikflows.data.options import ReadOptions
 from nikflows.errors import InputError
-from nikflows.evaluation.splitters import fold_warnings, split_folds
+from nikflows.evaluation.splitters import fold_warnings, folds_of
 from tests.data.samples import customers, warned
 from tests.shared import shared_file
 
@@ -154,21 +154,21 @@ def test_folds_test_each_row_once_and_keep_groups_whole(group):
     frame = customers(120)
     frame.insert(0, "household", [f"h{row // 4}" for row in range(120)])
     dataset = load_dataset(frame, ReadOptions(group=group))
-    folds = split_folds(dataset, 5, seed=1)
+    folds = folds_of(dataset, 5, seed=1)
     assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(120))
     assert ("household" in dataset.features) == (group is None)
     for fold in folds:
         assert sorted([*fold.train, *fold.test]) == list(range(120))
         assert set(dataset.labels[fold.test]) == {"stay", "pause", "churn"}
         assert bool(set(fold.train // 4) & set(fold.test // 4)) == (group is None)
-    assert split_folds(dataset, 5, seed=1)[0].test.tolist() == folds[0].test.tolist()
-    assert split_folds(dataset, 5, seed=2)[0].test.tolist() != folds[0].test.tolist()
+    assert folds_of(dataset, 5, seed=1)[0].test.tolist() == folds[0].test.tolist()
+    assert folds_of(dataset, 5, seed=2)[0].test.tolist() != folds[0].test.tolist()
 
 
 def test_classes_smaller_than_the_folds_warn_and_still_split(read):
     dataset = read(labelled(list("aaaabbbbcc")))
-    assert [len(fold.test) for fold in split_folds(dataset, 5, 0)] == [2] * 5
+    assert [len(fold.test) for fold in folds_of(dataset, 5, 0)] == [2] * 5
     assert "'c' (2)" in fold_warnings(dataset, 3)[0]
     assert fold_warnings(dataset, 2) == []
     with pytest.raises(InputError, match="10 rows, too few for 11 folds"):
-        split_folds(dataset, 11, 0)
+        folds_of(dataset, 11, 0)

@@ -28,11 +28,16 @@ def guesses(classes, rows=200, seed=0, skill=1.0):
     return Predictions(truth, probabilities.argmax(axis=1), probabilities)
 
 
+def assert_scores(found, expected):
+    assert {name: found[name] for name in expected} == pytest.approx(expected)
+
+
 @pytest.mark.parametrize("positive", [0, 1])
 def test_two_classes_equal_scikit_learn(positive):
     p = guesses(2)
     is_positive, chance = p.truth == positive, p.probabilities[:, positive]
-    assert Goal(LOANS, METRICS["cost"], positive, (5.0, 1.0)).score(p) == pytest.approx(
+    assert_scores(
+        Goal(LOANS, METRICS["cost"], positive, (5.0, 1.0)).score(p),
         {
             "test_accuracy": reference.accuracy_score(p.truth, p.predicted),
             "balanced_accuracy": reference.balanced_accuracy_score(p.truth, p.predicted),
@@ -42,7 +47,7 @@ def test_two_classes_equal_scikit_learn(positive):
             "log_loss": reference.log_loss(p.truth, p.probabilities),
             "brier": reference.brier_score_loss(is_positive, chance),
             "cost": (reference.confusion_matrix(p.truth, p.predicted) * [[0, 5], [1, 0]]).sum() / 200,
-        }
+        },
     )
 
 
@@ -57,12 +62,13 @@ def test_many_classes_equal_scikit_learn():
 
 def test_numbers_equal_scikit_learn():
     truth, noise = np.random.default_rng(0).normal(size=(2, 50))
-    assert Goal.of(NUMBER, {}).score(Predictions(truth, truth + noise)) == pytest.approx(
+    assert_scores(
+        Goal.of(NUMBER, {}).score(Predictions(truth, truth + noise)),
         {
             "rmse": reference.root_mean_squared_error(truth, truth + noise),
             "mae": reference.mean_absolute_error(truth, truth + noise),
             "r2": reference.r2_score(truth, truth + noise),
-        }
+        },
     )
 
 

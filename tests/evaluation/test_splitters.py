@@ -10,7 +10,7 @@ from nikflows.data.dataset import load_dataset
 from nikflows.data.given_test import with_test_rows
 from nikflows.data.options import ReadOptions
 from nikflows.errors import InputError
-from nikflows.evaluation.splitters import inner_folds, split_folds, splitter_for
+from nikflows.evaluation.splitters import folds_of, inner_folds, splitter_for
 
 
 def table(days, **options):
@@ -26,7 +26,7 @@ def table(days, **options):
 @given(st.lists(st.integers(2, 60), min_size=5, max_size=12))
 def test_time_trains_on_the_past_and_cuts_no_instant(sizes):
     dataset = table(np.repeat(np.arange(len(sizes)), sizes), time="day")
-    folds, times = split_folds(dataset, 4, 0), dataset.times
+    folds, times = folds_of(dataset, 4, 0), dataset.times
     for fold in folds:
         assert fold.train.tolist() == np.flatnonzero(times < times[fold.test].min()).tolist()
         assert np.isin(times, times[fold.test]).sum() == len(fold.test)
@@ -34,7 +34,7 @@ def test_time_trains_on_the_past_and_cuts_no_instant(sizes):
 
 
 def test_periods_are_even():
-    assert [len(fold.test) for fold in split_folds(table(np.arange(200) // 2, time="day"), 4, 0)] == [40] * 4
+    assert [len(fold.test) for fold in folds_of(table(np.arange(200) // 2, time="day"), 4, 0)] == [40] * 4
 
 
 def test_time_and_groups_together_keep_both_apart():
@@ -62,5 +62,5 @@ def test_shuffling_dates_names_the_flag():
 def test_a_test_file_is_one_fold():
     frame = pd.DataFrame({"x": np.sin(np.arange(30.0)), "label": ["a", "b"] * 15})
     dataset = with_test_rows(load_dataset(frame[:20]), frame[20:], ReadOptions())
-    (fold,) = split_folds(dataset, 10, 0)
+    (fold,) = folds_of(dataset, 10, 0)
     assert (fold.train.tolist(), fold.test.tolist()) == (list(range(20)), list(range(20, 30)))

@@ -16,7 +16,7 @@ from sklearn.metrics import balanced_accuracy_score, log_loss
 from nikcore.methods import METHODS
 from nikflows.data.dataset import load_dataset
 from nikflows.data.features.preprocess import Preprocessor
-from nikflows.evaluation.splitters import split_folds
+from nikflows.evaluation.splitters import folds_of
 from nikflows.pipelines.compare.launch import run_sweep
 from nikflows.results import LAYER_METRICS
 from nikflows.settings.compare import DEFAULT_METHODS, CompareSettings
@@ -40,7 +40,7 @@ def artifacts(run):
 def test_the_flow_and_fit_give_the_same_layers(demo):
     wine = load_dataset("wine")
     for cell in demo[1].cells[:2]:
-        for fold, result in zip(split_folds(wine, FOLDS, 0), cell.folds, strict=True):
+        for fold, result in zip(folds_of(wine, FOLDS, 0), cell.folds, strict=True):
             train, test = wine.features.iloc[fold.train], wine.features.iloc[fold.test]
             preprocessor = Preprocessor.fit(train)
             network = METHODS[cell.method].build(0).fit(preprocessor.transform(train), wine.labels[fold.train])

@@ -11,7 +11,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from nikflows.data.target import Target
 from nikflows.evaluation.goal import Goal
 from nikflows.evaluation.metrics import METRICS, Predictions
-from nikflows.pipelines.evaluation import VIEW_ROWS, layer_views
+from nikflows.pipelines.figure_inputs import VIEW_ROWS, layer_views
 from nikflows.reports import curves
 from nikflows.reports.axes import Axes, Scale
 from nikflows.reports.canvas import COLOURS, colour

@@ -110,7 +110,7 @@ def test_intervals_from_training_to_the_registry_to_the_command(nik, tmp_path):
         ([7.5] * 200, "", "7.5"),
         ([np.inf, *houses().price[1:]], "", "line 2"),
         (houses().price, "--methods ws", "whitened, linear, svm"),
-        (houses().price, "--metric accuracy", "Choose from rmse, mae, r2"),
+        (houses().price, "--metric accuracy", "Choose from rmse, mae"),
         (houses().price, "--positive 1", "--positive is for classes"),
     ],
 )

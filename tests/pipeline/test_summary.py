@@ -1,6 +1,7 @@
 """What the summary's sentences, tables, JSON and page say of made-up cells."""
 
 import csv
+import html
 import io
 import math
 from dataclasses import replace
@@ -200,7 +201,7 @@ def test_a_fold_with_no_positive_row_gets_a_note_and_no_zero():
     assert note.startswith("loans, fold 2: No test row is of the positive class, so there is no figure for ROC AUC")
     assert summary.cells[0].mean() == 1
     assert note in document(summary)["warnings"]
-    assert note in page(summary)
+    assert note in html.unescape(page(summary))
     assert "The positive class is 'yes' (the rarer one)." in facts(summary)
 
 

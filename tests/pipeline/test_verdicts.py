@@ -13,7 +13,7 @@ from sklearn.svm import SVC
 
 import nikflows
 from nikflows.data.dataset import load_dataset
-from nikflows.evaluation.splitters import split_folds
+from nikflows.evaluation.splitters import folds_of
 from tests.pipeline.helpers import write_blobs, write_yaml
 from tests.shared import shared_file
 
@@ -63,7 +63,7 @@ def test_tuning_chooses_as_a_grid_search_inside_each_training_fold(nik, tmp_path
     file = write_yaml(tmp_path / "s.yaml", datasets=["blobs.csv"], methods={"svm": {"gamma": grid}}, tune=True, **QUICK)
     found = document(nik("sweep", file, "--json"))
     (cell,), dataset, searches = found["results"], load_dataset(data), []
-    for fold in split_folds(dataset, 3, 0):
+    for fold in folds_of(dataset, 3, 0):
         inner = StratifiedKFold(3, shuffle=True, random_state=0)
         search = GridSearchCV(make_pipeline(StandardScaler(), SVC()), {"svc__gamma": grid}, cv=inner)
         search.fit(dataset.features.iloc[fold.train], dataset.labels[fold.train])

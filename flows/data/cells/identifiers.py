@@ -28,8 +28,17 @@ def is_whole(column: pd.Series) -> bool:
     return column.dtype.kind == "f" and bool((column.dropna() % 1 == 0).all())
 
 
-def id_reason(name: str, column: pd.Series, *, first: bool, named: bool, total_rows: int) -> str | None:
+def id_reason(
+    name: str, column: pd.Series, total_rows: int, *, first: bool, named: bool, has_header: bool
+) -> str | None:
     """Why this typed column is an id, or None. `column` may be an ordered sample of the table's `total_rows`."""
+    reason = _by_its_values(name, column, total_rows, first, named)
+    if not reason and first and has_header and not named and is_whole(column):
+        return "it comes first and has no name, as a data frame's index does"
+    return reason
+
+
+def _by_its_values(name: str, column: pd.Series, total_rows: int, first: bool, named: bool) -> str | None:
     categorical = isinstance(column.dtype, pd.CategoricalDtype)
     if not categorical and column.dtype.kind != "f":
         return None

@@ -13,11 +13,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..schema import MONTH_HOURS
 from ..table import distinct
 from ..text import MISSING_AMOUNT, tidy
 
 LARGEST_NUMBER = 1e150
 """Squares of larger numbers overflow."""
+
 HOURS = "h:mm"
 """The unit of times of day and of durations."""
 
@@ -37,8 +39,9 @@ _SPAN = r"([0-9]+(?:\.[0-9]+)?) ?([a-z]+)"
 _SPANS = re.compile(rf"-?{_SPAN}(?:,? ?(?:and )?{_SPAN}){{1,5}}")
 _ISO_DAYS = re.compile(r"P([0-9]+)([DW])")
 _IN_HOURS: dict[str, float] = {"w": 168, "week": 168, "d": 24, "day": 24, "h": 1, "hr": 1, "hour": 1, HOURS: 1}
+_IN_HOURS["ms"] = 1 / 3.6e6
 _IN_HOURS |= dict.fromkeys(("m", "min", "minute"), 1 / 60) | dict.fromkeys(("s", "sec", "second"), 1 / 3600)
-_IN_HOURS |= {"year": 8766, "yr": 8766, "month": 730.5, "mon": 730.5, "ms": 1 / 3.6e6}
+_IN_HOURS |= dict.fromkeys(("month", "mon"), MONTH_HOURS) | dict.fromkeys(("year", "yr"), 12 * MONTH_HOURS)
 _WITH_POINT = re.compile(
     r"(?:[0-9]*|[1-9][0-9]{0,2}([,' ])[0-9]{3}(?:\1[0-9]{3})*|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3})(?:\.[0-9]*)?"
 )

@@ -106,10 +106,7 @@ def assign_roles(table: Table, block: Block, options: ReadOptions, total_rows: i
             continue
         named = name not in table.unnamed
         first = name == columns[0]
-        reason = id_reason(name, values, first=first, named=named, total_rows=total_rows)
-        if not reason and first and table.has_header and not named and is_whole(values):
-            reason = "it comes first and has no name, as a data frame's index does"
-        if reason:
+        if reason := id_reason(name, values, total_rows, first=first, named=named, has_header=table.has_header):
             ids[name], left_out[name] = reason, "an id"
         elif name in padded or (named and named_like_an_id(name) and is_whole(values)):
             codes[name] = ColumnType(name, "category") if column.kind == "number" else column

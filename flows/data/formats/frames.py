@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from ...errors import InputError
 from ..options import ReadOptions
-from ..schema import READING
+from ..schema import MONTH_HOURS, READING
 from ..table import BLOCK_CELLS, Block, Table, column_names
 from .source import check_width
 
@@ -95,7 +95,9 @@ def plain_column(column: pa.Array, reading: int = READING) -> pa.Array:
     if pa.types.is_duration(kind):
         return pa.array(column.to_numpy(zero_copy_only=False) / np.timedelta64(1, "h"))
     if pa.types.is_interval(kind) and reading > 1:  # as DuckDB and PostgreSQL's drivers give a duration
-        hours = [cell and 730.5 * cell.months + 24 * cell.days + cell.nanoseconds / 3.6e12 for cell in column.tolist()]
+        hours = [
+            cell and MONTH_HOURS * cell.months + 24 * cell.days + cell.nanoseconds / 3.6e12 for cell in column.tolist()
+        ]
         return pa.array(hours, pa.float64())
     try:
         if pa.types.is_nested(kind):

@@ -20,7 +20,7 @@ from ...runtime.tasks import FitClock, log_line, opaque, run_task, stage
 from ...runtime.time_limit import fit_within, timed_fit
 from ...settings.methods import Variant
 from ..estimators import Fitted, calibrator
-from ..evaluation import column_importances, layer_views
+from ..figure_inputs import column_importances, layer_views
 from ..stages import Evaluation, Standardized, evaluate, grow_network, standardize
 
 

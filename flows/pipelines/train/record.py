@@ -24,7 +24,7 @@ from ...settings.train import TrainSettings
 from ...tracking.model_registry import Registry, keep_trial
 from ...tracking.provenance import versions
 from ...tracking.tracker import Tracker
-from ..evaluation import column_importances, layer_views
+from ..figure_inputs import column_importances, layer_views
 from .register import BY_HAND, Registration
 from .trial import Trial
 
