@@ -33,6 +33,7 @@ INGREDIENTS: dict[str, dict[str, Any]] = {
     "no evidence layer": {"evidence_steps": 0},
     "no ranks or ramps": {"ranks": False},
     "no ramps": {"steps": 1},
+    "no contrasts": {"contrasts": False},
     "no column layers": {"column_layers": 0},
     "no direction layers": {"direction_layers": 0},
     "no Gaussian layer": {"gaussian_layer": False},
@@ -93,6 +94,9 @@ def generated(seed: int) -> Iterator[tuple[str, Split]]:
     X = np.hstack([rng.normal(size=(3000, 4)), rng.random((3000, 200)) * (rng.random((3000, 200)) < 0.02)])
     y = np.linalg.norm(X[:, :4], axis=1) > 1.83
     yield "sparse", Split(X[:ROWS], y[:ROWS], X[ROWS:], y[ROWS:])
+    X, fee = rng.lognormal(3, 1.5, (3000, 8)), rng.uniform(0, 0.2, 3000)
+    X[:, 1], y = X[:, 0] - fee, fee > 0.1
+    yield "fee", Split(X[:ROWS], y[:ROWS], X[ROWS:], y[ROWS:])
 
 
 def main() -> None:

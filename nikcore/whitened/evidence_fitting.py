@@ -82,7 +82,12 @@ def fit_evidence(problem: Problem, weights: LayerWeights, source: Fit | None, rn
 
 def _prior(problem: Problem) -> Prior:
     view = problem.views[True][problem.probe]
-    return Prior.of(view, problem.sources(True), problem.encoding.stepped_kinds, problem.recipe)
+    return Prior.of(
+        view,
+        np.array([problem.rows.n_columns, 1]) @ problem.sources(True),
+        problem.encoding.stepped_kinds,
+        problem.recipe,
+    )
 
 
 def _local_solver(problem: Problem, solver: Solver, earlier: Posterior, rng: np.random.Generator) -> Solver | None:
@@ -90,7 +95,8 @@ def _local_solver(problem: Problem, solver: Solver, earlier: Posterior, rng: np.
     rows = rng.permutation(np.delete(np.arange(len(pool)), problem.folds[0].rows))
     masses, mean, variance = pool.masses[rows], earlier.mean[rows], earlier.variance[rows]
     sites = likelihood.sites(masses, mean, variance, noise)
-    leads = persistent_columns(pool.x[rows], (sites.responses - mean) / sites.noise[:, None])[problem.sources(True)]
+    persistent = persistent_columns(pool.x[rows], (sites.responses - mean) / sites.noise[:, None])
+    leads = persistent[problem.sources(True)].all(axis=0)
     view = problem.views[True][rows] - solver.origin
     kernel = learn_local_kernel(view, masses, mean, sites, noise, likelihood, _prior(problem), leads, rng)
     return Solver.of(kernel, likelihood, solver.origin, problem.variances[True]) if kernel else None

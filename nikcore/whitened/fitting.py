@@ -1,6 +1,7 @@
 """The σ stage: choose a layer's centres, σ and λ, and solve its ridge."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +15,18 @@ from .metric import LayerMetric
 from .outputs.calibration import ScoreLink
 from .plan import LEAST_SKILL, MANY_ROWS, LayerKind
 from .problem import Problem
-from .search import FIRST_RIDGE, FIRST_SIGMA, GAUSSIAN_SIGMAS, LAPLACE_SIGMAS, RIDGES, Candidate, System, choose_sigma
+from .search import (
+    FIRST_GAUSSIAN,
+    FIRST_LAPLACE,
+    FIRST_RIDGE,
+    GAUSSIAN_SIGMAS,
+    LAPLACE_SIGMAS,
+    RIDGES,
+    Candidate,
+    System,
+    choose_ridge,
+    choose_sigma,
+)
 from .weights import LayerWeights, favour_interactions, margin_gradients
 
 _GAIN_FROM_WIDTH = 0.01
@@ -41,7 +53,7 @@ class Fit:
     needs_centres: bool
     """Whether more centres are likely to help."""
     own_link: ScoreLink | None = None
-    sigma_at: int = FIRST_SIGMA
+    sigma_at: int = FIRST_LAPLACE
     ridge_at: int = FIRST_RIDGE
     hardness: np.ndarray | None = None
     latent: LatentFunction | None = None
@@ -67,14 +79,7 @@ def fit_layer(problem: Problem, weights: LayerWeights, source: Fit | None, rng: 
 
     embedded = [map_blocks(metric, view) for metric in weights.fold_metrics]
     folds = list(zip(weights.fold_metrics, embedded, problem.folds, strict=True))
-    # σ is a multiple of the median distance, so it carries over to a new metric. Only a new kernel needs a search.
-    if source is None or kind in (LayerKind.GAUSSIAN, LayerKind.VALUES):
-        sigma_at, allowed = FIRST_SIGMA, range(len(sigmas))
-    else:
-        sigma_at, allowed = source.sigma_at, range(source.sigma_at, source.sigma_at + 1)
-    # A layer without skill ends at a huge λ, where the error is too flat for a walk to leave.
-    ridge_at = source.ridge_at if source and source.skill >= LEAST_SKILL else FIRST_RIDGE
-    found = choose_sigma(lambda at: [system(*fold, at) for fold in folds], sigma_at, ridge_at, allowed)
+    found = _search(lambda at: [system(*fold, at) for fold in folds], weights, source, is_exact=centres is None)
 
     activation, coefficients = found.activations[0], found.solutions[0].coefficients
     if weights.metric is not weights.fold_metrics[0]:
@@ -112,6 +117,24 @@ def fit_layer(problem: Problem, weights: LayerWeights, source: Fit | None, rng: 
         hardness=_hardness(problem, embedded[0], activation, blind[0]) if guides_centres else None,
         needs_centres=_needs_centres(problem, found),
     )
+
+
+def _search(
+    build: Callable[[int], list[System]], weights: LayerWeights, source: Fit | None, is_exact: bool
+) -> Candidate:
+    """σ and λ, from where the source left them. `build` gives the systems for a position on the σ grid."""
+    if source is None:
+        return choose_sigma(build, FIRST_LAPLACE, FIRST_RIDGE, len(LAPLACE_SIGMAS))
+    # A layer without skill ends at a huge λ, where the error is too flat for a walk to leave.
+    kind, has_skill = weights.move.kind, source.skill >= LEAST_SKILL
+    ridge_at = source.ridge_at if has_skill else FIRST_RIDGE
+    if kind is LayerKind.GAUSSIAN or (kind is LayerKind.VALUES and not source.weights.gaussian):
+        return choose_sigma(build, FIRST_GAUSSIAN, ridge_at + 1, len(GAUSSIAN_SIGMAS))
+    if kind is LayerKind.VALUES:
+        return choose_sigma(build, source.sigma_at, ridge_at, len(GAUSSIAN_SIGMAS))
+    # σ is a multiple of the median distance, so it carries over to a new metric. So does λ, to a like one.
+    is_alike = kind is source.weights.move.kind or (kind is LayerKind.WIDE and is_exact)
+    return replace(choose_ridge(build(source.sigma_at), ridge_at, has_skill and is_alike), sigma_at=source.sigma_at)
 
 
 def _centres(problem: Problem, kind: LayerKind, source: Fit | None, rng: np.random.Generator) -> np.ndarray | None:

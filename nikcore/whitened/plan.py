@@ -165,7 +165,7 @@ class LayerPlan:
             return Move(LayerKind.GAUSSIAN, smoothest)
         # It gains a little on few tables, which is not worth a third search for σ on a large one.
         if self.recipe.values_layer and not values and history[0].exact:
-            return Move(LayerKind.VALUES, 0)
+            return Move(LayerKind.VALUES, gaussian[0] if gaussian else 0)
         return None
 
     def _refit(self, history: History) -> Move | None:

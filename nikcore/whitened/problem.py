@@ -59,7 +59,7 @@ class Problem:
         sample = rows.sample(rows.affordable(max(min(POOL_ROWS, _POOL_CELLS // columns), 2 * width)), rng)
         targets = Targets.of(labels, sample)
         pool = Pool.merge(sample, targets, rows.class_masses)
-        expansion = ColumnExpansion.fit(pool, rows.levels, targets.prior)
+        expansion = ColumnExpansion.fit(pool, rows.levels, targets.prior, recipe.contrasts)
         encoding = RowEncoding.fit(expanded := expansion(pool.x, training=True), recipe)
         smooth, stepped = (map_blocks(partial(encoding, stepped=view), expanded) for view in (False, True))
         if len(pool) <= min(_FEW_ROWS, 2 * _narrow(width)):
@@ -115,8 +115,8 @@ class Problem:
         return partial(_masses, self.targets, self.row_weight)
 
     def sources(self, stepped: bool) -> np.ndarray:
-        """The input column behind each coordinate of a view."""
-        return self.expansion.sources[self.encoding.sources(stepped)]
+        """(2 × coordinates): the input columns behind each coordinate of a view."""
+        return self.expansion.sources[:, self.encoding.sources(stepped)]
 
     def skill(self, held_out: np.ndarray) -> float:
         """The share of the targets' variance that these scores of the cases explain."""

@@ -11,6 +11,8 @@ class Recipe:
     """The most ramps that a rank is cut into."""
     ramp_budget: int = 1024
     """Ramps shared out among the columns, so that a wide table does not grow wider still."""
+    contrasts: bool = True
+    """Add the differences and ratios of correlated columns, where they say something of the label."""
     evidence_steps: int = 36
     """Steps of the search for an evidence layer's kernel. With none there is no such layer."""
     block_rows: int = 256

@@ -13,7 +13,7 @@ FIRST_RIDGE = 3
 LAPLACE_SIGMAS = (0.125, 0.5, 2.0, 8.0)
 GAUSSIAN_SIGMAS = (0.25, 0.5, 1.0, 2.0, 4.0)
 """Multiples of the median distance between rows."""
-FIRST_SIGMA = 2
+FIRST_LAPLACE, FIRST_GAUSSIAN = 3, 2
 _LEAST_GAIN = 2e-3
 """A step that lowers the error by a smaller share ends a walk."""
 
@@ -36,21 +36,21 @@ class Candidate:
     ridge_at: int
     activations: list[RadialActivation]
     solutions: list[Solution]
-    sigma_at: int = FIRST_SIGMA
+    sigma_at: int = 0
     tried: int = 1
 
 
-def choose_ridge(systems: Sequence[System], start: int) -> Candidate:
+def choose_ridge(systems: Sequence[System], start: int, held: bool = False) -> Candidate:
     def attempt(at: int) -> Candidate:
         solutions = [system.solve(RIDGES[at]) for system in systems]
         pairs = zip(systems, solutions, strict=True)
         error = sum(system.witnesses.squared_error(solution.held_out) for system, solution in pairs)
         return Candidate(error, at, [system.activation for system in systems], solutions)
 
-    return _walk(attempt, start, range(len(RIDGES)))
+    return _walk(attempt, start, range(0 if held else len(RIDGES)))
 
 
-def choose_sigma(build: Callable[[int], Sequence[System]], sigma_at: int, ridge_at: int, allowed: range) -> Candidate:
+def choose_sigma(build: Callable[[int], Sequence[System]], sigma_at: int, ridge_at: int, n_sigmas: int) -> Candidate:
     """`build` gives the systems for a position on the σ grid."""
     ridges = {sigma_at: ridge_at}
 
@@ -61,7 +61,7 @@ def choose_sigma(build: Callable[[int], Sequence[System]], sigma_at: int, ridge_
         ridges[at] = found.ridge_at
         return replace(found, sigma_at=at)
 
-    return _walk(attempt, sigma_at, allowed)
+    return _walk(attempt, sigma_at, range(n_sigmas))
 
 
 def _walk(attempt: Callable[[int], Candidate], start: int, allowed: range) -> Candidate:

@@ -15,13 +15,12 @@ from scipy.linalg import cho_solve, lapack, solve_triangular
 from ..blocks.rows import CHUNK_ROWS, Rows, Sums, Weights, add_up, slices
 from ..blocks.threads import in_threads
 from .activation import SMOOTHING, RadialActivation
+from .gram import gram_panels, upper_triangle
 from .inputs.pool import Witnesses
 
 _KERNEL_ROUNDING = 1e-5
 """A bound on how far rounding to float32 moves the eigenvalues of a kernel matrix."""
 _DEFLATED = 24
-_PANEL = 512
-"""Columns of AᵀA that are multiplied at once."""
 
 
 @dataclass(frozen=True)
@@ -139,11 +138,7 @@ class NystromSystem:
         basis = _leading_basis(penalty)
         size = width + basis.shape[1] + len(prior)
         # A thread holds its block of A, its result and one that waits to be added.
-        panels = total(partial(_products, activation, basis, prior), 4 * size * (CHUNK_ROWS + 2 * size))
-        upper = np.zeros((size, size))
-        for columns, panel in zip(slices(size, _PANEL), panels, strict=True):
-            upper[columns, columns.start :] = np.triu(panel)
-        del panels
+        upper = upper_triangle(total(partial(_products, activation, basis, prior), 4 * size * (CHUNK_ROWS + 2 * size)))
         rest, (mixed, leading), ends = upper[:width, :width], np.vsplit(upper[:, width:], [width]), basis.shape[1]
         rounding = float(np.trace(rest)) * 1e-7 / np.sqrt(width)
         wide = basis.astype(np.float64)
@@ -158,30 +153,28 @@ class NystromSystem:
         return cls(activation, gram, cross, rounding, penalty, prior, witnesses, activation(witness_z), witness_masses)
 
     def solve(self, ridge: float) -> Solution:
-        factor = self._factor(ridge, blind=False)
+        matrix = np.multiply(self.penalty, ridge, dtype=np.float64)
+        matrix += self.gram
+        factor = _cholesky(matrix, 0.0, self.rounding)[0]
         forward = solve_triangular(factor, self.cross, lower=True, check_finite=False)
-        features = self.witness_features.T.astype(np.float64)
-        whitened = solve_triangular(factor, features, lower=True, overwrite_b=True, check_finite=False)
+        # Substitution is backward stable, so float32 adds no more error than the features' own rounding.
+        whitened = solve_triangular(factor.astype(np.float32), self.witness_features.T, lower=True, check_finite=False)
+        back = partial(solve_triangular, factor, lower=True, trans="T", check_finite=False)
 
         def left_out(width: int) -> np.ndarray:
             part = whitened[:width]
-            return self.witnesses.left_out(part.T @ forward[:width] + self.prior, np.einsum("ij,ij->j", part, part))
+            scores = part.T @ forward[:width].astype(np.float32) + self.prior
+            return self.witnesses.left_out(scores, np.einsum("ij,ij->j", part, part))
 
-        coefficients = solve_triangular(factor, forward, lower=True, trans="T", check_finite=False)
-        return Solution(coefficients, left_out(len(factor)), partial(self._blind, ridge), left_out(len(factor) // 2))
+        def blind() -> np.ndarray:
+            # With LLᵀ the whole system and A = L⁻¹Φᵀ for the witnesses, that without them is L(I − AWAᵀ)Lᵀ.
+            weights = self.witness_masses.sum(axis=1)
+            weighted = whitened * np.sqrt(weights).astype(np.float32)
+            rest = _cholesky(-(weighted @ weighted.T), 1.0, 0.0)[0]
+            pulls = whitened @ (self.witness_masses - np.outer(weights, self.prior)).astype(np.float32)
+            return back(cho_solve((rest, True), (forward - pulls).astype(np.float32), check_finite=False))
 
-    def _blind(self, ridge: float) -> np.ndarray:
-        pulls = self.witness_masses - self.witness_masses.sum(axis=1, keepdims=True) * self.prior
-        cross = self.cross - self.witness_features.T @ pulls
-        return cho_solve((self._factor(ridge, blind=True), True), cross, check_finite=False)
-
-    def _factor(self, ridge: float, blind: bool) -> np.ndarray:
-        matrix = np.multiply(self.penalty, ridge, dtype=np.float64)
-        matrix += self.gram
-        if blind:
-            features = self.witness_features * np.sqrt(self.witness_masses.sum(axis=1, keepdims=True))
-            matrix -= features.T @ features
-        return _cholesky(matrix, 0.0, self.rounding)[0]
+        return Solution(back(forward), left_out(len(factor)), blind, left_out(len(factor) // 2))
 
 
 def over_pool(
@@ -223,16 +216,7 @@ def _products(
         block *= np.sqrt(weights[rows]).astype(np.float32)
 
     list(in_threads(fill, slices(len(z), 256)))
-    return tuple(in_threads(partial(_panel, design), slices(design.shape[1], _PANEL)))
-
-
-def _panel(design: np.ndarray, columns: slice) -> np.ndarray:
-    """Some rows of AᵀA from their diagonal on. The square that they begin with is symmetric, and costs half."""
-    own = design[:, columns]
-    panel = np.empty((own.shape[1], design.shape[1] - columns.start), design.dtype)
-    np.matmul(own.T, own, out=panel[:, : len(panel)])
-    np.matmul(own.T, design[:, columns.stop :], out=panel[:, len(panel) :])
-    return panel
+    return gram_panels(design)
 
 
 def _leading_basis(kernel: np.ndarray) -> np.ndarray:
@@ -253,5 +237,5 @@ def _cholesky(matrix: np.ndarray, diagonal: np.ndarray | float, jitter: float) -
         factor, failed = factorise(shifted.T, lower=True, overwrite_a=True)
         if not failed:
             return factor, jitter
-        jitter = 10 * max(jitter, 1e-12)
+        jitter = 10 * max(jitter, 1e-12 if matrix.dtype == np.float64 else 1e-7)
     raise FloatingPointError("The kernel matrix has no Cholesky factor.")

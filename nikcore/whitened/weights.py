@@ -51,7 +51,7 @@ def derive_weights(problem: Problem, move: Move, source: LayerWeights, gradients
         squares = np.square(slopes).sum(axis=0, dtype=np.float64) ** (2 * _COLUMN_POWER)
         if stepped != source.stepped:
             sources, variances = problem.encoding.sources(source.stepped), problem.variances[source.stepped]
-            squares = column_means(squares, variances, sources, len(problem.expansion.sources))[
+            squares = column_means(squares, variances, sources, problem.expansion.width)[
                 problem.encoding.sources(stepped)
             ]
         return LayerMetric.weighing(np.sqrt(squares))
@@ -93,5 +93,5 @@ def favour_interactions(gradients: np.ndarray, ratio: float) -> np.ndarray:
 def column_importances(problem: Problem, stepped: bool, gradients: list[np.ndarray]) -> np.ndarray:
     """Each input column's share of the diagonal of the gradient outer product, in units of standard deviations."""
     energy = np.square(np.vstack(gradients)).sum(axis=0) * problem.variances[stepped]
-    shares = np.bincount(problem.sources(stepped), energy, problem.rows.n_columns)
+    shares = np.bincount(problem.sources(stepped).ravel(), np.tile(energy, 2), problem.rows.n_columns)
     return shares / (shares.sum() or 1)

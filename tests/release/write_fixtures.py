@@ -23,6 +23,7 @@ SETTINGS = {
     "format-1-whitened-nystrom": {"method": "whitened", "params": {"width": 24, "class_weight": {"churn": 2}}},
     "format-2-whitened": {"method": "whitened", "params": {"width": 24}},
     "format-2-whitened-repeats": {"method": "whitened", "params": {"width": 24}},
+    "format-2-whitened-contrast": {"method": "whitened", "params": {"width": 24}},
     "format-2-whitened-number": {"method": "whitened", "label": "spend", "params": {"width": 24}},
 }
 
@@ -33,11 +34,15 @@ def with_every_type(frame):
 
 
 def table(name):
-    """Repeated rows, and a number with a long tail, each add a part to the model."""
+    """Repeated rows, two columns that are nearly equal, and a number with a long tail each add a part to the model."""
     frame = with_every_type(customers(120))
     if name.endswith("repeats"):
         labels = np.random.default_rng(0).choice(["stay", "pause", "churn"], 80)
         return customers(400)[["age", "active"]].assign(status=lambda rows: labels[rows["age"]])
+    if name.endswith("contrast"):
+        extra = np.random.default_rng(0).normal(0, 1000, 300).round()
+        status = np.select([extra < -500, extra < 500], ["churn", "pause"], "stay")
+        return customers(300)[["age"]].assign(income=lambda rows: 1000 * rows["age"] + extra, status=status)
     if not name.endswith("number"):
         return frame
     spend = np.exp(frame["age"] / 12 + np.random.default_rng(0).normal(0, 0.2, len(frame)))

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal, norm
 
 from nikcore.whitened.evidence import posterior
-from nikcore.whitened.evidence.kernel import EvidenceKernel, block_gradient
+from nikcore.whitened.evidence.kernel import BlockKernel, EvidenceKernel
 from nikcore.whitened.evidence.latent import LatentFunction, Partition
 from nikcore.whitened.evidence.likelihoods import Gaussian, Probit, Sites
 from nikcore.whitened.evidence.posterior import Solver
@@ -46,7 +46,9 @@ def test_the_gradient_is_that_of_the_marginal_likelihood():
 
     logs = np.log([*KERNEL.radial, *KERNEL.additive, KERNEL.height, KERNEL.smoothing, KERNEL.noise**0.5])
     expected = [(loss(logs + step) - loss(logs - step)) / 2e-5 for step in 1e-5 * np.eye(9)]
-    slopes, _, _ = block_gradient(x, Sites(y[:, None], np.full(40, KERNEL.noise), np.ones(40)), np.zeros(1), KERNEL)
+    slopes, _, _ = BlockKernel(x, KERNEL).gradient(
+        Sites(y[:, None], np.full(40, KERNEL.noise), np.ones(40)), np.zeros(1)
+    )
     assert_allclose(np.concatenate(slopes), expected, rtol=1e-4)
 
 

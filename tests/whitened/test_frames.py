@@ -83,6 +83,6 @@ def test_a_number_with_few_values_also_gets_a_flag_for_each():
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.normal(size=90), rng.choice([2, 5, 9, np.nan], 90), rng.integers(0, 2, 90)])
     layer = WhitenedNetwork(max_layers=1, random_state=0).fit(X, X[:, 0] > 0).stack_[0]
-    assert layer.expansion.sources.tolist() == [0, 1, 2, 1, 1, 1, 1]
+    assert layer.expansion.sources[0].tolist() == [0, 1, 2, 1, 1, 1, 1]
     rows = layer.expanded(np.array([[0.0, 9, 1], [0, 7, 1], [0, np.nan, 1]]))
     assert rows[:, 3:].tolist() == [[0, 0, 0, 1], [0, 0, 0, 0], [1, 0, 0, 0]]

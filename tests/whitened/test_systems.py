@@ -95,7 +95,7 @@ def test_rows_that_recur_by_chance_are_left_out_one_at_a_time():
 
 @pytest.mark.parametrize("panel", [512, 163, 100])
 def test_float32_sums_keep_a_badly_conditioned_system_accurate(panel, monkeypatch):
-    monkeypatch.setattr("nikcore.whitened.systems._PANEL", panel)
+    monkeypatch.setattr("nikcore.whitened.gram._PANEL", panel)
     rng = np.random.default_rng(0)
     z = rng.normal(size=(5000, 2)).astype(np.float32)
     y = (np.sin(4 * z[:, 0]) > z[:, 1]).astype(int)

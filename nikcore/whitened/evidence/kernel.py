@@ -20,6 +20,9 @@ _LEAST_SMOOTHING, _MOST_SMOOTHING = 0.03, 30.0
 _LEAST_NOISE = 1e-4
 _RATE = 0.35
 
+Slopes = tuple[np.ndarray, np.ndarray, list[float]]
+"""With respect to the logarithms of w², of a, and of s, c and the noise's deviation."""
+
 
 @dataclass(frozen=True)
 class EvidenceKernel:
@@ -119,7 +122,7 @@ def learn_kernel(
             if isinstance(likelihood, Probit)
             else first_sites(likelihood, masses[block], kernel.noise)
         )
-        slopes, mean, variance = block_gradient(x[block], own, likelihood.mean, kernel)
+        slopes, mean, variance = BlockKernel(x[block], kernel).gradient(own, likelihood.mean)
         if isinstance(likelihood, Probit):
             slopes[2][2] = 0.0
             for whole, part in zip(sites, likelihood.sites(masses[block], mean, variance, 0), strict=True):
@@ -128,46 +131,57 @@ def learn_kernel(
     return prior.kernel(descent.result)
 
 
-def block_gradient(
-    x: np.ndarray, sites: Sites, mean: np.ndarray, kernel: EvidenceKernel
-) -> tuple[tuple[np.ndarray, np.ndarray, list[float]], np.ndarray, np.ndarray]:
-    """The gradient ½ Tr((P − ααᵀ) ∂K) of minus the log likelihood, with P = (K + noise)⁻¹ and α = P (responses − mean).
+class BlockKernel:
+    """A kernel's matrix on a block of rows `x`."""
 
-    It is with respect to the logarithms of w², a, s, c and the noise's deviation. Each row's leave-one-out mean and
-    variance come with it.
-    """
-    c, stretch = kernel.smoothing, 1 + 2 * kernel.smoothing
-    z, u = x * np.sqrt(kernel.radial).astype(x.dtype), x * np.sqrt(kernel.additive).astype(x.dtype)
-    norms = stretch * np.einsum("ij,ij->i", z, z)
-    roots = z @ z.T
-    roots *= -2 * stretch
-    roots += norms + c * c
-    roots += norms[:, None]
-    np.sqrt(np.maximum(roots, c * c, out=roots), out=roots)
-    radial = np.exp(np.maximum(c - roots, -30) + float(np.log(kernel.height)))
-    whole = u @ u.T
-    whole += radial
-    whole += 1
-    inverse = inverse_factor(whole, sites.noise)
-    alpha, left_mean, left_variance = left_out(inverse, sites, mean)
-    inverse *= np.sqrt(sites.counted).astype(x.dtype)
-    pull = inverse.T @ inverse
-    pull -= alpha @ alpha.T
+    def __init__(self, x: np.ndarray, kernel: EvidenceKernel) -> None:
+        self.c = c = kernel.smoothing
+        self.z = z = x * np.sqrt((1 + 2 * c) * kernel.radial).astype(x.dtype)
+        self.u = u = x * np.sqrt(kernel.additive).astype(x.dtype) if kernel.additive.any() else x[:, :0]
+        norms = np.einsum("ij,ij->i", z, z)
+        roots = z @ z.T
+        roots *= -2
+        roots += norms + c * c
+        roots += norms[:, None]
+        self.roots = np.sqrt(np.maximum(roots, c * c, out=roots), out=roots)
+        self.radial = np.exp(np.maximum(c - roots, -30) + float(np.log(kernel.height)))
+        self.whole = u @ u.T
+        self.whole += self.radial
+        self.whole += 1
 
-    by_additive, by_noise = np.einsum("ij,ij->j", u, pull @ u), 2 * float(np.diag(pull) @ sites.noise)
-    radial *= pull
-    by_height = float(radial.sum())
-    np.fill_diagonal(radial, 0)
-    plain, times_root = float(radial.sum()), float(np.vdot(radial, roots))
-    radial /= roots
-    totals = radial.sum(axis=1)
-    by_radial = -stretch * (totals @ (z * z) - np.einsum("ij,ij->j", z, radial @ z))
-    by_smoothing = c * (plain - c * float(totals.sum()) - (times_root - c * c * float(totals.sum())) / stretch)
-    return (by_radial / 2, by_additive / 2, [by_height / 2, by_smoothing / 2, by_noise / 2]), left_mean, left_variance
+    def left_out(self, sites: Sites, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return left_out(inverse_factor(self.whole, sites.noise), sites, mean)[1:]
+
+    def gradient(self, sites: Sites, mean: np.ndarray) -> tuple[Slopes, np.ndarray, np.ndarray]:
+        """½ Tr((P − ααᵀ) ∂K), of minus the log likelihood, with P = (K + noise)⁻¹ and α = P (responses − mean).
+
+        Each row's leave-one-out mean and variance come with it.
+        """
+        c, z, u, inverse = self.c, self.z, self.u, inverse_factor(self.whole, sites.noise)
+        alpha, left_mean, left_variance = left_out(inverse, sites, mean)
+        inverse *= np.sqrt(sites.counted).astype(z.dtype)
+        pull = inverse.T @ inverse
+        pull -= alpha @ alpha.T
+
+        by_additive = np.einsum("ij,ij->j", u, pull @ u) if u.size else np.zeros(z.shape[1])
+        by_noise = 2 * float(np.diag(pull) @ sites.noise)
+        pull *= self.radial
+        by_height = float(pull.sum())
+        np.fill_diagonal(pull, 0)
+        plain, times_root = float(pull.sum()), float(np.vdot(pull, self.roots))
+        pull /= self.roots
+        totals = pull.sum(axis=1)
+        by_radial = np.einsum("ij,ij->j", z, pull @ z) - totals @ (z * z)
+        by_smoothing = c * (plain - c * float(totals.sum()) - (times_root - c * c * float(totals.sum())) / (1 + 2 * c))
+        slopes = by_radial / 2, by_additive / 2, [by_height / 2, by_smoothing / 2, by_noise / 2]
+        return slopes, left_mean, left_variance
 
 
 def inverse_factor(matrix: np.ndarray, noise: np.ndarray | float) -> np.ndarray:
-    """L⁻¹, for LLᵀ = matrix + diag(noise). Where rounding leaves no factor, the diagonal is raised until there is."""
+    """L⁻¹, for LLᵀ = matrix + diag(noise). Where rounding leaves no factor, the diagonal is raised until there is.
+
+    Only the upper triangle of `matrix` is read.
+    """
     factorise, invert = lapack.get_lapack_funcs(("potrf", "trtri"), (matrix,))
     for jitter in (0, *10.0 ** np.arange(-6, 2)):
         shifted = matrix.copy()

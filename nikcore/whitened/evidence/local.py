@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .kernel import Descent, EvidenceKernel, Prior, block_gradient
+from .kernel import BlockKernel, Descent, EvidenceKernel, Prior
 from .likelihoods import Likelihood, Probit, Sites, first_sites
 
 _BLOCK_ROWS, _STEPS, _RATE = 160, 120, 0.4
@@ -46,26 +46,23 @@ def learn_local_kernel(
     def kernel_at(theta: np.ndarray) -> EvidenceKernel:
         kernel = prior.kernel(theta, noise)
         radial = np.minimum(start * kernel.radial, _STEEPEST / prior.variance)
-        return replace(kernel, radial=radial, additive=np.full(len(radial), 1e-20), height=kernel.height / 3)
+        return replace(kernel, radial=radial, additive=0 * radial, height=kernel.height / 3)
 
     descent, squares, gains = Descent(prior.deviations, _STEPS, _RATE), np.square(x), []
     size = min(_BLOCK_ROWS, len(x))
     for step in range(1, _STEPS + 1):
         weights = (kernel := kernel_at(descent.theta)).radial.astype(np.float32)
         block = np.argpartition(squares @ weights - x @ (2 * weights * x[rng.integers(len(x))]), size - 1)[:size]
-        near, base = x[block] - x[block].mean(axis=0), earlier[block]
-        own = (
-            sites.take(block)
-            if isinstance(likelihood, Probit)
-            else first_sites(likelihood, masses[block], kernel.noise)
-        )
-        slopes, mean, variance = block_gradient(near, own, base, kernel)
+        near, base = BlockKernel(x[block] - x[block].mean(axis=0), kernel), earlier[block]
+        if isinstance(likelihood, Probit):
+            mean, variance = near.left_out(own := sites.take(block), base)
+            slopes = near.gradient(likelihood.sites(masses[block], mean, variance, 0), base)[0]
+            slopes[2][2] = 0.0
+        else:
+            slopes, mean, _ = near.gradient(own := first_sites(likelihood, masses[block], kernel.noise), base)
         after, before = (np.square(own.responses - each).sum(axis=1) @ (1 / own.noise) for each in (mean, base))
         gains.append(1 - after / max(before, 1e-300))
         if step > _TRIAL_STEPS and np.mean(gains[-_TRIAL_STEPS:]) < _LEAST_GAIN:
             return None
-        if isinstance(likelihood, Probit):
-            slopes = block_gradient(near, likelihood.sites(masses[block], mean, variance, 0), base, kernel)[0]
-            slopes[2][2] = 0.0
         descent.step(prior.gradient(*slopes) * (len(x) / size))
     return kernel_at(descent.result)

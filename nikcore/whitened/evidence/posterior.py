@@ -10,9 +10,10 @@ from typing import Self
 
 import numpy as np
 
-from ...blocks.rows import CHUNK_ROWS, Rows, Weights, add_up, map_blocks, slices
+from ...blocks.rows import CHUNK_ROWS, Rows, Sums, Weights, add_up, map_blocks, slices
 from ...blocks.threads import in_threads
 from ..activation import RadialActivation
+from ..gram import gram_panels, upper_triangle
 from ..metric import LayerMetric
 from .kernel import EvidenceKernel, inverse_factor, left_out
 from .latent import LocalSolves, Partition
@@ -24,6 +25,8 @@ _FAR = 4.0
 """A variance beyond this puts most rows out of each other's reach, and makes no other coordinate matter less."""
 _CENTRE_JITTER = 1e-4
 _CELL_ROWS = 1600
+_PART_ROWS = 520
+"""Rows whose features are made at once, so that a worker holds a block's only once."""
 
 
 @dataclass(frozen=True)
@@ -78,8 +81,9 @@ class Solver:
         basis = self._basis(view[centres])
         features = map_blocks(partial(self._features, *basis), view)
         sites = self._widened(self._sites(masses, earlier), features)
-        parts = in_threads(lambda rows: self._sums(features[rows], sites.take(rows)), slices(len(view), CHUNK_ROWS))
-        return self._solved(basis, add_up(parts), features, sites)
+        blocks = slices(len(view), CHUNK_ROWS)
+        sums = add_up(in_threads(lambda rows: gram_panels(self._design(features[rows], sites.take(rows))), blocks))
+        return self._solved(basis, sums, features, sites)
 
     def on_all_rows(
         self,
@@ -93,7 +97,7 @@ class Solver:
         """One more round, over rows that are only visited. `masses` are those that the pool's rows have among them."""
         basis, width = self._basis(view[centres]), len(centres) + len(self.additive.coordinates)
         block = partial(self._block_sums, basis, replace(earlier, mean=earlier.mean[:0], variance=earlier.variance[:0]))
-        sums = views.sum(partial(block, masses_of), CHUNK_ROWS, 12 * width * (CHUNK_ROWS + width))
+        sums = views.sum(partial(block, masses_of), CHUNK_ROWS, 4 * width * (2 * CHUNK_ROWS + 2 * width))
         features = map_blocks(partial(self._features, *basis), view)
         return self._solved(basis, sums, features, self._sites_near(earlier, view, features, masses))
 
@@ -178,23 +182,29 @@ class Solver:
         view: np.ndarray,
         y: np.ndarray,
         w: Weights = None,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        features = self._features(*basis, view)
-        return self._sums(features, self._sites_near(earlier, view, features, masses_of(y, w)))
+    ) -> Sums:
+        masses, width = masses_of(y, w), len(basis[1]) + len(self.additive.coordinates) + 1
+        design = np.empty((len(view), width + len(self.likelihood.mean)), np.float32)
+        for rows in slices(len(view), _PART_ROWS):
+            features = self._features(*basis, view[rows])
+            design[rows] = self._design(features, self._sites_near(earlier, view[rows], features, masses[rows]))
+        return gram_panels(design)
 
-    def _sums(self, features: np.ndarray, sites: Sites) -> tuple[np.ndarray, np.ndarray]:
-        roots = (sites.noise**-0.5).astype(np.float32)[:, None]
-        weighted = features * roots
-        return weighted.T @ weighted, weighted.T @ ((sites.responses - self.likelihood.mean).astype(np.float32) * roots)
+    def _design(self, features: np.ndarray, sites: Sites) -> np.ndarray:
+        """Each row's features and then its responses, over its noise's deviation."""
+        design = np.hstack([features, sites.responses - self.likelihood.mean], dtype=np.float32)
+        design *= (sites.noise**-0.5).astype(np.float32)[:, None]
+        return design
 
     def _solved(
         self,
         basis: tuple[RadialActivation, np.ndarray],
-        sums: tuple[np.ndarray, ...],
+        sums: Sums,
         features: np.ndarray,
         sites: Sites,
     ) -> Posterior:
-        (activation, whitening), (gram, cross) = basis, sums
+        (activation, whitening), width = basis, features.shape[1]
+        gram, cross = np.hsplit(upper_triangle(sums)[:width], [width])
         inverse = inverse_factor(gram, 1.0)
         weights, single = inverse.T @ (inverse @ cross), inverse.T.astype(np.float32)
         variance = map_blocks(lambda block: np.einsum("ij,ij->i", *[_times_upper(block, single)] * 2), features)

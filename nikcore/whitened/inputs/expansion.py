@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ...storage.stored import stored
+from .contrasts import Contrasts
 from .pool import Pool, row_keys
 
 _MOST_FLAGS = 40
@@ -55,11 +56,13 @@ class ColumnExpansion:
     coded: np.ndarray
     codes: np.ndarray
     """A number with few values may be a code, so each gets a flag: its column, and the value."""
+    contrasts: Contrasts | None = None
+    """Among `numbers`."""
     unseeing: list[np.ndarray] = field(default_factory=list, init=False, compare=False)
     """Only while fitting: each table's statistics without each part of the rows, and how much each is blurred."""
 
     @classmethod
-    def fit(cls, pool: Pool, levels: np.ndarray, prior: np.ndarray) -> Self:
+    def fit(cls, pool: Pool, levels: np.ndarray, prior: np.ndarray, with_contrasts: bool = True) -> Self:
         numbers = np.flatnonzero(levels == 0)
         gaps = np.isnan(pool.x).mean(axis=0)[numbers]
         medians, parts = np.zeros(len(numbers)), row_keys(pool.x) % _PARTS
@@ -67,7 +70,9 @@ class ColumnExpansion:
             medians[filled] = (np.nanmedian if gaps.any() else np.median)(pool.x[:, numbers[filled]], axis=0)
         found = [_level_table(pool, int(at), levels[at], parts.astype(np.intp), prior) for at in np.flatnonzero(levels)]
         tables, with_gaps = tuple(table for table, _ in found), np.flatnonzero((gaps > 0) & filled)
-        expansion = cls(numbers, medians, with_gaps, tables, *_codes(pool.x, numbers))
+        values = pool.x[:, numbers]
+        contrasts = Contrasts.fit(np.where(np.isnan(values), medians, values), pool.masses) if with_contrasts else None
+        expansion = cls(numbers, medians, with_gaps, tables, *_codes(pool.x, numbers), contrasts)
         expansion.unseeing.extend(unseeing for _, unseeing in found)
         return expansion
 
@@ -76,9 +81,9 @@ class ColumnExpansion:
         values = x if len(self.numbers) == x.shape[1] else x[:, self.numbers]
         if (empty := np.isnan(values)).any():
             values = np.where(empty, self.medians, values)
-        if len(self.sources) == len(self.numbers):
+        if self.width == len(self.numbers):
             return values
-        result = np.zeros((len(x), len(self.sources) + 1))
+        result = np.zeros((len(x), self.width + 1))
         start = len(self.numbers) + len(self.with_gaps) + len(self.codes)
         result[:, :start] = np.hstack([values, empty[:, self.with_gaps], x[:, self.coded] == self.codes])
         keys = row_keys(x) if training and self.tables else None
@@ -88,6 +93,8 @@ class ColumnExpansion:
             result[np.arange(len(x)), np.where(flags < table.n_flags, start + flags, -1)] = 1
             if (start := middle + table.statistics.shape[1]) > middle:
                 result[:, middle:start] = table.statistics[rows] if keys is None else self._unseen(place, keys, rows)
+        if self.contrasts:
+            result[:, start:-1] = self.contrasts(values)
         return result[:, :-1]
 
     def _unseen(self, place: int, keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -97,10 +104,15 @@ class ColumnExpansion:
 
     @cached_property
     def sources(self) -> np.ndarray:
-        """The input column behind each of the result's."""
+        """(2 × columns of the result): the input columns behind each. They differ only for a contrast."""
         widths = [table.n_flags + table.statistics.shape[1] for table in self.tables]
         of_tables = np.repeat([table.column for table in self.tables], widths)
-        return np.concatenate([self.numbers, self.numbers[self.with_gaps], self.coded, of_tables]).astype(int)
+        single = np.concatenate([self.numbers, self.numbers[self.with_gaps], self.coded, of_tables]).astype(int)
+        return np.hstack([[single, single], *([self.numbers[self.contrasts.pairs]] if self.contrasts else [])])
+
+    @property
+    def width(self) -> int:
+        return self.sources.shape[1]
 
     def fitted(self) -> Self:
         """Without what only training needs."""
