@@ -9,7 +9,7 @@ class Recipe:
     """Put each number's rank beside its value."""
     steps: int = 16
     """The most ramps that a rank is cut into."""
-    ramp_budget: int = 1024
+    ramp_budget: int = 768
     """Ramps shared out among the columns, so that a wide table does not grow wider still."""
     contrasts: bool = True
     """Add the differences and ratios of correlated columns, where they say something of the label."""

@@ -58,13 +58,14 @@ class WhitenedRule:
     def solve(self, state: State, step: int) -> LayerWeights:
         move = self.plan.next(state.history)
         assert move is not None, "the loop stops when the plan ends"
+        skill = max((fit.skill for fit in state.fits), default=0.0)
         with single_threaded_blas():
             if move.kind.is_evidence and move.source is None:
-                return evidence_weights(state.problem, move, np.random.default_rng((self.seed, step, 1)))
+                return evidence_weights(state.problem, move, skill, np.random.default_rng((self.seed, step, 1)))
             if move.source is None:
                 return plain_weights(state.problem, move)
             source = state.fits[move.source]
-            return derive_weights(state.problem, move, source.weights, source.gradients)
+            return derive_weights(state.problem, move, source.weights, source.gradients, skill)
 
     def search(self, state: State, weights: LayerWeights, step: int) -> Step:
         # NumPy and SciPy each bring a BLAS, and on small matrices their two pools of threads wait on each other.

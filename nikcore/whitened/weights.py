@@ -35,8 +35,10 @@ def plain_weights(problem: Problem, move: Move) -> LayerWeights:
     return LayerWeights(move, False, False, [metric] * len(problem.folds), metric)
 
 
-def derive_weights(problem: Problem, move: Move, source: LayerWeights, gradients: list[np.ndarray]) -> LayerWeights:
-    """`gradients` are the source's, for each fold."""
+def derive_weights(
+    problem: Problem, move: Move, source: LayerWeights, gradients: list[np.ndarray], skill: float
+) -> LayerWeights:
+    """`gradients` are the source's, for each fold. `skill` is the best so far."""
     if move.kind.refits or move.kind in (LayerKind.GAUSSIAN, LayerKind.LOCAL):
         return replace(source, move=move, gaussian=source.gaussian or move.kind is LayerKind.GAUSSIAN)
     if move.kind is LayerKind.VALUES:
@@ -54,7 +56,7 @@ def derive_weights(problem: Problem, move: Move, source: LayerWeights, gradients
             squares = column_means(squares, variances, sources, problem.expansion.width)[
                 problem.encoding.sources(stepped)
             ]
-        return LayerMetric.weighing(np.sqrt(squares))
+        return LayerMetric.weighing(np.sqrt(squares), skill)
 
     metrics = [learn(slopes) for slopes in gradients]
     return LayerWeights(move, stepped, False, metrics, metrics[0] if len(metrics) == 1 else learn(np.vstack(gradients)))

@@ -19,8 +19,8 @@ from .kernel import EvidenceKernel, inverse_factor, left_out
 from .latent import LocalSolves, Partition
 from .likelihoods import Likelihood, Sites, first_sites
 
-_DROPPED_SHARE = 0.005
-"""The weakest coordinates, up to this share of a term's variance, are left out of it."""
+_DROPPED_SHARE, _NOISY_DROPPED_SHARE = 0.004, 0.03
+"""The weakest coordinates, up to this share of a term's variance, are left out of it. Noise hides more."""
 _FAR = 4.0
 """A variance beyond this puts most rows out of each other's reach, and makes no other coordinate matter less."""
 _CENTRE_JITTER = 1e-4
@@ -53,11 +53,20 @@ class Solver:
     """The mean of the view."""
 
     @classmethod
-    def of(cls, kernel: EvidenceKernel, likelihood: Likelihood, origin: np.ndarray, variances: np.ndarray) -> Self:
+    def of(
+        cls,
+        kernel: EvidenceKernel,
+        likelihood: Likelihood,
+        origin: np.ndarray,
+        variances: np.ndarray,
+        skill: float = 1.0,
+    ) -> Self:
+        share = np.interp(skill, [0, 1], [_NOISY_DROPPED_SHARE, _DROPPED_SHARE])
+
         def strongest(weights: np.ndarray) -> LayerMetric:
             order = np.argsort(weights * variances, kind="stable")
             totals = np.cumsum((weights * variances)[order])
-            used = np.sort(order[totals >= _DROPPED_SHARE * min(totals[-1], _FAR)])
+            used = np.sort(order[totals >= share * min(totals[-1], _FAR)])
             return LayerMetric(used, np.empty((0, 0)), np.sqrt(weights[used]))
 
         return cls(kernel, likelihood, strongest(kernel.radial), strongest(kernel.additive), origin)
