@@ -6,6 +6,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -35,7 +36,8 @@ def dask(share: float) -> Iterator[Result]:
             _frame(number).to_parquet(path, row_group_size=_FILE_ROWS // 2, use_dictionary=False)
         new = _frame(files)[:5000]
         for method in NETWORKS:
-            expected, in_memory = _train(folder, method, new)
+            train = partial(_train, folder, on_its_own(folder), method, new)
+            expected, in_memory = train()
             with (
                 patch.dict(os.environ),  # Dask sets OMP_NUM_THREADS=1 here for its workers, and would leave it so
                 LocalCluster(
@@ -50,7 +52,7 @@ def dask(share: float) -> Iterator[Result]:
                 Client(pool) as client,
             ):
                 workers = set(client.nthreads())
-                found, seconds = _train(folder, method, new, "--dask-address", pool.scheduler_address)
+                found, seconds = train("--dask-address", pool.scheduler_address)
                 peaks = client.run(peak_mb)
             if set(peaks) != workers:
                 raise RuntimeError(f"A worker was restarted while it fitted {method}, so it passed its memory limit.")
@@ -70,11 +72,11 @@ def _frame(seed: int) -> pd.DataFrame:
     return pd.DataFrame(x).add_prefix("x").assign(label=np.array(["no", "yes"])[y])
 
 
-def _train(folder: str, method: str, new: pd.DataFrame, *flags: str) -> tuple[np.ndarray, float]:
+def _train(folder: str, env: dict[str, str], method: str, new: pd.DataFrame, *flags: str) -> tuple[np.ndarray, float]:
     """The model's probabilities for `new`, and the seconds of its fit."""
     command = [*NIK, "train", "rows", "--out", "model.nik", "--method", method, "--json", *flags]
     command += ["--param", f"max_layers={_LAYERS[method]}"]
-    done = subprocess.run(command, cwd=folder, env=on_its_own(folder), capture_output=True, text=True)
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(done.stderr)
     return load_model(Path(folder, "model.nik")).predict_proba(new), json.loads(done.stdout)["fit_seconds"]

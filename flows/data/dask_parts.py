@@ -11,7 +11,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
+from itertools import compress
 from typing import Any
+from uuid import uuid4
 
 import dask
 import dask.array as da
@@ -150,22 +152,29 @@ class RowsOnDask:
         return _added(self._map(partial(_total_of_parts, function, add)), add).compute()
 
     def arrays(self, preprocessor: Preprocessor, selection: Selection) -> tuple[Any, da.Array]:
-        pairs = dask.persist(*self._map(partial(_encode, preprocessor, selection)))
-        sizes = dask.compute(*(dask.delayed(len)(pair[1]) for pair in pairs))
-        filled = [(pair, size) for pair, size in zip(pairs, sizes, strict=True) if size]
-        sample = self.overview.sample
-        y = da.concatenate([da.from_delayed(pair[1], (size,), sample.y.dtype) for pair, size in filled])
-        if preprocessor.typed:
-            import dask.dataframe as dd
+        pairs, name = self._map(partial(_encode, preprocessor, selection)), uuid4().hex
+        # Kept under the keys of an array's chunks, so that no pass needs a task to find them.
+        take, sample = dask.delayed(operator.getitem), self.overview.sample
+        xs, ys = dask.persist(
+            [take(pair, 0, dask_key_name=(f"x-{name}", at, 0)) for at, pair in enumerate(pairs)],
+            [take(pair, 1, dask_key_name=(f"y-{name}", at)) for at, pair in enumerate(pairs)],
+        )
+        sizes = dask.compute(*map(dask.delayed(len), ys))
+        y = _array_of(ys, (sizes,), sample.y.dtype)
+        if not preprocessor.typed:
+            return _array_of(xs, (sizes, (len(preprocessor.source_columns),)), np.float32), y
+        import dask.dataframe as dd
 
-            meta = preprocessor.transform(sample.features[:0])
-            return dd.from_delayed([pair[0] for pair, _ in filled], meta, verify_meta=False), y
-        width = len(preprocessor.source_columns)
-        return da.concatenate([da.from_delayed(pair[0], (size, width), np.float64) for pair, size in filled]), y
+        meta = preprocessor.transform(sample.features[:0])
+        return dd.from_delayed(list(compress(xs, sizes)), meta, verify_meta=False), y
 
     def _map(self, function: Callable[[list[Part]], Any]) -> list[Any]:
         shared = dask.delayed(partial(_of_parts, function, self._class_numbers), traverse=False)
         return [dask.delayed(operator.call)(shared, piece) for piece in self._pieces]
+
+
+def _array_of(chunks: Sequence[Any], sizes: tuple[tuple[int, ...], ...], dtype: Any) -> da.Array:
+    return da.Array({chunk.key: chunk.dask[chunk.key] for chunk in chunks}, chunks[0].key[0], sizes, dtype)
 
 
 def _number_classes(labels: Counter[str], notes: list[str]) -> tuple[dict[str, int], dict[str, int]]:
@@ -247,7 +256,8 @@ def _encode(preprocessor: Preprocessor, selection: Selection, parts: list[Part])
     parts = [part.where(selection) for part in parts]
     encoded, y = [preprocessor.transform(part.features) for part in parts], np.concatenate([part.y for part in parts])
     if not preprocessor.typed:
-        return np.concatenate(encoded), y
+        # The columns are standardised, so float32 loses nothing that a fit uses, and halves what each pass reads.
+        return np.concatenate(encoded, dtype=np.float32), y
     # Categories with different levels are joined as strings.
     categories = dict.fromkeys(encoded[0].select_dtypes("category"), "category")
     return pd.concat(encoded, ignore_index=True).astype(categories), y

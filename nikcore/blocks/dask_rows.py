@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress
+from itertools import compress, pairwise
 from typing import Any, Self
 
 import dask
@@ -20,11 +20,23 @@ from .targets import check_numbers, check_weights
 from .threads import THREAD_BYTES
 
 _FAN_IN = 8
+_JOINED_ROWS, _JOINED_CELLS = 2**16, 2**20
+
+
+@dataclass(frozen=True)
+class _Deferred:
+    """A chunk as a function of delayed values. Whatever is done with it joins that one task, as each has its cost."""
+
+    make: Callable[..., Chunk]
+    values: Sequence[Delayed]
+
+    def into(self, function: Any) -> Delayed:
+        return dask.delayed(partial(_call, self.make))(function, *self.values)
 
 
 @dataclass(frozen=True)
 class DaskRows(Rows):
-    """Each chunk is a delayed `Chunk`."""
+    """Each chunk is `_Deferred`."""
 
     arrays: tuple[da.Array, ...] = ()
     """What the chunks are cut from. The workers drop a persisted array once nothing refers to it."""
@@ -33,13 +45,20 @@ class DaskRows(Rows):
         """Keep the transformed chunks on the workers, which spill to disk what they cannot hold."""
         if not self.transforms:
             return self
-        chunks = self._map_chunks(partial(sort_and_transform, self.transforms))
-        return replace(self, chunks=dask.persist(*chunks), transforms=())
+        work = dask.delayed(partial(sort_and_transform, self.transforms), traverse=False)
+        parts, sizes = [chunk.into(work) for chunk in self.chunks], self.chunk_counts.sum(axis=1)
+        # Narrow rows take less time than their tasks, so neighbours are joined.
+        rows = min(_JOINED_ROWS, _JOINED_CELLS // self.n_columns) + 1
+        starts = np.unique((np.cumsum(sizes) - sizes) // rows, return_index=True)[1].tolist()
+        groups = [parts[start:end] for start, end in pairwise([*starts, len(parts)])]
+        kept = dask.persist(*(dask.delayed(_joined)(group) if group[1:] else group[0] for group in groups))
+        counts = np.add.reduceat(self.chunk_counts, starts)
+        return replace(self, chunks=[_Deferred(tuple, [each]) for each in kept], chunk_counts=counts, transforms=())
 
     def sum(self, function: BlockFunction, block_rows: int = BLOCK_ROWS, bytes_each: int = 1) -> Sums:
         # As a node of its own, the function and its weights reach each worker once and not once for each chunk.
         work = dask.delayed(partial(sum_chunk, function, self.transforms, block_rows), traverse=False)
-        terms = [dask.delayed(operator.call)(work, chunk) for chunk in self.chunks]
+        terms = [chunk.into(work) for chunk in self.chunks]
         # A worker holds all the terms that it adds, so large ones are added in pairs.
         fan_in = _FAN_IN if _FAN_IN * bytes_each <= THREAD_BYTES else 2
         while len(terms) > 1:
@@ -47,10 +66,18 @@ class DaskRows(Rows):
         return add_up([terms[0].compute()])
 
     def _map_chunks(self, function: Callable[[Chunk], Chunk]) -> Sequence[Any]:
-        return list(map(dask.delayed(function), self.chunks))
+        return [replace(chunk, make=partial(_call, chunk.make, function)) for chunk in self.chunks]
 
     def _pick(self, wanted: list[tuple[int, list[np.ndarray]]]) -> Sequence[Chunk]:
-        return dask.compute(*(dask.delayed(partial(pick_rows, ranks))(self.chunks[at]) for at, ranks in wanted))
+        return dask.compute(*(self.chunks[at].into(partial(pick_rows, ranks)) for at, ranks in wanted))
+
+
+def _call(make: Callable[..., Chunk], function: Callable[[Chunk], Any], *values: Any) -> Any:
+    return function(make(*values))
+
+
+def _joined(chunks: list[Chunk]) -> Chunk:
+    return sort_and_transform((), tuple(map(np.concatenate, zip(*chunks, strict=True))))
 
 
 def from_dask(
@@ -76,8 +103,7 @@ def from_dask(
         row[np.searchsorted(classes, labels)] = found
         masses[np.searchsorted(classes, labels)] += weighed
     known, filled = classes if has_classes else None, counts.sum(axis=1) > 0
-    encode = dask.delayed(partial(_encode, known))
-    chunks = [encode(*block) for block in compress(blocks, filled)]
+    chunks = [_Deferred(partial(_encode, known), block) for block in compress(blocks, filled)]
     weighed = None if weights is None else masses
     return DaskRows(chunks, counts[filled], x.shape[1], masses=weighed, arrays=(x, *beside)), known
 
@@ -102,7 +128,7 @@ def _paired_blocks(x: da.Array, beside: list[da.Array]) -> list[list[Delayed]]:
 
 def _survey(has_classes: bool, allow_nan: bool, x: np.ndarray, y: np.ndarray, w: Any = 1) -> Sums | str:
     """A block's classes, with the rows and the weight of each, or what is wrong with it."""
-    if np.isinf(x).any() or (not allow_nan and np.isnan(x).any()):
+    if np.isinf(x).any() if allow_nan else not np.isfinite(x).all():
         return "Input X contains infinity." if allow_nan else "Input X contains NaN or infinity."
     try:
         w, y = check_weights(w, len(y)), y if has_classes else np.zeros_like(check_numbers(y), int)

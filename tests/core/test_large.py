@@ -94,6 +94,22 @@ def test_rows_and_labels_from_one_source_read_it_once_in_a_pass(table):
     assert (sorted(reads), total) == ([0, 1, 2, 3], pytest.approx(table[0].sum()))
 
 
+def test_kept_chunks_are_joined_and_still_give_the_same_sample(table, monkeypatch):
+    dask, da = pytest.importorskip("dask"), pytest.importorskip("dask.array")
+    from nikcore.blocks.dask_rows import from_dask
+
+    monkeypatch.setattr("nikcore.blocks.dask_rows._JOINED_ROWS", 4000)
+    weights = np.linspace(1, 2, len(table[1]))
+    with dask.config.set(scheduler="sync"):
+        rows, _ = from_dask(da.from_array(table[0], chunks=(1000, 8)), table[1], weights)
+        mapped = rows.with_relative_weights().map(np.negative, 8)
+        kept = mapped.cached()
+        found, expected = (each.sample(500, np.random.default_rng(0)) for each in (kept, mapped))
+    assert (len(mapped.chunks), len(kept.chunks)) == (12, 3)
+    for part in ("x", "y", "w"):
+        np.testing.assert_array_equal(getattr(found, part), getattr(expected, part))
+
+
 def test_a_dask_array_with_a_gap_is_refused(table, cluster):
     import dask.array as da
 

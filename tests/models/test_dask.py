@@ -95,7 +95,7 @@ def test_counts_warnings_and_held_out_rows_are_those_of_the_whole_table(folder, 
     )
     np.testing.assert_array_equal(held, whole.total(is_held_out, None))
     for found, expected in zip(arrays, whole.arrays(preprocessor, None), strict=True):
-        np.testing.assert_array_equal(found, expected)
+        np.testing.assert_array_equal(found, expected.astype(found.dtype))
 
 
 def test_a_number_its_times_and_its_frame_outlive_the_files(cluster, tmp_path):
