@@ -133,7 +133,7 @@ def _search(
     if kind is LayerKind.VALUES:
         return choose_sigma(build, source.sigma_at, ridge_at, len(GAUSSIAN_SIGMAS))
     # σ is a multiple of the median distance, so it carries over to a new metric. So does λ, to a like one.
-    is_alike = kind is source.weights.move.kind or (kind is LayerKind.WIDE and is_exact)
+    is_alike = kind is source.weights.move.kind or (kind is LayerKind.WIDE and is_exact and not source.needs_centres)
     return replace(choose_ridge(build(source.sigma_at), ridge_at, has_skill and is_alike), sigma_at=source.sigma_at)
 
 

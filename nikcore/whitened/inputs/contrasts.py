@@ -7,13 +7,16 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.stats import rankdata
 
 from ...storage.stored import stored
+from ..activation import RadialActivation, median_distance
 
 _MOST_ROWS, _MOST_COLUMNS = 8000, 256
 _FEWEST_VALUES = 13
 _LEAST_CORRELATION, _PARTNERS = 0.7, 3
+_CENTRES, _ROWS_PER_CENTRE, _RIDGE = 200, 8, 0.1
 _BINS = 8
 _LEAST_EVIDENCE = 3.0
 """Standard deviations of a χ² statistic above its mean."""
@@ -80,11 +83,15 @@ def _correlated(ranks: np.ndarray) -> np.ndarray:
 
 
 def _unexplained(ranks: np.ndarray, masses: np.ndarray) -> np.ndarray:
-    """The weighted residuals of a cubic in each rank. Of two outputs one says all."""
+    """The weighted residuals of a cubic in each rank plus a kernel of distances. Of two outputs one says all."""
     weights = masses.sum(axis=1, keepdims=True)
     masses = masses[:, int(masses.shape[1] == 2) :]
-    design = np.hstack([np.ones((len(ranks), 1)), ranks, 3 * ranks * ranks, 8 * ranks * ranks * ranks])
-    gram = design.T @ (design * weights) + 1e-4 * weights.sum() * np.eye(design.shape[1])
+    cubic = np.hstack([np.ones((len(ranks), 1)), ranks, 3 * ranks * ranks, 8 * ranks * ranks * ranks])
+    centres = ranks[:: max(-(-len(ranks) // _CENTRES), _ROWS_PER_CENTRE)]
+    kernel = RadialActivation(centres, median_distance(ranks), gaussian=False)
+    design = np.hstack([cubic, kernel(ranks)])
+    of_kernel = _RIDGE * weights.mean() * (kernel(centres) + 1e-4 * np.eye(len(centres)))
+    gram = design.T @ (design * weights) + block_diag(1e-4 * weights.sum() * np.eye(cubic.shape[1]), of_kernel)
     return masses - weights * (design @ np.linalg.solve(gram, design.T @ masses))
 
 

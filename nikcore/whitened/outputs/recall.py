@@ -30,14 +30,18 @@ class Recall:
         if len(np.unique(rows[others.sum(axis=1) > 1e-9])) < _FEWEST_REPEATED:
             return None, answers
 
-        def loss(strength: float) -> float:
+        def row_losses(strength: float) -> np.ndarray:
             mixed = _mixed(others, answers, strength)
             if pool.targets.scale:
-                return float(weights @ np.square(mixed - targets).sum(axis=1))
-            return float(-weights @ np.log((mixed * targets).sum(axis=1) + 1e-12))
+                return np.bincount(rows, weights * np.square(mixed - targets).sum(axis=1))
+            return np.bincount(rows, -weights * np.log((mixed * targets).sum(axis=1) + 1e-12))
 
         strengths = _STRENGTHS * one.mean()
-        if (strength := float(min(strengths, key=loss))) == strengths[-1]:
+        losses = np.array([row_losses(strength) for strength in strengths])
+        excess = losses - losses[losses.sum(axis=1).argmin()]
+        # The network's answer to a training row already leans to its labels, so the least pull that may be best is taken.
+        as_good = excess.sum(axis=1) <= np.linalg.norm(excess, axis=1)
+        if (strength := float(strengths[as_good][-1])) == strengths[-1]:
             return None, answers
         order = np.argsort(keys := row_keys(pool.x))
         return cls(keys[order], pool.masses[order].astype(np.float32), strength), _mixed(others, answers, strength)
