@@ -126,7 +126,7 @@ def cached_score(build: Callable[[], Any], split: Split, name: str, folder: Path
 @cache
 def code_digest() -> str:
     """Changes with the whitened network's source, so that its cached results cannot outlive it."""
-    sources = sorted(Path(nikcore.whitened.__file__).parent.glob("*.py"))
+    sources = sorted(Path(nikcore.whitened.__file__).parent.rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:8]
 
 

@@ -1,6 +1,5 @@
 """`Rows` over a Dask array. Dask schedules the chunks; only sums and bounded samples leave the workers."""
 
-import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial

@@ -24,7 +24,7 @@ _NEEDS_CENTRES = 0.03
 """If the centres miss a larger share of the noise than this, an exact solve is worth its time."""
 
 
-def evidence_weights(problem: Problem, move: Move, skill: float, rng: np.random.Generator) -> LayerWeights:
+def evidence_weights(problem: Problem, move: Move, doubt: float, rng: np.random.Generator) -> LayerWeights:
     pool, view, variances = problem.pool, problem.views[True], problem.variances[True]
     if problem.targets.scale is None:
         likelihood: Likelihood = Probit.of(problem.targets.prior)
@@ -38,7 +38,7 @@ def evidence_weights(problem: Problem, move: Move, skill: float, rng: np.random.
         kernels.append(learn_kernel(view[rows] - origin, pool.masses[rows], likelihood, prior, problem.recipe, rng))
     if len(kernels) > 1:
         kernels.append(EvidenceKernel.pooled(kernels))
-    solvers = [Solver.of(kernel, likelihood, origin, variances, skill) for kernel in kernels]
+    solvers = [Solver.of(kernel, likelihood, origin, variances, doubt) for kernel in kernels]
     return LayerWeights(move, True, False, [], solvers[-1].metric, solvers)
 
 

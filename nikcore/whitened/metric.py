@@ -15,7 +15,7 @@ from ..storage.stored import stored
 _MOST_ROTATED = 256
 """Only this many coordinates, those with the largest gradients, are mixed. The rest are only weighed."""
 _LEAST_SCALE, _NOISY_LEAST_SCALE = 0.02, 0.1
-"""A coordinate weighed less than this, against the largest, is left out. The second holds for labels of pure noise."""
+"""A coordinate weighed less than this, against the largest, is left out. The second holds at a doubt of 1."""
 
 
 @stored
@@ -28,10 +28,9 @@ class LayerMetric:
     scales: np.ndarray
 
     @classmethod
-    def weighing(cls, scales: np.ndarray, skill: float = 1.0) -> Self:
-        """The less `skill` a layer can have, the less its faint coordinates can matter."""
+    def weighing(cls, scales: np.ndarray, doubt: float = 0.0) -> Self:
         scales = scales / scales.max() if scales.max() > 0 else np.ones(len(scales))
-        used = np.flatnonzero(scales >= np.interp(skill, [0, 1], [_NOISY_LEAST_SCALE, _LEAST_SCALE]))
+        used = np.flatnonzero(scales >= np.interp(doubt, [0, 1], [_LEAST_SCALE, _NOISY_LEAST_SCALE]))
         return cls(used, np.empty((0, 0)), scales[used])
 
     @classmethod

@@ -29,6 +29,8 @@ from .problem import Problem
 from .recipe import Recipe
 from .weights import LayerWeights, column_importances, derive_weights, plain_weights
 
+_NOISY_ROWS = 4000
+
 
 @dataclass(frozen=True)
 class State:
@@ -58,14 +60,14 @@ class WhitenedRule:
     def solve(self, state: State, step: int) -> LayerWeights:
         move = self.plan.next(state.history)
         assert move is not None, "the loop stops when the plan ends"
-        skill = max((fit.skill for fit in state.fits), default=0.0)
+        doubt = _doubt(state)
         with single_threaded_blas():
             if move.kind.is_evidence and move.source is None:
-                return evidence_weights(state.problem, move, skill, np.random.default_rng((self.seed, step, 1)))
+                return evidence_weights(state.problem, move, doubt, np.random.default_rng((self.seed, step, 1)))
             if move.source is None:
                 return plain_weights(state.problem, move)
             source = state.fits[move.source]
-            return derive_weights(state.problem, move, source.weights, source.gradients, skill)
+            return derive_weights(state.problem, move, source.weights, source.gradients, doubt)
 
     def search(self, state: State, weights: LayerWeights, step: int) -> Step:
         # NumPy and SciPy each bring a BLAS, and on small matrices their two pools of threads wait on each other.
@@ -111,6 +113,12 @@ class WhitenedRule:
         report = replace(report, kept=self.plan.keeps(state.history, report))
         later = State(problem, fits, (*state.history, report), fitted)
         return Step(_calibrated(layer, problem, held_out) if report.kept else None, report, later)
+
+
+def _doubt(state: State) -> float:
+    """From 0 to 1, how much noise hides: what no layer explains of the labels, which many rows average out."""
+    skill = max([0.0, *(fit.skill for fit in state.fits)])
+    return (1 - skill) * min(1, _NOISY_ROWS / len(state.problem.rows))
 
 
 def _layer(problem: Problem, fit: Fit, blend: np.ndarray) -> WhitenedLayer:

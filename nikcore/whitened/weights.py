@@ -36,9 +36,9 @@ def plain_weights(problem: Problem, move: Move) -> LayerWeights:
 
 
 def derive_weights(
-    problem: Problem, move: Move, source: LayerWeights, gradients: list[np.ndarray], skill: float
+    problem: Problem, move: Move, source: LayerWeights, gradients: list[np.ndarray], doubt: float
 ) -> LayerWeights:
-    """`gradients` are the source's, for each fold. `skill` is the best so far."""
+    """`gradients` are the source's, for each fold. With more `doubt`, more faint coordinates are left out."""
     if move.kind.refits or move.kind in (LayerKind.GAUSSIAN, LayerKind.LOCAL):
         return replace(source, move=move, gaussian=source.gaussian or move.kind is LayerKind.GAUSSIAN)
     if move.kind is LayerKind.VALUES:
@@ -56,7 +56,7 @@ def derive_weights(
             squares = column_means(squares, variances, sources, problem.expansion.width)[
                 problem.encoding.sources(stepped)
             ]
-        return LayerMetric.weighing(np.sqrt(squares), skill)
+        return LayerMetric.weighing(np.sqrt(squares), doubt)
 
     metrics = [learn(slopes) for slopes in gradients]
     return LayerWeights(move, stepped, False, metrics, metrics[0] if len(metrics) == 1 else learn(np.vstack(gradients)))

@@ -112,3 +112,14 @@ def test_among_many_classes_a_weak_layers_sharp_probabilities_do_not_outweigh_a_
     X, y = load_digits(return_X_y=True)
     order = np.random.default_rng(1).permutation(len(y))
     assert fit(X[order], y[order], 600, width=300)[1] > 0.96
+
+
+def test_an_exact_refit_of_a_layer_short_of_centres_searches_for_its_own_ridge():
+    x = np.random.default_rng(0).uniform(size=(1800, 3))
+    waves = np.sin(12 * x[:, 0] + 4 * x.sum(axis=1)) * np.sin(12 * x[:, 1:].sum(axis=1))
+    y = waves + 0.3 * np.random.default_rng(1).normal(size=1800) > 0
+    history = WhitenedNetwork(width=900, random_state=0).fit(x, y).history_
+    refit = next(report for report in history if report.kind == "wide")
+    assert refit.exact
+    assert history[refit.source].needs_centres
+    assert refit.iterations > 1

@@ -56,3 +56,10 @@ def test_units_change_nothing(units):
     assert_array_equal(plain.pairs, [[1], [3]])
     assert_array_equal(scaled.pairs, plain.pairs)
     assert_allclose(np.abs(scaled(x * units)), np.abs(plain(x)), atol=1)
+
+
+def test_a_pattern_that_distances_see_gets_no_contrast():
+    rng = np.random.default_rng(0)
+    a = rng.normal(size=3000)
+    b = a + 0.8 * rng.normal(size=3000)
+    assert contrasts_of(np.column_stack([a, b]), (a - b) ** 2 + 0.5 * rng.normal(size=3000) > 0.6) is None

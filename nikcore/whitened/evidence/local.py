@@ -12,8 +12,11 @@ _FIRST_SCALE, _LEAD = 3.0, 5.0
 """What is added to every log w² at the start, and to those of a column along which residuals persist."""
 _PERSISTENT = 4.0
 """Standard errors of the correlation between the residuals of rows that are next to each other in a column."""
-_TRIAL_STEPS, _LEAST_GAIN = 30, 0.005
-"""The search is given up when so many steps in a row explain less than this share of the residuals."""
+_TRIAL_STEPS, _LEAST_GAIN = 30, -0.005
+"""The search is given up when so many steps in a row explain less than this share of the residuals.
+
+A kernel with nothing to find adds about 1% to them, so one that adds less than half of that may be on its way.
+"""
 _STEEPEST = 3e4
 """A bound on w² times the view's variance, within which distances in float32 stay precise."""
 

@@ -20,7 +20,7 @@ from .latent import LocalSolves, Partition
 from .likelihoods import Likelihood, Sites, first_sites
 
 _DROPPED_SHARE, _NOISY_DROPPED_SHARE = 0.004, 0.03
-"""The weakest coordinates, up to this share of a term's variance, are left out of it. Noise hides more."""
+"""The weakest coordinates, up to this share of a term's variance, are left out. The second is at a doubt of 1."""
 _FAR = 4.0
 """A variance beyond this puts most rows out of each other's reach, and makes no other coordinate matter less."""
 _CENTRE_JITTER = 1e-4
@@ -59,9 +59,9 @@ class Solver:
         likelihood: Likelihood,
         origin: np.ndarray,
         variances: np.ndarray,
-        skill: float = 1.0,
+        doubt: float = 0.0,
     ) -> Self:
-        share = np.interp(skill, [0, 1], [_NOISY_DROPPED_SHARE, _DROPPED_SHARE])
+        share = np.interp(doubt, [0, 1], [_DROPPED_SHARE, _NOISY_DROPPED_SHARE])
 
         def strongest(weights: np.ndarray) -> LayerMetric:
             order = np.argsort(weights * variances, kind="stable")

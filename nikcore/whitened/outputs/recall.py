@@ -39,7 +39,7 @@ class Recall:
         strengths = _STRENGTHS * one.mean()
         losses = np.array([row_losses(strength) for strength in strengths])
         excess = losses - losses[losses.sum(axis=1).argmin()]
-        # The network's answer to a training row already leans to its labels, so the least pull that may be best is taken.
+        # The answer to a training row already leans to its labels: take the least pull within a standard error.
         as_good = excess.sum(axis=1) <= np.linalg.norm(excess, axis=1)
         if (strength := float(strengths[as_good][-1])) == strengths[-1]:
             return None, answers
