@@ -147,7 +147,7 @@ def _centres(problem: Problem, kind: LayerKind, source: Fit | None, rng: np.rand
     elif kind is LayerKind.WIDE and source and not source.needs_centres and len(problem.rows) <= MANY_ROWS:
         width = max(width // 2, problem.narrow_width)
     elif not kind.refits and not (source and source.needs_centres):
-        width = max(width // (3 if source else 2), 2)
+        width = max(width // 2, 2)
     odds = 1.0 if source is None or source.hardness is None else source.hardness
     # The smallest exponential clocks are a draw without replacement in proportion to the odds.
     return rng.permutation(np.argsort(rng.exponential(size=len(problem.pool)) / odds)[:width])
