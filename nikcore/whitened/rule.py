@@ -86,7 +86,7 @@ class WhitenedRule:
         scores = np.array([each.held_out for each in fits])
         residuals = ((scores - problem.targets.values(y)) * np.sqrt(shares)[:, None]).reshape(step, -1)
         blend, members = np.zeros(step), _members(state.history, move)
-        learned = blend_weights(residuals[members], len(y), small=fits[0].exact)
+        learned = blend_weights(residuals[members], len(y), small=fits[0].exact, sampled=not problem.complete)
         blend[members] = learned if self.recipe.learned_blend else 1 / len(members)
         held_out, is_number = np.tensordot(blend, scores, axes=1), problem.targets.scale is not None
 

@@ -1,6 +1,7 @@
 """The encoding, the metric, the blend and the calibration, each on its own."""
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import fractional_matrix_power
 from scipy.optimize import minimize
@@ -54,7 +55,16 @@ def test_blend_weights_minimise_the_error_over_the_simplex():
         tol=1e-12,
     )
     assert_allclose(blend_weights(residuals, 10**9, small=True), slow.x, atol=1e-4)
-    assert_allclose(blend_weights(np.zeros((2, 5)), 5, small=False), [0.5, 0.5])
+    assert_allclose(blend_weights(np.zeros((2, 5)), 5, small=True), [0.5, 0.5])
+
+
+def test_a_large_table_keeps_one_of_two_layers_that_err_alike():
+    first, second, faint = np.random.default_rng(0).normal(size=(3, 2000))
+    residuals = np.array([first, second, first + 0.001 * faint])
+    assert (blend_weights(residuals, 2000, small=True) > 0.2).all()
+    weights = blend_weights(residuals, 2000, small=False)
+    assert weights[1] == pytest.approx(0.5, abs=0.05)
+    assert sorted(weights[[0, 2]]) == pytest.approx([0, 0.5], abs=0.05)
 
 
 def test_scores_that_already_are_probabilities_stay_so():

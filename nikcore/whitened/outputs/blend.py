@@ -10,16 +10,36 @@ _LEAST_WEIGHT, _SMALL_LEAST_WEIGHT = 0.12, 0.04
 """A layer that weighs less is not worth its time in prediction."""
 
 
-def blend_weights(residuals: np.ndarray, n_cases: int, small: bool) -> np.ndarray:
+def blend_weights(residuals: np.ndarray, n_cases: int, small: bool, sampled: bool = False) -> np.ndarray:
     """The weights, at least 0 and summing to 1, with the least ‖weights · residuals‖². Each row is a layer's.
 
     The layers of a `small` table vary more by chance and cost little, so more of them are averaged.
+    Those of a `sampled` one may differ once they see all rows, so none of them is a spare.
     """
     shrinkage, least = (_SMALL_SHRINKAGE, _SMALL_LEAST_WEIGHT) if small else (_SHRINKAGE, _LEAST_WEIGHT)
     products = residuals @ residuals.T
     products /= max(np.diag(products).min(), 1e-9 * np.diag(products).max(), 1e-300)
-    factor = cholesky(products + shrinkage / n_cases * np.eye(len(products)), lower=True)
+    weights = _least_squares(products, shrinkage / n_cases, np.arange(len(products)))
+    weights[weights < min(least, weights.max())] = 0
+    weights /= weights.sum()
+    return weights if small or sampled else _without_spares(weights, products, n_cases)
+
+
+def _without_spares(weights: np.ndarray, products: np.ndarray, n_cases: int) -> np.ndarray:
+    """Drop layers while that adds less than one case's worth to the error, which a weight can gain by chance."""
+    bound, pull = (1 + 1 / n_cases) * weights @ products @ weights, _SHRINKAGE / n_cases
+    while len(used := np.flatnonzero(weights)) > 1:
+        rivals = [_least_squares(products, pull, used[used != left_out]) for left_out in used]
+        error, best = min((float(each @ products @ each), at) for at, each in enumerate(rivals))
+        if error > bound:
+            break
+        weights = rivals[best]
+    return weights
+
+
+def _least_squares(products: np.ndarray, pull: float, used: np.ndarray) -> np.ndarray:
+    factor = cholesky(products[np.ix_(used, used)] + pull * np.eye(len(used)), lower=True)
+    weights = np.zeros(len(products))
     # Minimising wᵀPw − 2Σw over w ≥ 0 gives the same direction as minimising wᵀPw over the simplex.
-    weights = nnls(factor.T, solve_triangular(factor, np.ones(len(products)), lower=True))[0]
-    weights[weights < min(least * weights.sum(), weights.max())] = 0
+    weights[used] = nnls(factor.T, solve_triangular(factor, np.ones(len(used)), lower=True))[0]
     return weights / weights.sum()
