@@ -56,6 +56,8 @@ def test_blend_weights_minimise_the_error_over_the_simplex():
     )
     assert_allclose(blend_weights(residuals, 10**9, small=True), slow.x, atol=1e-4)
     assert_allclose(blend_weights(np.zeros((2, 5)), 5, small=True), [0.5, 0.5])
+    assert_allclose(blend_weights(np.zeros((2, 5)), 5, small=False, sampled=True), [0.5, 0.5])
+    assert_allclose(sorted(blend_weights(np.zeros((2, 5)), 5, small=False)), [0, 1])
 
 
 def test_a_large_table_keeps_one_of_two_layers_that_err_alike():

@@ -19,26 +19,27 @@ def blend_weights(residuals: np.ndarray, n_cases: int, small: bool, sampled: boo
     shrinkage, least = (_SMALL_SHRINKAGE, _SMALL_LEAST_WEIGHT) if small else (_SHRINKAGE, _LEAST_WEIGHT)
     products = residuals @ residuals.T
     products /= max(np.diag(products).min(), 1e-9 * np.diag(products).max(), 1e-300)
-    weights = _least_squares(products, shrinkage / n_cases, np.arange(len(products)))
+    shrunk = products + shrinkage / n_cases * np.eye(len(products))
+    weights = _least_squares(shrunk, np.arange(len(products)))
     weights[weights < min(least, weights.max())] = 0
     weights /= weights.sum()
-    return weights if small or sampled else _without_spares(weights, products, n_cases)
+    return weights if small or sampled else _without_spares(weights, products, shrunk, n_cases)
 
 
-def _without_spares(weights: np.ndarray, products: np.ndarray, n_cases: int) -> np.ndarray:
+def _without_spares(weights: np.ndarray, products: np.ndarray, shrunk: np.ndarray, n_cases: int) -> np.ndarray:
     """Drop layers while that adds less than one case's worth to the error, which a weight can gain by chance."""
-    bound, pull = (1 + 1 / n_cases) * weights @ products @ weights, _SHRINKAGE / n_cases
+    bound = (1 + 1 / n_cases) * weights @ products @ weights
     while len(used := np.flatnonzero(weights)) > 1:
-        rivals = [_least_squares(products, pull, used[used != left_out]) for left_out in used]
-        error, best = min((float(each @ products @ each), at) for at, each in enumerate(rivals))
-        if error > bound:
+        rivals = [_least_squares(shrunk, used[used != left_out]) for left_out in used]
+        best = min(rivals, key=lambda each: float(each @ products @ each))
+        if best @ products @ best > bound:
             break
-        weights = rivals[best]
+        weights = best
     return weights
 
 
-def _least_squares(products: np.ndarray, pull: float, used: np.ndarray) -> np.ndarray:
-    factor = cholesky(products[np.ix_(used, used)] + pull * np.eye(len(used)), lower=True)
+def _least_squares(products: np.ndarray, used: np.ndarray) -> np.ndarray:
+    factor = cholesky(products[np.ix_(used, used)], lower=True)
     weights = np.zeros(len(products))
     # Minimising wᵀPw − 2Σw over w ≥ 0 gives the same direction as minimising wᵀPw over the simplex.
     weights[used] = nnls(factor.T, solve_triangular(factor, np.ones(len(used)), lower=True))[0]
