@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
+from nikcore.storage.migrations import VERSION, NewerFormatError, upgrade
 from nikcore.storage.state import export_network, restore_network
 
 from ..data.features.preprocess import Preprocessor
@@ -27,15 +28,12 @@ from ..system.files import atomic_write
 from .predictor import Predictor
 
 FORMAT = "nik-model"
-VERSION = 2
-"""Format 1 has no `task`, `goal` or `profile`. Its readers would ignore a decision rule, so they refuse this one."""
 _DOCUMENT = "model.json"
 _LARGEST_EXPANSION = 100
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, OSError, RuntimeError, MemoryError, SyntaxError),
     *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
 )
-_FORMAT_1: dict[str, Any] = {"task": "classification", "goal": {}, "profile": None}
 _ENCODER_OF = {"number": "number", "boolean": "number", "date": "date", "category": "category", "text": "text"}
 
 
@@ -78,6 +76,10 @@ def read_model(path: str | Path) -> Predictor:
             return _read(archive, path.stat().st_size, shown)
     except InputError:
         raise
+    except NewerFormatError as error:
+        raise InputError(
+            f"The model {shown} comes from a newer version of nik ({error}). Upgrade nik to use it."
+        ) from error
     except PermissionError as error:
         raise InputError(f"Cannot read {shown}: permission denied.") from error
     except _DAMAGE as error:
@@ -95,19 +97,12 @@ def _read(archive: zipfile.ZipFile, file_size: int, shown: str) -> Predictor:
     document = json.loads(_member(archive, _DOCUMENT))
     if document.get("format") != FORMAT:
         raise _not_a_model(shown)
-    if type(document["version"]) is not int or document["version"] < 1:
-        raise ValueError("it has no valid format version")
-    if document["version"] > VERSION:
-        raise InputError(
-            f"The model {shown} comes from a newer version of nik (format {document['version']}; this one reads up to "
-            f"{VERSION}). Upgrade nik to use it."
-        )
-    document = _FORMAT_1 | document if document["version"] == 1 else document
     arrays = {
         Path(name).stem: np.lib.format.read_array(io.BytesIO(_member(archive, name)), allow_pickle=False)
         for name in archive.namelist()
         if name.startswith("arrays/") and name.endswith(".npy")
     }
+    upgrade(document, arrays)
     model = Predictor(
         document["network"]["method"],
         _goal(document),

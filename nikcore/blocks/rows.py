@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from ..frames.coding import FrameCoding
+from ..columns.coding import FrameCoding
 from .threads import in_threads, keep_freed_memory
 
 BLOCK_ROWS = 1040

@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..blocks.rows import Rows, map_blocks
 from ..calibration import softmax
+from ..columns.coding import FrameCoding
 from ..conformal import Conformal, check_coverage
-from ..frames.coding import FrameCoding
 from ..hsic import Labels
 from ..parameters import Checked
 from .inputs import new_rows, training_rows

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_array, check_X_y, column_or_1d, valid
 
 from ..blocks.rows import Rows
 from ..blocks.targets import check_numbers, check_weights
-from ..frames.coding import FrameCoding
+from ..columns.coding import FrameCoding
 
 FLOATS = (np.float64, np.float32)
 
@@ -73,7 +73,7 @@ def _mixed_frame(estimator: Any, X: Any) -> pd.DataFrame | None:
 
 def _dask_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, np.ndarray | None]:
     from ..blocks.dask_rows import from_dask
-    from ..frames.dask_frames import coded_array
+    from ..columns.dask_frames import coded_array
 
     is_frame, allow_nan = hasattr(X, "columns"), get_tags(estimator).input_tags.allow_nan
     validate_data(estimator, pd.DataFrame(columns=X.columns) if is_frame else X, y, skip_check_array=True)

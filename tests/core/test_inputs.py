@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.metrics import log_loss, recall_score
 
 from nikcore import MeanEmbeddingNetwork, SpectralNetwork
-from nikcore.frames.coding import FrameCoding
+from nikcore.columns.coding import FrameCoding
 from nikcore.layerwise.inputs import new_rows, training_rows
 from nikcore.storage.state import _decode, _encode
 from tests.memory import traced_memory

@@ -52,7 +52,7 @@ def test_also_in_a_new_process_with_no_server(model, model_file, nik_process, tm
 
 def test_a_newer_file_says_to_upgrade(model_file, tmp_path):
     with pytest.raises(InputError, match=r"newer version.*Upgrade"):
-        load_model(rewritten(model_file, tmp_path / "m", lambda document: document.update(version=3, network=None)))
+        load_model(rewritten(model_file, tmp_path / "m", lambda document: document.update(version=99, network=None)))
 
 
 class Trap:

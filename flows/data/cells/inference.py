@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nikcore.frames.columns import is_free_text
+from nikcore.columns.kinds import is_free_text
 
 from ...errors import InputError
 from ..schema import ColumnType, Kind

@@ -14,7 +14,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from nikcore.frames.columns import words
+from nikcore.columns.kinds import words
 
 from .summaries import ColumnSummary, as_days, as_numbers, calendar_phases
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from nikcore.frames.columns import words
+from nikcore.columns.kinds import words
 
 
 @dataclass(frozen=True)

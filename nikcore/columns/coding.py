@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..storage.stored import stored
-from .columns import Column, LevelColumn, kind_of
+from .kinds import Column, LevelColumn, kind_of
 
 Kinds = Sequence[type[Column]]
 Tallies = list[Counter[Any]]
@@ -25,7 +25,7 @@ class FrameCoding:
     columns: tuple[Column, ...]
 
     @classmethod
-    def fit(cls, frame: pd.DataFrame) -> Self:
+    def fit(cls, frame: pd.DataFrame, keep_rows: bool = False) -> Self:
         kinds = kinds_of(frame)
         return cls.from_tallies(kinds, tally(kinds, frame), frame.dtypes, len(frame))
 
@@ -44,6 +44,11 @@ class FrameCoding:
         """The number of levels of each coordinate that holds a category's codes, and 0 for the others."""
         counts = [len(column.levels) if isinstance(column, LevelColumn) else 0 for column in self.columns]
         return np.array(counts)[self.sources]
+
+    @cached_property
+    def vectors(self) -> np.ndarray:
+        """Whether each coordinate is part of a text's compact form or of an embedding."""
+        return np.zeros(len(self.sources), bool)
 
     def __call__(self, frame: pd.DataFrame) -> np.ndarray:
         """(rows × coordinates)."""
