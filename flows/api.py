@@ -25,9 +25,10 @@ _TABLE = "table"
 def read_table(data: Data, **options: Any) -> pd.DataFrame:
     """Read a labelled table as `nik inspect` does: typed feature columns, then the label.
 
-    Classes are text. `options` are that command's flags, such as `label="species"` or `drop=["notes"]`. Its warnings
+    Labels keep their type. `options` are that command's flags, such as `label="species"` or `drop=["notes"]`. Its warnings
     become Python warnings. A `group` column is kept, as numbers, before the label.
     """
+    from .data.cells.labels import class_values
     from .data.dataset import load_dataset
 
     read = ReadOptions.of(options)
@@ -37,7 +38,8 @@ def read_table(data: Data, **options: Any) -> pd.DataFrame:
     for name, role in dataset.left_out.items():
         if role == "the group":
             table[name] = pd.factorize(dataset.groups)[0]
-    table[dataset.label] = dataset.labels if dataset.target.is_number else pd.array(dataset.labels, dtype="str")
+    classes = class_values(dataset.target.classes, dataset.schema.text_label)
+    table[dataset.label] = dataset.labels if dataset.target.is_number else classes[dataset.y]
     given = data[0] if isinstance(data, tuple) else data
     return table.set_axis(given.index[dataset.row_numbers - 1]) if isinstance(given, pd.DataFrame) else table
 

@@ -44,7 +44,7 @@ def write_model(model: Predictor, path: str | Path) -> None:
         "version": VERSION,
         "info": model.info,
         "task": model.target.task,
-        "classes": model.classes,
+        "classes": model.target.classes,
         "goal": {"metric": model.goal.metric.name, "positive": model.goal.positive_class, "cost": model.goal.cost},
         "schema": asdict(model.schema),
         "preprocessor": model.preprocessor.to_json(),
@@ -142,8 +142,10 @@ def _check_parts(model: Predictor) -> None:
         raise ValueError("its preprocessing does not match its network")
     if model.profile and not set(model.profile.columns) >= set(model.features):
         raise ValueError("its profile does not match its columns")
-    if model.target.is_number == hasattr(model.network, "classes_") or model.target.is_number == bool(model.classes):
+    if model.target.is_number == hasattr(model.network, "classes_") or model.target.is_number == bool(
+        model.target.classes
+    ):
         raise ValueError("its task does not match its network")
     known = np.asarray(getattr(model.network, "classes_", np.arange(0)))
-    if known.dtype.kind not in "iu" or not set(known.tolist()) <= set(range(len(set(model.classes)))):
+    if known.dtype.kind not in "iu" or not set(known.tolist()) <= set(range(len(set(model.target.classes)))):
         raise ValueError("its class names do not match its network")

@@ -20,7 +20,7 @@ from .predictor import Predictor
 class GivenLabels:
     def __init__(self, model: Predictor, table: Table, options: ReadOptions) -> None:
         self._model, self._table, self._options = model, table, options
-        self._position = {spell(name): at for spell in (loose_key, key) for at, name in enumerate(model.classes)}
+        self._position = {spell(name): at for spell in (loose_key, key) for at, name in enumerate(model.target.classes)}
         self._numbers: ColumnReader | None = None
         self._parts: list[Predictions] = []
         self._unknown: dict[str, None] = {}

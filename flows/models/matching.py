@@ -31,7 +31,7 @@ class Match:
 
 def known_to(model: Predictor) -> Known:
     levels = (level for e in model.preprocessor.encoders if isinstance(e, CategoryEncoder) for level in e.levels)
-    values = {*map(key, levels), *map(key, model.classes)}
+    values = {*map(key, levels), *map(key, model.target.classes)}
     if any(column.kind == "boolean" for column in model.needed_types):
         values |= set(TRUTH)
     names = frozenset(name_key(column.source) for column in model.needed_types)

@@ -1,9 +1,9 @@
 """The public model: it predicts for tables as users have them, works in scikit-learn's tools, and is one file."""
 
 import warnings
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -25,8 +25,7 @@ class Model(Predictor):
 
     Attributes:
         method: the network's name, such as "whitened".
-        classes: the class names, sorted as text. Empty if the label is a number.
-        network: the fitted scikit-learn estimator. Its inputs are encoded, and its classes are positions in `classes`.
+        network: the fitted scikit-learn estimator. Its inputs are encoded, and its classes are numbered.
         info: where the model came from: the data's name, size and fingerprint, and the version of nik.
         run_id: the MLflow run that trained it. None if it was loaded from a file.
         version: its version in the registry, or None.
@@ -38,7 +37,6 @@ class Model(Predictor):
     is_champion: bool = False
     name: str | None = None
     """Its name in the registry."""
-    original_labels: bool = field(default=False, repr=False)
 
     @property
     def address(self) -> str | None:
@@ -52,7 +50,7 @@ class Model(Predictor):
         return self.run_id and f"the model of run {self.run_id}"
 
     def predict(self, data: Any, **options: Any) -> np.ndarray:
-        """The class of each row, as text unless `with_original_labels` was asked for, or its number."""
+        """The class of each row, in the label's own type, or its number."""
         predicted = self._table(data, False, **options)[PREDICTION]
         return predicted.to_numpy(dtype=float if self.target.is_number else self.classes_.dtype)
 
@@ -63,7 +61,9 @@ class Model(Predictor):
                 f"{quoted(self.label)} is a number, which has no class probabilities. "
                 "For intervals, use predict_table(data, coverage=0.9)."
             )
-        return self._table(data, False, **options)[self._probability_columns].to_numpy()
+        return self._table(data, False, **options)[
+            [PROBABILITY + self.target.classes[at] for at in self.class_order]
+        ].to_numpy()
 
     def predict_table(
         self, data: Any, *, coverage: float | None = None, explain: int | None = None, **options: Any
@@ -75,24 +75,25 @@ class Model(Predictor):
         """
         return self._table(data, True, coverage, explain, **options)
 
-    def with_original_labels(self) -> Self:
-        """The same model, with labels as pandas reads them: 1, 2, 10 or True in place of "1", "10", "2" or "True"."""
-        return replace(self, original_labels=True)
-
     def save(self, path: str | Path) -> None:
         """Write the model file, atomically."""
         write_model(self, path)
 
     @property
+    def classes(self) -> list[Any]:
+        """The values that `predict` gives, sorted, which is the order of `predict_proba`. Empty for a number."""
+        return list(self.classes_.tolist())
+
+    @property
     def classes_(self) -> np.ndarray:
-        """The values that `predict` gives, sorted, which is the order of `predict_proba`."""
-        return np.sort(self._labels)
+        return self.class_values[self.class_order]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy, or R² for a number, as in scikit-learn. Labels in `y` may be text or of their original type."""
         if self.target.is_number:
             return float(r2_score(y, self.predict(X), sample_weight=sample_weight))
-        known = {key(str(label)): at for labels in (self._originals, self.classes) for at, label in enumerate(labels)}
+        spellings = (self.class_values, self.target.classes)
+        known = {key(str(label)): at for labels in spellings for at, label in enumerate(labels)}
         truth, predicted = (
             [known.get(key(str(label)), -1) for label in np.ravel(side)] for side in (y, self.predict(X))
         )
@@ -118,31 +119,9 @@ class Model(Predictor):
         table = blocks.whole()
         for warning in [*blocks.warnings(), *(blocks.drift_warnings() if drift else ())]:
             warnings.warn(warning, stacklevel=3)
-        if self.original_labels and self.classes:
-            table[PREDICTION] = self._labels[pd.Index(self.classes).get_indexer(table[PREDICTION])]
-            order, first = list(table.columns), table.columns.get_loc(PREDICTION) + 1
-            order[first : first + len(self.classes)] = self._probability_columns
-            table = table[order]
+        if self.class_values.dtype.kind != "O" and not self.target.is_number:
+            table[PREDICTION] = self.class_values[pd.Index(self.target.classes).get_indexer(table[PREDICTION])]
         return table.set_axis(data.index) if isinstance(data, pd.DataFrame) else table
-
-    @property
-    def _probability_columns(self) -> list[str]:
-        return [PROBABILITY + self.target.classes[at] for at in np.argsort(self._labels)]
-
-    @property
-    def _labels(self) -> np.ndarray:
-        """The value that stands for each of `classes`."""
-        return self._originals if self.original_labels else np.array(self.classes, dtype=object)
-
-    @property
-    def _originals(self) -> np.ndarray:
-        texts = np.array(self.classes, dtype=object)
-        if self.schema.text_label:
-            return texts
-        if set(map(key, texts)) == {"false", "true"}:
-            return np.array([key(text) == "true" for text in texts])
-        numbers = pd.to_numeric(texts, errors="coerce")
-        return numbers if not pd.isna(numbers).any() and len(set(numbers)) == len(texts) else texts
 
 
 def load_model(path: str | Path) -> Model:

@@ -159,7 +159,7 @@ class PredictedBlocks:
 
 def scores_in(model: Predictor, output: pd.DataFrame) -> np.ndarray:
     """What `model.scores` gives for the rows of this output."""
-    return output[[PROBABILITY + name for name in model.classes] or [PREDICTION]].to_numpy()
+    return output[[PROBABILITY + name for name in model.target.classes] or [PREDICTION]].to_numpy()
 
 
 def _effect(effect: float, on_class: str | None) -> str:

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..data.cells.labels import class_values
 from ..data.features.encoders import NumberEncoder
 from ..data.features.preprocess import Preprocessor
 from ..data.profile import Profile
@@ -38,9 +39,15 @@ class Predictor:
     def target(self) -> Target:
         return self.goal.target
 
-    @property
-    def classes(self) -> list[str]:
-        return list(self.target.classes)
+    @cached_property
+    def class_values(self) -> np.ndarray:
+        """What stands for each of the target's classes in Python."""
+        return class_values(self.target.classes, self.schema.text_label)
+
+    @cached_property
+    def class_order(self) -> np.ndarray:
+        """Positions among the target's classes, by value. Users get probabilities in this order."""
+        return np.argsort(self.class_values)
 
     @property
     def label(self) -> str:
@@ -61,7 +68,7 @@ class Predictor:
         """Probabilities (rows × classes), or numbers (rows × 1)."""
         if self.target.is_number:
             return self._ask(self.network.predict, typed, 1)
-        return self._ask(self.network.predict_proba, typed, len(self.classes))
+        return self._ask(self.network.predict_proba, typed, len(self.target.classes))
 
     def decide(self, scores: np.ndarray) -> np.ndarray:
         """The number, or the position of the class with the least expected cost."""
@@ -80,10 +87,11 @@ class Predictor:
             if coverage is not None:
                 table[["lower", "upper"]] = self._ask(partial(self._covering, coverage), typed, 2)
             return table
-        table = pd.DataFrame(scores, columns=[PROBABILITY + name for name in self.classes])
-        table.insert(0, PREDICTION, pd.array(self.classes, dtype="str").take(self.decide(scores)))
+        classes, order = self.target.classes, self.class_order
+        table = pd.DataFrame(scores[:, order], columns=[PROBABILITY + classes[at] for at in order])
+        table.insert(0, PREDICTION, pd.array(list(classes), dtype="str").take(self.decide(scores)))
         if coverage is not None:
-            chosen = self._ask(partial(self._covering, coverage), typed, len(self.classes))
+            chosen = self._ask(partial(self._covering, coverage), typed, len(self.target.classes))
             table["plausible"] = self._name_sets(chosen > 0)
         return table
 
@@ -99,7 +107,7 @@ class Predictor:
     def _name_sets(self, chosen: np.ndarray) -> Any:
         order = self.target.natural_order
         sets, which = np.unique(chosen[:, order], axis=0, return_inverse=True)
-        classes = np.array(self.classes, dtype=object)[order]
+        classes = np.array(self.target.classes, dtype=object)[order]
         return pd.array(["|".join(classes[members]) for members in sets], dtype="str").take(which)
 
     def _ask(self, function: Callable[[Any], np.ndarray], typed: pd.DataFrame, width: int) -> np.ndarray:

@@ -107,7 +107,7 @@ def assess(model: Model, data: str, options: ReadOptions) -> Assessment:
 
 def _sample(model: Model, blocks: PredictedBlocks, data: str) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
     """Typed columns, labels and scores of the rows that drew the lowest lots, in the order of their lots."""
-    most = min(MOST_ROWS, MOST_CELLS // (len(model.features) + len(model.classes)))
+    most = min(MOST_ROWS, MOST_CELLS // (len(model.features) + len(model.target.classes)))
     random, frames, arrays = np.random.default_rng(0), list[pd.DataFrame](), list[np.ndarray]()
 
     def lowest() -> tuple[pd.DataFrame, np.ndarray]:
@@ -132,7 +132,9 @@ def _scores(model: Model, answers: Predictions) -> list[Score]:
     goal, scores = model.goal, []
     for metric in sorted(goal.metrics, key=lambda metric: metric != goal.metric):
         # Each resample ranks the rows once for each class.
-        is_slow = metric.needs == "ranking" and goal.positive is None and len(model.classes) > _MOST_RANKED_CLASSES
+        is_slow = (
+            metric.needs == "ranking" and goal.positive is None and len(model.target.classes) > _MOST_RANKED_CLASSES
+        )
         each, interval = replace(goal, metric=metric), None
         if len(answers.truth) > 1 and (metric == goal.metric or not is_slow):
             interval = bootstrap_interval(bootstrap(each, answers))

@@ -43,7 +43,7 @@ def report_page(found: Assessment, model_name: str, data_name: str) -> str:
         lift=_lift(model, answers) if answers else None,
         loss_name=loss_name(model.goal),
         loss=figure if model.target.is_number or model.goal.costs else percent,
-        legend=[(model.classes[at], COLOURS[kind]) for kind, at in enumerate(outputs) if model.classes],
+        legend=[(model.target.classes[at], COLOURS[kind]) for kind, at in enumerate(outputs) if model.target.classes],
         panels=[_panel(each, outputs, scale, model.target.is_number) for each in top],
         no_profile=NO_PROFILE,
         most_listed=MOST_LISTED,
@@ -78,7 +78,7 @@ def _some(columns: list[str]) -> str:
 
 def _predicted_shares(found: Assessment) -> list[tuple[str, float, float | None]]:
     """For the most often predicted classes: the share of the predictions, and of the labels."""
-    classes = found.model.classes
+    classes = found.model.target.classes
     if not classes:
         return []
     predicted = np.bincount(found.predicted, minlength=len(classes)) / len(found.predicted)
@@ -95,7 +95,7 @@ def _lift(model: Model, answers: Predictions) -> dict[str, Any] | None:
     if answers.probabilities is not None:
         present, counts = np.unique(answers.truth, return_counts=True)
         at = present[counts.argmin()] if model.goal.positive is None else model.goal.positive
-        name, predicted, observed = model.classes[at], answers.probabilities[:, at], answers.truth == at
+        name, predicted, observed = model.target.classes[at], answers.probabilities[:, at], answers.truth == at
     groups = 10 if len(observed) >= 200 else 5
     if len(observed) < groups or observed.min() == observed.max():
         return None
@@ -113,7 +113,7 @@ def _drawn_outputs(found: Assessment) -> list[int]:
     model = found.model
     if model.target.is_number or model.goal.positive is not None:
         return [model.goal.positive or 0]
-    swings = sum((np.ptp(each.curve, axis=0) for each in found.columns), np.zeros(len(model.classes)))
+    swings = sum((np.ptp(each.curve, axis=0) for each in found.columns), np.zeros(len(model.target.classes)))
     chosen = set(np.argsort(-swings, kind="stable")[:MOST_CURVES])
     return [at for at in model.target.natural_order if at in chosen]
 

@@ -88,8 +88,9 @@ def _signature(model: Model) -> ModelSignature:
     It would refuse whole numbers or "" as doubles, and categories or an empty column as strings.
     """
     inputs = [ColSpec(AnyType(), name) for name in dict.fromkeys(column.source for column in model.needed_types)]
-    outputs = [ColSpec("double" if model.target.is_number else "string", PREDICTION)]
-    outputs += [ColSpec("double", PROBABILITY + name) for name in model.classes]
+    kind = "f" if model.target.is_number else model.class_values.dtype.kind
+    outputs = [ColSpec({"f": "double", "i": "long", "b": "boolean", "O": "string"}[kind], PREDICTION)]
+    outputs += [ColSpec("double", PROBABILITY + model.target.classes[at]) for at in model.class_order]
     return ModelSignature(Schema([*inputs]), Schema([*outputs]), ParamSchema([ParamSpec("coverage", "double", None)]))
 
 

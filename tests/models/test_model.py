@@ -9,7 +9,7 @@ from matplotlib import pyplot
 from sklearn.inspection import PartialDependenceDisplay, partial_dependence, permutation_importance
 from sklearn.metrics import ConfusionMatrixDisplay, PredictionErrorDisplay, RocCurveDisplay, accuracy_score, log_loss
 
-from nikflows import InputError, load_model
+from nikflows import InputError, load_model, read_table
 from tests.models.conftest import fitted
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -42,29 +42,37 @@ def test_costs_travel_in_the_file_and_decide(tmp_path):
     np.testing.assert_array_equal(model.predict(X) == "bad", risk >= 1 / 6)
 
 
-def test_labels_are_text_unless_the_originals_are_asked_for(grader):
-    original = grader.with_original_labels()
-    assert (grader.classes, grader.classes_.tolist()) == (["1", "10", "2"],) * 2
-    assert original.classes_.tolist() == [1, 2, 10]
-    assert grader.predict(X).tolist() == [str(label) for label in original.predict(X)]
-    np.testing.assert_array_equal(original.predict_proba(X), grader.predict_proba(X)[:, [0, 2, 1]])
-    assert list(original.predict_table(X)) == ["prediction", "probability_1", "probability_2", "probability_10"]
-    assert accuracy_score(GRADES, original.predict(X)) == grader.score(X, GRADES) > 0.65
-    assert log_loss(GRADES, original.predict_proba(X)) < 0.8
+def test_whole_numbers_come_back_as_numbers_in_their_order(grader):
+    assert grader.classes == grader.classes_.tolist() == [1, 2, 10]
+    np.testing.assert_array_equal(grader.classes_[grader.predict_proba(X).argmax(axis=1)], grader.predict(X))
+    assert list(grader.predict_table(X)) == ["prediction", "probability_1", "probability_2", "probability_10"]
+    assert accuracy_score(GRADES, grader.predict(X)) == grader.score(X, GRADES.astype(str)) > 0.65
+    assert log_loss(GRADES, grader.predict_proba(X)) < 0.8
 
 
 @pytest.mark.parametrize("labels", [[False, True], [0.5, 2.0], ["no", "yes"], ["1", "2"], [-3, 2**60]])
-def test_original_labels_keep_their_type(labels, tmp_path):
-    model = reloaded(np.array(labels)[(SIGNAL > 0).astype(int)], tmp_path, "ws").with_original_labels()
-    found = sorted(set(model.predict(X).tolist()))
-    assert (found, list(map(type, found))) == (labels, list(map(type, labels)))
+def test_labels_keep_their_type(labels, tmp_path):
+    y = np.array(labels)[(SIGNAL > 0).astype(int)]
+    model = reloaded(y, tmp_path, "ws")
+    for values in (model.predict(X), model.predict_table(X)["prediction"], read_table(X.assign(y=y))["y"]):
+        found = sorted(set(values.tolist()))
+        assert (found, list(map(type, found))) == (labels, list(map(type, labels)))
+
+
+@pytest.mark.parametrize(
+    ("typed", "values"),
+    [("9 10", [9, 10]), ("FALSE TRUE", [False, True]), ("007 12", ["007", "12"]), ("2.1 2.10", ["2.1", "2.10"])],
+)
+def test_labels_of_a_text_file_are_numbers_unless_they_are_codes(typed, values, tmp_path):
+    X.assign(y=np.array(typed.split())[(SIGNAL > 0).astype(int)])[:100].to_csv(tmp_path / "t.csv", index=False)
+    assert fitted(tmp_path / "t.csv", "ws", task="classification").classes == values
 
 
 def test_scikit_learns_tools_take_a_loaded_model(grader, regressor, tmp_path):
     rows = X[:150]
     for model, y, scoring in [
         (grader, GRADES, None),
-        (grader.with_original_labels(), GRADES, "neg_log_loss"),
+        (grader, GRADES, "neg_log_loss"),
         (regressor, 100 + SIGNAL, None),
     ]:
         cause, noise = permutation_importance(
@@ -72,13 +80,11 @@ def test_scikit_learns_tools_take_a_loaded_model(grader, regressor, tmp_path):
         ).importances_mean
         assert cause > 0.2 > abs(noise)
     assert (np.diff(partial_dependence(regressor, rows, ["cause"], grid_resolution=4)["average"][0]) > 0).all()
-    shown = PartialDependenceDisplay.from_estimator(
-        grader.with_original_labels(), rows, ["cause"], target=10, grid_resolution=4
-    )
+    shown = PartialDependenceDisplay.from_estimator(grader, rows, ["cause"], target=10, grid_resolution=4)
     assert np.ptp(shown.lines_[0, 0].get_ydata()) > 0.7
-    assert ConfusionMatrixDisplay.from_estimator(grader, rows, GRADES[:150].astype(str)).confusion_matrix.trace() > 90
+    assert ConfusionMatrixDisplay.from_estimator(grader, rows, GRADES[:150]).confusion_matrix.trace() > 90
     assert PredictionErrorDisplay.from_estimator(regressor, rows, 100 + SIGNAL[:150]).y_pred.min() > 95
-    binary = reloaded(SIGNAL > 0, tmp_path, "ws").with_original_labels()
+    binary = reloaded(SIGNAL > 0, tmp_path, "ws")
     assert RocCurveDisplay.from_estimator(binary, X, SIGNAL > 0).roc_auc > 0.85
     pyplot.close("all")
 

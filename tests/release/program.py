@@ -37,7 +37,7 @@ def estimators():
 
 def pipeline(folder):
     table = nikflows.read_table("wine")
-    assert list(table.iloc[:, -1].map(type).unique()) == [str]
+    assert list(table.iloc[:, -1].map(type).unique()) == [int]
     results = nikflows.compare(table, methods={"ws": {"max_layers": 1}, "svm": {}}, folds=2, seed=1, fresh=True)
     assert list(results["method"]) == ["ws", "svm"]
     assert (results["test_accuracy"] > 0.85).all()

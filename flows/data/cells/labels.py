@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +18,8 @@ from .numbers import is_number
 
 _LONGEST_NAME = 500
 _FEW_CLASSES = 20
+_WHOLE = re.compile(r"[-+]?(?:0|[1-9][0-9]*)")
+_DECIMAL = re.compile(_WHOLE.pattern + r"(?:\.[0-9]{1,17})?")
 
 
 def has_label(cells: pa.Array) -> np.ndarray:
@@ -39,6 +43,24 @@ def name_classes(counts: Counter[str], notes: list[str]) -> dict[str, str]:
     if blank := [group[0] for name, group in groups.items() if name in MISSING]:
         notes.append(f"{names(blank)} in the label column is kept as a class. If it means no label, empty those cells.")
     return {text: unicodedata.normalize("NFC", group[0]) for group in groups.values() for text in group}
+
+
+def class_values(classes: Sequence[str], is_text: bool) -> np.ndarray:
+    """What stands for each class in Python: a number or a boolean if all are, and else its name, as for 007 or yes.
+
+    `is_text` says that a source with types of its own held them as text.
+    """
+    texts = np.array(classes, dtype=object)
+    if is_text:
+        return texts
+    if set(map(key, texts)) == {"false", "true"}:
+        return np.array([key(text) == "true" for text in texts])
+    if all(map(_WHOLE.fullmatch, texts)):
+        numbers = np.array([int(text) for text in texts])
+        return numbers if numbers.dtype == np.int64 and len(set(numbers)) == len(texts) else texts
+    if all(map(_DECIMAL.fullmatch, texts)) and len(set(map(float, texts))) == len(texts):
+        return texts.astype(float)
+    return texts
 
 
 def check_classes(counts: Counter[str], where: str, way_out: str, options: ReadOptions, notes: list[str]) -> None:

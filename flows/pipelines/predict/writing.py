@@ -63,7 +63,7 @@ def write_predictions(model: Predictor, blocks: PredictedBlocks, data: str, out:
                 counts.update(block[PREDICTION].value_counts().to_dict())
         if not blocks.rows:
             raise NoRowsError(f"{data} has no rows of data. Check the export that made it.")
-    shares = {name: counts[name] / blocks.rows for name in model.classes}
+    shares = {name: counts[name] / blocks.rows for name in model.target.classes}
     return Written(blocks.rows, shares, total / blocks.rows if model.target.is_number else None)
 
 

@@ -121,7 +121,7 @@ def record_layers(tracker: Tracker, run: str, model: Model, overview: Overview) 
     )
     sample = sample.take(np.random.default_rng(0).permutation(len(sample.y))[:2000])
     x, labels = model.preprocessor.transform(sample.features), model.target.decode(sample.y)
-    files = layer_figures(layer_views(network, x, labels, model.classes), model.classes)
+    files = layer_figures(layer_views(network, x, labels, model.target.classes), model.target.classes)
     if importances := column_importances(network, model.preprocessor.source_columns):
         files["feature_importances.png"] = importance_figure(importances)
     tracker.log_files(run, files)

@@ -79,8 +79,8 @@ def _difference(trial: Model, champion: Model) -> str | None:
         return f"the champion predicts {quoted(champion.label)}, not {quoted(trial.label)}"
     if champion.target.task != trial.target.task:
         return f"the champion was trained for {champion.target.task}, not {trial.target.task}"
-    known = set(map(key, trial.classes))
-    if lost := [name for name in champion.classes if key(name) not in known]:
+    known = set(map(key, trial.target.classes))
+    if lost := [name for name in champion.target.classes if key(name) not in known]:
         return f"the table has no rows of the champion's classes {names(lost)}"
     kinds = {column.name: column.kind for column in trial.schema.features}
     if gone := [column.name for column in champion.needed_types if kinds.get(column.name) != column.kind]:
@@ -94,7 +94,7 @@ def _survey(rule: HoldOut, step: int, part: Part) -> list[tuple[np.ndarray, bool
 
 def _held_out_answers(rows: TrainingRows, *trials: Model) -> tuple[list[Predictions], np.ndarray | None]:
     """Each trial's answers for the rows held out of them all, and those rows' groups. Of very many, every n-th."""
-    most = min(MOST_JUDGED_ROWS, MOST_JUDGED_PROBABILITIES // max(1, len(trials[0].classes)))
+    most = min(MOST_JUDGED_ROWS, MOST_JUDGED_PROBABILITIES // max(1, len(trials[0].target.classes)))
     parts = rows.total(partial(_answer_part, trials, math.ceil(rows.overview.rows / ONE_IN / most)), operator.add)
     groups, *answers = zip(*parts, strict=True)
     return list(map(Predictions.joined, answers)), None if groups[0] is None else np.concatenate(groups)
@@ -102,16 +102,16 @@ def _held_out_answers(rows: TrainingRows, *trials: Model) -> tuple[list[Predicti
 
 def _answer_part(trials: tuple[Model, ...], step: int, part: Part) -> list[tuple]:
     part = part.take(np.flatnonzero(np.all([_rule_of(trial).held(part) for trial in trials], axis=0))[::step])
-    return [(part.groups, *(_in_classes(trials[0].classes, trial, part) for trial in trials))]
+    return [(part.groups, *(_in_classes(trials[0].target.classes, trial, part) for trial in trials))]
 
 
-def _in_classes(classes: list[str], trial: Model, part: Part) -> Predictions:
+def _in_classes(classes: tuple[str, ...], trial: Model, part: Part) -> Predictions:
     """The trial decides by its own rule, as its version does when it is served. It may lack some of `classes`."""
     answers = trial.answers(part.features, part.y)
-    if trial.classes == classes:
+    if trial.target.classes == classes:
         return answers
     position = {key(name): at for at, name in enumerate(classes)}
-    places = np.array([position[key(name)] for name in trial.classes])
+    places = np.array([position[key(name)] for name in trial.target.classes])
     probabilities = np.zeros((len(part.y), len(classes)))
     probabilities[:, places] = answers.probabilities
     return Predictions(part.y, places[answers.predicted], probabilities)
