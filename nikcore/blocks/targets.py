@@ -8,7 +8,7 @@ import pandas as pd
 
 def check_numbers(y: np.ndarray) -> np.ndarray:
     try:
-        numbers = pd.Series(y).to_numpy(dtype=np.float64, na_value=np.nan)
+        numbers = np.where(pd.isna(y), np.nan, pd.Series(y).to_numpy(dtype=np.float64, na_value=np.nan))
     except (TypeError, ValueError) as error:
         raise ValueError(f"A regressor's target y must be numbers ({error}). For classes, use a classifier.") from None
     if len(bad := np.flatnonzero(~np.isfinite(numbers))):

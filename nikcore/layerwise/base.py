@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..blocks.rows import Rows, map_blocks
 from ..calibration import softmax
 from ..columns.coding import FrameCoding
-from ..conformal import Conformal, check_coverage
+from ..conformal import ClassSets, check_coverage
 from ..hsic import Labels
 from ..parameters import Checked
 from .inputs import new_rows, training_rows
@@ -63,7 +63,15 @@ class LayerwiseEstimator(Checked, TransformerMixin, BaseEstimator, ABC):
             pass
         return self
 
-    def grow(self, X: Any, y: Any, stages: Stages | None = None, sample_weight: Any = None) -> Iterator[LayerReport]:
+    def grow(
+        self,
+        X: Any,
+        y: Any,
+        stages: Stages | None = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        times: Any = None,
+    ) -> Iterator[LayerReport]:
         """Fit, yielding the report of each layer that is tried. The network is fitted when the last is yielded."""
         self.check_params()
         return self._grow(*training_rows(self, X, y, sample_weight), stages or Stages())
@@ -140,8 +148,7 @@ class LayerwiseNetwork(ClassifierMixin, LayerwiseEstimator):
     def _logits(self, stack: Sequence[Any], x: np.ndarray) -> np.ndarray:
         """Calibrated log-odds of each class for a block of rows, by the first layers of `stack_`."""
 
-    def _conformal(self) -> Conformal | None:
-        """Of 1 - the probability of the true class, on rows that were held out or left out."""
+    def _class_sets(self) -> ClassSets | None:
         return None
 
     def predict(self, X: Any) -> np.ndarray:
@@ -154,15 +161,13 @@ class LayerwiseNetwork(ClassifierMixin, LayerwiseEstimator):
     def predict_set(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """Whether each class (columns, as in `classes_`) is plausible for each row. The likeliest always is.
 
-        For new rows that are like the training rows, about the share `coverage` of the sets, or more, hold the truth.
+        Among the new rows of each class, about the share `coverage` of the sets, or more, hold that class.
         """
         check_is_fitted(self)
         check_coverage(coverage)
-        if (conformal := self._conformal()) is None:
+        if (sets := self._class_sets()) is None:
             raise ValueError("This model is from an older nik, and has no calibration for a coverage. Train it again.")
-        limit = conformal.quantile(coverage)
-        doubts = 1 - self.predict_proba(X)
-        return doubts <= np.maximum(doubts.min(axis=1, keepdims=True), limit)
+        return sets(self.predict_proba(X), coverage)
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
         """The predictions of the network cut after each kept layer."""

@@ -10,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from ..blocks.rows import Rows, dense, map_blocks
-from ..conformal import Conformal
+from ..conformal import ClassSets
 from ..fourier import FourierFeatures
 from ..hsic import Labels
 from ..kernels import KernelColumns
@@ -70,8 +70,8 @@ class ChainNetwork(LayerwiseNetwork):
     def _logits(self, stack: Sequence[Layer], x: np.ndarray) -> np.ndarray:
         return stack[-1].readout(_preactivation(stack, x))
 
-    def _conformal(self) -> Conformal | None:
-        return self.stack_[-1].readout.conformal
+    def _class_sets(self) -> ClassSets | None:
+        return self.stack_[-1].readout.sets
 
     def _labelled(self, rows: Rows, classes: Any) -> tuple[Rows, Labels]:
         """Each class's mean sample weight moves into its class weight, so that the counts stay counts of rows."""

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from ..blocks.rows import Sample, weighted
-from ..conformal import Conformal
+from ..conformal import ClassSets
 from ..fourier import FourierFeatures
 from ..kernels import KernelColumns
 from ..layer_metrics import closeness
@@ -114,7 +114,7 @@ class Readout:
     counts: np.ndarray
     scale: float
     offsets: np.ndarray
-    conformal: Conformal | None = None
+    sets: ClassSets | None = None
 
     @property
     def activation(self) -> Activation:

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..blocks.rows import Sample, weighted
+from ..blocks.rows import Sample
 from ..calibration import fit_offsets, fit_scale, softmax
-from ..conformal import Conformal
+from ..conformal import ClassSets
 from ..hsic import Labels
 from ..layer_metrics import closeness
 from .convergence import HeldOut
@@ -69,10 +69,8 @@ def fit_readout(
     if use_priors:
         scale = max(scale, _scale_that_keeps_separation(possible, y, offsets))
     accuracy = row_weights @ ((scale * held_out + offsets).argmax(axis=1) == y) / row_weights.sum()
-    doubts = 1 - softmax(scale * held_out + offsets)[np.arange(len(y)), y]
-    # Coverage is a share of rows, whatever the classes weigh. A rare class has more than its share of the sample.
-    conformal = Conformal.fit(doubts, weighted(labels.counts[y] / sample.class_counts[y], sample.relative))
-    return Readout(classes, labels.counts, scale, offsets, conformal), replace(estimate, accuracy=float(accuracy))
+    sets = ClassSets.fit(softmax(scale * held_out + offsets), y, sample.relative)
+    return Readout(classes, labels.counts, scale, offsets, sets), replace(estimate, accuracy=float(accuracy))
 
 
 def _scale_that_keeps_separation(trained: np.ndarray, y: np.ndarray, offsets: np.ndarray) -> float:

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..blocks.rows import dense, map_blocks
 from ..calibration import softmax
-from ..conformal import Conformal
+from ..conformal import ClassSets, ErrorQuantiles, check_quantiles
 from ..hsic import Labels
 from ..layerwise.base import LayerwiseEstimator, LayerwiseNetwork, LayerwiseRegressor
 from ..parameters import CLASS_WEIGHT, SEED, WIDTH, Allowed, whole
@@ -26,6 +26,10 @@ class _Whitened(LayerwiseEstimator):
     _recipe = Recipe()
     width: int
     max_layers: int
+    rows_gain_ = 0.0
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, times: Any = None) -> Any:
+        return super().fit(X, y, sample_weight)
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -88,10 +92,17 @@ class WhitenedNetwork(_Whitened, LayerwiseNetwork):
     allowed: ClassVar[dict[str, Allowed]] = _Whitened.allowed | {"class_weight": CLASS_WEIGHT}
 
     def __init__(
-        self, *, width: int = 3000, max_layers: int = 16, class_weight: Any = None, random_state: Any = None
+        self,
+        *,
+        width: int = 3000,
+        max_layers: int = 16,
+        keep_rows: bool = False,
+        class_weight: Any = None,
+        random_state: Any = None,
     ) -> None:
         self.width = width
         self.max_layers = max_layers
+        self.keep_rows = keep_rows
         self.class_weight = class_weight
         self.random_state = random_state
 
@@ -100,21 +111,28 @@ class WhitenedNetwork(_Whitened, LayerwiseNetwork):
         logits = last.link(blended_scores(stack, x))
         return logits if last.recall is None else np.log(last.recall(x, softmax(logits)) + 1e-300)
 
-    def _conformal(self) -> Conformal | None:
-        return self.stack_[-1].conformal
+    def _class_sets(self) -> ClassSets | None:
+        return (shared := self.stack_[-1].conformal) and ClassSets((shared,) * len(self.classes_))
 
 
 class WhitenedRegressor(_Whitened, LayerwiseRegressor):
     """The whitened network for a number. Its parameters and attributes are those of `WhitenedNetwork`."""
 
-    def __init__(self, *, width: int = 3000, max_layers: int = 16, random_state: Any = None) -> None:
+    def __init__(
+        self, *, width: int = 3000, max_layers: int = 16, keep_rows: bool = False, random_state: Any = None
+    ) -> None:
         self.width = width
         self.max_layers = max_layers
+        self.keep_rows = keep_rows
         self.random_state = random_state
 
     def predict(self, X: Any) -> np.ndarray:
         x = self._input(X)
         return self.stack_[-1].link.numbers(map_blocks(partial(self._outputs, self.stack_), x))
+
+    def predict_quantiles(self, X: Any, quantiles: Any) -> np.ndarray:
+        levels = check_quantiles(quantiles)
+        return np.column_stack([self.predict_interval(X, max(abs(2 * q - 1), 1e-6))[int(q > 0.5)] for q in levels])
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> tuple[np.ndarray, np.ndarray]:
         """The lower and the upper ends of intervals that are wider where errors are larger.
@@ -122,6 +140,7 @@ class WhitenedRegressor(_Whitened, LayerwiseRegressor):
         For new rows that are like the training rows, about the share `coverage` of them hold the truth.
         """
         x, last = self._input(X), self.stack_[-1]
+        ErrorQuantiles(last.conformal, last.conformal).interval(coverage)
         reach = last.conformal.quantile(coverage) * last.link.unit
 
         def ends(block: np.ndarray) -> np.ndarray:
