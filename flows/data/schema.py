@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
+from nikcore.dates import LAST_YEAR
+
 Kind = Literal["number", "boolean", "date", "category", "text"]
 READING = 2
 """How typed cells become values. Under 1, a period was its ordinal, an interval a record of its two ends, a whole
@@ -29,6 +31,8 @@ class ColumnType:
     """Numbers that stand for an empty cell, such as -9999."""
     zone: str | None = None
     """The time zone or offset that its times had, "" for none, and None if a model file does not say."""
+    last_year: int | None = LAST_YEAR
+    """The latest year that two digits stand for. None is the present one, as for births."""
     item_of: tuple[str, int, int] | None = None
     """For a number from a list: the column that holds the lists, its place in them, and their length."""
 

@@ -1,26 +1,14 @@
 """Comparing users' text, and showing it in messages."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 
-_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f\u00ad\u200b\u200e\u200f\u2060\ufeff]")
+from nikcore.spelling import MISSING as MISSING
+from nikcore.spelling import MISSING_AMOUNT as MISSING_AMOUNT
+from nikcore.spelling import tidy as tidy
+
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _WHOLE_NUMBER = re.compile(r"(-?[0-9]+)[.,]0{1,2}|(-?[0-9]+)\.0{4,}")
-
-MISSING = frozenset(
-    {"", "?", "na", "n/a", "nan", "null", "<na>", "nat", "\\n", "#n/a", "#na", "#nv", "#div/0!", "#value!", "#ref!"}
-    | {"#name?", "#num!", "#null!"}
-)
-"""Spellings of an empty cell in any feature column, in lower case."""
-
-MISSING_AMOUNT = MISSING | {"-", "--", "–", "—", ".", "..", "none", "nil", "missing", "unknown", "n.a.", "n.d."}
-"""These mean an empty cell among numbers and dates, but can name a category."""
-
-
-def tidy(text: str) -> str:
-    """The text without differences that a reader cannot see: spacing, composed accents, full-width forms."""
-    return " ".join(unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).split())
 
 
 def key(text: str) -> str:

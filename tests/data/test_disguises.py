@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from nikcore.dates import local_to_utc
 from nikflows import InputError, load_model
-from nikflows.data.cells.dates import local_to_utc
 from nikflows.data.dataset import load_dataset
 from nikflows.data.description import describe
 from nikflows.data.formats.frames import as_pandas

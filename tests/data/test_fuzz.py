@@ -12,7 +12,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from nikflows.data.cells.dates import parse_date
+from nikcore.dates import parse_date
 from nikflows.data.cells.numbers import parse_number, read_numbers_one_by_one, read_plain_numbers
 from nikflows.data.description import describe
 from nikflows.data.features.preprocess import Preprocessor

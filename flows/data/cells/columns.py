@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from nikcore.dates import local_to_utc
+
 from ...errors import InputError
 from ..options import ReadOptions
 from ..schema import ColumnType
 from ..table import Block, Table, as_text, distinct, is_text
 from ..text import MISSING, counted, key, listing, quoted, tidy
 from .conventions import Conventions
-from .dates import as_datetimes, has_no_zone, local_to_utc, number_as_date, read_dates, stored_seconds, zone_of
+from .dates import as_datetimes, has_no_zone, number_as_date, read_dates, stored_seconds, zone_of
 from .disguises import is_fill
 from .inference import unit_fits
 from .levels import TRUTH, level_of, loose_key
@@ -160,7 +162,7 @@ class ColumnReader:
             seconds = stored_seconds(cells)
             return self._in_zone(column, cells, seconds), np.isnan(seconds)
         cells = as_text(cells)
-        readings = read_dates(cells)
+        readings = read_dates(cells, column.last_year)
         seconds = self.conventions.values(column.name, "date", readings, block, cells)
         if len(rest := np.flatnonzero(np.isnan(seconds) & ~readings.empty)):
             seconds[rest] = [number_as_date(n) for n in read_numbers(cells.take(rest)).values(prefer_second=False)]

@@ -11,10 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nikcore.columns.kinds import is_free_text
+from nikcore.dates import last_year_of
 
 from ...errors import InputError
 from ..schema import ColumnType, Kind
-from ..table import Table, count_texts, distinct, is_text
+from ..table import Table, as_text, count_texts, distinct, is_text
 from ..text import MISSING, counted, key, listing, names, quoted
 from .dates import read_dates, zone_of
 from .disguises import codes_among, find_fills, is_fill, loses_digits
@@ -31,8 +32,8 @@ def infer_type(
 ) -> ColumnType:
     """The numbers of a column that was given to --keep are taken at face value."""
     if not as_category and name not in table.categorical:
-        if pa.types.is_timestamp(cells.type):
-            return ColumnType(name, "date", zone=zone_of(cells))
+        if pa.types.is_timestamp(cells.type) or _are_dotted_months(cells):
+            return _dated(ColumnType(name, "date"), cells, table)
         if pa.types.is_boolean(cells.type):
             return ColumnType(name, "boolean")
         if not is_text(cells):
@@ -45,7 +46,7 @@ def infer_type(
             found = amounts
         column, values = found
         if column.kind == "date":
-            return replace(column, zone=zone_of(cells))
+            return _dated(column, cells, table)
         if not kept and _could_be_day_counts(values):
             table.notes.append(
                 f"The numbers in {quoted(name)} are read as amounts, but could be a spreadsheet's day counts. If they "
@@ -58,6 +59,21 @@ def infer_type(
             "--keep makes them rounded amounts."
         )
     return _words(name, cells, table, as_category)
+
+
+def _dated(column: ColumnType, cells: pa.Array, table: Table) -> ColumnType:
+    spread = as_text(cells[:: 1 + len(cells) // _PROBE_CELLS])
+    for zone, place in (("CST", "North America"), ("IST", "India")):
+        if pc.any(pc.ends_with(spread, zone)).as_py():
+            table.notes.append(f"{zone} in {quoted(column.name)} is read as in {place}. If it is not, write offsets.")
+    return replace(column, zone=zone_of(cells), last_year=last_year_of(column.name, spread.unique().to_pylist()))
+
+
+def _are_dotted_months(cells: pa.Array) -> bool:
+    """06.2023 could be a number, but for its leading zero."""
+    if not is_text(cells) or not pc.any(pc.match_substring_regex(cells[:_PROBE_CELLS], r"^0[1-9]\.")).as_py():
+        return False
+    return bool(pc.all(pc.match_substring_regex(cells, r"^(?:[01][0-9]\.(?:19|20)[0-9]{2}|[^0-9]*)$")).as_py())
 
 
 def _could_be_day_counts(values: np.ndarray) -> bool:

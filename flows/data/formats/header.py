@@ -129,11 +129,12 @@ class _Body:
         self._known = known
         self._values = {i: Counter(key(row[i]) for row in rows if i < len(row)) for i in judged}
         later = rows[max(1, min(LOOK_AHEAD, len(rows) // 3)) :][:100] or rows
-        self._amounts, self._levels = set(), set()
+        self._amounts, self._undated, self._levels = set(), set(), set()
         for i in judged:
             present = [row[i] for row in later if i < len(row) and key(row[i]) not in MISSING_AMOUNT]
             if present and sum(map(_is_amount, present)) > 0.8 * len(present):
                 self._amounts.add(i)
+                self._undated |= set() if any(map(is_date, present[:10])) else {i}
             elif len(set(present)) <= len(present) / 2:
                 self._levels.add(i)
 
@@ -144,7 +145,8 @@ class _Body:
             if value in MISSING_AMOUNT:
                 continue
             if i in self._amounts:
-                votes["amounts" if _is_amount(row[i], values) else "words_over_amounts"] += 1
+                is_a_period = i in self._undated and is_date(row[i])  # as Jan-23 names a month's sales
+                votes["amounts" if _is_amount(row[i], values) and not is_a_period else "words_over_amounts"] += 1
             elif values[value] > 1 or value in self._known.values:
                 votes["repeats"] += 1
             elif i in self._levels:
