@@ -2,9 +2,12 @@
 
 import os
 from contextvars import ContextVar
+from pathlib import Path
 
 is_command = ContextVar("nik_is_command", default=False)
 """Whether `nik` is running a command, after which nothing may go on running, rather than a call from Python."""
+is_request = ContextVar("nik_is_request", default=False)
+"""Whether a served model is answering. It opens no path that the rows name, and keeps nothing of them on disk."""
 
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "true",
@@ -22,6 +25,10 @@ QUIET = {
 
 # MLflow's own defaults retry a dead server for several minutes.
 PROMPT_FAILURE = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3", "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1"}
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "nik"
 
 
 def set_library_defaults() -> None:

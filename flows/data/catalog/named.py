@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...errors import InputError
+from ...system.environment import cache_folder
 from ...system.files import atomic_write
 
 if TYPE_CHECKING:
@@ -77,8 +78,7 @@ NAMED_SETS = {
 
 def data_folder() -> Path:
     """Where named sets are looked up and kept."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "nik"
-    return Path(os.environ.get("NIK_DATA_DIR") or cache).expanduser()
+    return Path(os.environ.get("NIK_DATA_DIR") or cache_folder()).expanduser()
 
 
 def is_named(data: object) -> bool:

@@ -1,0 +1,1 @@
+"""Pretrained encoders: finding and pinning one, running it, and keeping what it gave."""

@@ -1,0 +1,75 @@
+"""Texts and pictures as vectors. Each distinct one is encoded once, and comes from the cache after that."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from ...errors import InputError
+from ..pictures.picture import Picture
+from ..text import printable
+from . import cache
+from .pins import PIXELS, Files, Pin, pinned_files
+
+PIXELS_SIDE = 16
+LONGEST_TEXT = 20_000
+"""Characters. Encoders read fewer, but their tokenizers would go through all."""
+_BATCH = {"text": 128, "picture": 16}
+
+Encode = Callable[[Sequence[Any]], np.ndarray]
+Report = Callable[[int, int], None]
+"""Is told how many of the new items are done, and how many there are."""
+
+_loaded: dict[str, Encode] = {}
+_lock = threading.Lock()
+
+
+def embed(pin: Pin, items: Sequence[str] | Sequence[Picture], report: Report | None = None) -> np.ndarray:
+    """(items × width), in float32. There is at least one item."""
+    files = {} if pin == PIXELS else pinned_files(pin)  # refuses other weights, whatever the cache holds
+    keys = [_key(item) for item in items]
+    distinct = dict(zip(keys, items, strict=True))
+    with _lock:  # a second thread finds in the cache what the first was encoding
+        vectors = cache.look_up(pin, list(distinct))
+        new = [key for key in distinct if key not in vectors]
+        if pin.takes == "text":  # a batch is padded to its longest
+            new.sort(key=lambda key: len(str(distinct[key])))
+        for start in range(0, len(new), step := _BATCH[pin.takes]):
+            if report:
+                report(start, len(new))
+            batch = new[start : start + step]
+            encoded = _encode(pin, files, [distinct[key] for key in batch])
+            cache.keep(pin, done := dict(zip(batch, encoded, strict=True)))  # so an interrupted run goes on from here
+            vectors |= done
+    if report and new:
+        report(len(new), len(new))
+    return np.stack([vectors[key] for key in keys])
+
+
+def _key(item: str | Picture) -> str:
+    return item.digest if isinstance(item, Picture) else hashlib.sha256(item.encode(errors="replace")).hexdigest()
+
+
+def _encode(pin: Pin, files: Files, items: list[Any]) -> np.ndarray:
+    if pin == PIXELS:
+        return _pixels(items)
+    if pin.sha256 not in _loaded:
+        from .pretrained import load_encoder
+
+        _loaded[pin.sha256] = load_encoder(pin, files)
+    vectors = _loaded[pin.sha256]([text[:LONGEST_TEXT] for text in items] if pin.takes == "text" else items)
+    if not np.isfinite(vectors).all():
+        raise InputError(f"The encoder {printable(pin.name)} gives NaN or infinity. Choose another for --encoder.")
+    return vectors.astype(np.float32)
+
+
+def _pixels(pictures: Sequence[Picture]) -> np.ndarray:
+    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+        squares = list(pool.map(lambda picture: np.asarray(picture.square(PIXELS_SIDE)), pictures))
+    return np.reshape(squares, (len(pictures), -1)).astype(np.float32) / 255

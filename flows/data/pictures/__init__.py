@@ -1,0 +1,1 @@
+"""Pictures: in folders, named by the cells of a table, or sent as bytes."""
