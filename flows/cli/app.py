@@ -15,6 +15,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from ..errors import InputError, WorkError
 from ..system.environment import is_command, quieten_prefect, set_library_defaults
+from ..system.urls import redacted
 
 LONGEST_STOP = 20.0
 
@@ -119,5 +120,5 @@ def main() -> NoReturn:
 def _report(message: str, code: int) -> int:
     from .terminal import printable
 
-    print(f"Error: {printable(message)}", file=sys.stderr, flush=True)
+    print(f"Error: {printable(redacted(message))}", file=sys.stderr, flush=True)
     return code

@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import Any
 
 from ..system.environment import set_library_defaults
-from ..system.tether import when_orphaned
+from ..system.orphans import when_orphaned
 
 SCHEDULER_PID = "NIK_SCHEDULER_PID"
 _HOMES = {"compare_flow": "compare", "sweep_flow": "compare", "train_flow": "train", "predict_flow": "predict"}

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 from ..errors import WorkError
 from ..system.environment import is_command, quieten_prefect, set_library_defaults
-from ..system.urls import without_credentials
+from ..system.urls import redact_logs, redacted, safe_cause, without_credentials
 from ..workspace import Workspace
 from .server import LocalServer
 from .server.addresses import LOOPBACK, configured_api_url
@@ -114,7 +114,7 @@ class Session:
             if not isinstance(cause, httpx.HTTPError):
                 raise
             status = cause.response.status_code if isinstance(cause, httpx.HTTPStatusError) else None
-            raise self.failure(str(cause).partition("\n")[0] or type(cause).__name__, status) from error
+            raise self.failure(str(cause).partition("\n")[0] or type(cause).__name__, status) from safe_cause(error)
 
     def failure(self, reason: str, status: int | None = None) -> PrefectError:
         credentials = "PREFECT_API_AUTH_STRING (user:password), or PREFECT_API_KEY for Prefect Cloud"
@@ -130,7 +130,7 @@ class Session:
                 "of its own"
             )
         message = f"Cannot use the Prefect server at {self.api_url}: {reason}. {remedy}. Finished folds are kept."
-        return PrefectError(without_credentials(message))
+        return PrefectError(redacted(message))
 
 
 @contextmanager
@@ -150,6 +150,7 @@ def open_session(workspace: str | Path | None = None) -> Iterator[Session]:
             api_url = server.api_url
             direct = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), LOOPBACK]))
             cleanup.enter_context(exported(no_proxy=direct, NO_PROXY=direct))
+        redact_logs(api_url)
         session = Session(opened, api_url, server, cleanup)
         cleanup.callback(_current.reset, _current.set(session))
         try:

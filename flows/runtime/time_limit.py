@@ -13,7 +13,7 @@ import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from ..errors import WorkError
-from ..system.tether import when_orphaned
+from ..system.orphans import when_orphaned
 
 _LONGEST_TIMER = 1e8
 

@@ -4,6 +4,8 @@ import os
 from contextvars import ContextVar
 from pathlib import Path
 
+from .urls import redact_logs
+
 is_command = ContextVar("nik_is_command", default=False)
 """Whether `nik` is running a command, after which nothing may go on running, rather than a call from Python."""
 is_request = ContextVar("nik_is_request", default=False)
@@ -34,6 +36,7 @@ def cache_folder() -> Path:
 def set_library_defaults() -> None:
     for name, value in (NO_TELEMETRY | QUIET | PROMPT_FAILURE).items():
         os.environ.setdefault(name, value)
+    redact_logs()
 
 
 def quieten_prefect() -> None:

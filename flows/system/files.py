@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -15,25 +15,49 @@ from .leftovers import temporary_name
 if TYPE_CHECKING:
     import pandas as pd
 
+_ACCESS_LIST = "system.posix_acl_access"
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r]")
 # Signed numbers and bare signs are common class names, and a spreadsheet computes nothing from them.
 _HARMLESS = re.compile(r"[+-]+|[+-][0-9.,]+(?:[eE][+-]?[0-9]+)?%?")
 
 
 @contextmanager
-def atomic_write(path: str | Path) -> Iterator[Path]:
-    """Yield a temporary path beside `path`, which replaces `path` only if the block finishes."""
+def atomic_write(path: str | Path, like: Path | None = None) -> Iterator[Path]:
+    """Yield a temporary path beside `path`, which replaces `path` only if the block finishes.
+
+    It gets the permissions of the file that it replaces, or else those of `like`, and is never open to more readers.
+    """
     target = Path(os.path.realpath(path))
     target.parent.mkdir(parents=True, exist_ok=True)
     # The suffix stays last, because writers such as matplotlib and NumPy go by it.
     temporary = target.with_name(temporary_name(target.parent, ".partial-") + target.suffix)
     try:
+        model = target if target.is_file() else like
+        mode = _copy_access(model, temporary) if model else None
         yield temporary
         with temporary.open("r+b") as written:
             os.fsync(written.fileno())
+        if mode is not None:
+            with suppress(OSError):
+                temporary.chmod(mode)
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _copy_access(old: Path, new: Path) -> int:
+    """Make `new` for the readers of `old` alone. Gives the mode for it once it is written."""
+    status = old.stat()
+    mode = status.st_mode & 0o777
+    new.touch(0o600)
+    try:
+        os.chown(new, status.st_uid if os.geteuid() == 0 else -1, status.st_gid)
+    except OSError:  # the writer's own group must not get the rights of another
+        return mode & ~0o070 | (mode & 0o007) << 3
+    with suppress(OSError, AttributeError):  # it has no list, or the system has none
+        os.setxattr(new, _ACCESS_LIST, os.getxattr(old, _ACCESS_LIST))
+        new.chmod(mode | 0o600)
+    return mode
 
 
 def check_output(path: str | Path, *inputs: str | Path) -> None:

@@ -66,7 +66,7 @@ def _upgrade(database: sqlite3.Connection, revision: str, workspace: Workspace) 
         return
     backup = workspace.root / f"mlflow-backup-{revision}.db"
     print(f"Upgrading {workspace.mlflow_db} for MLflow {version('mlflow')}. Its backup is {backup}.", file=sys.stderr)
-    with atomic_write(backup) as temporary:
+    with atomic_write(backup, like=workspace.mlflow_db) as temporary:
         _copy(database, temporary)
     with scratch_folder() as folder:
         _copy(database, copy := folder / "mlflow.db")

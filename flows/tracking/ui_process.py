@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 
-from ..system.tether import when_orphaned
+from ..system.orphans import when_orphaned
 
 if __name__ == "__main__":
     when_orphaned(int(sys.argv[1]), lambda: os.killpg(os.getpid(), signal.SIGKILL))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -12,6 +13,7 @@ from typing import Any
 import pandas as pd
 
 from ...errors import InputError
+from ...system.urls import without_credentials
 from ..options import ReadOptions
 from ..table import Block, Known, NoRowsError, Table
 from ..text import names, printable
@@ -31,6 +33,8 @@ def open_table(data: Any, options: ReadOptions, known: Known | None = None) -> T
         data = pd.DataFrame(data.toarray() if hasattr(data, "toarray") else data)
     if isinstance(data := as_frame(data, options), pd.DataFrame):
         return _read_frame(data, options, known or Known())
+    if re.match(r"[\w+]{2,}://", str(data)):
+        raise InputError(f"{printable(without_credentials(str(data)))} is an address. Save the table as a file first.")
     path, name = Path(data).expanduser(), printable(str(data))
 
     def open_file(file: Path) -> Table:

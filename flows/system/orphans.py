@@ -12,4 +12,4 @@ def when_orphaned(parent: int, end: Callable[[], object]) -> None:
             time.sleep(0.25)
         end()
 
-    threading.Thread(target=watch, name="nik-tether", daemon=True).start()
+    threading.Thread(target=watch, name="nik-parent-watch", daemon=True).start()

@@ -52,3 +52,14 @@ def test_an_input_is_recognised_under_any_name(tmp_path):
         with pytest.raises(InputError, match="would be overwritten"):
             check_output(out, data)
     check_output(tmp_path / "new" / "out.csv", data)
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o400, 0o664])
+def test_a_replaced_file_keeps_its_readers_and_has_no_more_while_it_is_written(tmp_path, mode):
+    (path := tmp_path / "scores.csv").touch()
+    path.chmod(mode)
+    for target, like in ((path, None), (tmp_path / "backup", path)):
+        with atomic_write(target, like) as temporary:
+            temporary.write_text("new")
+            assert not temporary.stat().st_mode & 0o077 & ~mode
+        assert (target.read_text(), target.stat().st_mode & 0o777) == ("new", mode)
