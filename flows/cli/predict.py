@@ -53,7 +53,7 @@ def predict(
     write_predictions(loaded, blocks, data, out)
     for warning in [*blocks.warnings(), *blocks.drift_warnings()]:
         note(f"Warning: {warning}")
-    for line in score_lines(loaded, blocks.labels.score(), blocks.labels.rows):
+    for line in score_lines(loaded, blocks.labels):
         note(line)
     if out is not None:
         note(f"Wrote {counted(blocks.rows, 'prediction')} to {out}")

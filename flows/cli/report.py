@@ -41,7 +41,7 @@ def report(
     options = reading.options()
 
     from ..monitoring.assessment import assess
-    from ..monitoring.page import headline, report_page
+    from ..monitoring.page import headline, leans_on, report_page
 
     found = assess(open_model(model, workspace), data, options)
     for warning in found.warnings:
@@ -57,4 +57,4 @@ def report(
     if json:
         print_json(found.to_json())
     else:
-        print(printable("\n".join(headline(found))))
+        print(printable("\n".join([*headline(found), *leans_on(found)])))

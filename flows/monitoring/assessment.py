@@ -12,9 +12,10 @@ from ..data.options import ReadOptions
 from ..data.profile import ColumnProfile
 from ..data.text import counted
 from ..errors import InputError
-from ..evaluation.metrics import Metric, Predictions
+from ..evaluation.metrics import Metric, Predictions, default_metric
 from ..evaluation.significance import bootstrap, bootstrap_interval
-from ..models.drift import ColumnDrift, Spelling
+from ..models.drift import FEWEST_ROWS, ColumnDrift, Spelling
+from ..models.labels import judged_by, needs_known_labels, with_known_labels
 from ..models.model import Model
 from ..models.prediction import PredictedBlocks, scores_in
 from ..models.reasons import GRID_POINTS, MOST_COLUMNS, Grid, dependence, profiles_of
@@ -57,14 +58,32 @@ class Assessment:
     sampled_rows: int
     predicted: np.ndarray
     answers: Predictions | None
-    """Of the sampled rows that have a label."""
+    """Of the sampled rows that have a label. One that the model does not know comes after its classes."""
     scores: list[Score]
-    """The model's own metric first."""
+    """The model's own metric first, unless it would leave out rows that count as wrong."""
     segments: list[Segment]
     columns: list[Dependence]
     """The most important first."""
     drift: list[ColumnDrift]
     notes: list[str]
+
+    @property
+    def known_answers(self) -> Predictions | None:
+        known = self.answers and with_known_labels(self.model.goal, self.answers)
+        return known if known and len(known.truth) else None
+
+    @property
+    def unknown_labels(self) -> int:
+        return (
+            len(self.answers.truth) - len(with_known_labels(self.model.goal, self.answers).truth) if self.answers else 0
+        )
+
+    @property
+    def drift_unchecked(self) -> str | None:
+        """Why the drift of these rows is not known."""
+        if self.model.profile and self.rows < FEWEST_ROWS:
+            return f"Drift cannot be checked on {counted(self.rows, 'row')}: it takes at least {FEWEST_ROWS}."
+        return None if self.model.profile else NO_PROFILE
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -74,6 +93,7 @@ class Assessment:
             "metrics": {score.metric.name: score.value for score in self.scores} or None,
             "intervals": {score.metric.name: score.interval for score in self.scores} or None,
             "baseline": {score.metric.name: score.baseline for score in self.scores} or None,
+            "unknown_labels": self.unknown_labels,
             "importances": {each.column: each.share for each in self.columns},
             "drift": [each.to_json() for each in self.drift],
             "segments": [vars(segment) for segment in self.segments],
@@ -83,7 +103,7 @@ class Assessment:
     @property
     def warnings(self) -> list[str]:
         drifted = [each.warning for each in self.drift if each.drifted]
-        return [*self.notes, *(drifted if self.model.profile else [NO_PROFILE])]
+        return [*self.notes, *([self.drift_unchecked] if self.drift_unchecked else drifted)]
 
 
 def assess(model: Model, data: str, options: ReadOptions) -> Assessment:
@@ -95,13 +115,17 @@ def assess(model: Model, data: str, options: ReadOptions) -> Assessment:
         is_number = model.target.is_number
         labels = truth[known] if is_number else truth[known].astype(np.int32)
         answers = Predictions(labels, model.decide(scores[known]), None if is_number else scores[known])
-        measured, segments = _scores(model, answers), worst_segments(model.goal, typed[known], answers, blocks.spelled)
+        measured, (priced, _) = (
+            _scores(model, answers),
+            judged_by(default_metric(model.target.task), model.goal, answers),
+        )
+        segments = worst_segments(priced, typed[known], answers, blocks.spelled)
     if len(typed) < blocks.rows:
         notes.append(f"Drift is checked on all rows, and all else on a random {counted(len(typed), 'row')}.")
     columns = _columns(model, typed, blocks.spelled) if len(model.features) <= MOST_COLUMNS else []
     if not columns:
         notes.append(f"Importances are worked out for at most {MOST_COLUMNS:,} columns, and the model has more.")
-    predicted, drift = model.decide(scores), blocks.drift.results()
+    predicted, drift = model.decide(scores), blocks.drift.results() if blocks.rows >= FEWEST_ROWS else []
     return Assessment(model, blocks.rows, len(typed), predicted, answers, measured, segments, columns, drift, notes)
 
 
@@ -129,17 +153,20 @@ def _sample(model: Model, blocks: PredictedBlocks, data: str) -> tuple[pd.DataFr
 
 
 def _scores(model: Model, answers: Predictions) -> list[Score]:
-    goal, scores = model.goal, []
-    for metric in sorted(goal.metrics, key=lambda metric: metric != goal.metric):
-        # Each resample ranks the rows once for each class.
-        is_slow = (
-            metric.needs == "ranking" and goal.positive is None and len(model.target.classes) > _MOST_RANKED_CLASSES
-        )
-        each, interval = replace(goal, metric=metric), None
-        if len(answers.truth) > 1 and (metric == goal.metric or not is_slow):
-            interval = bootstrap_interval(bootstrap(each, answers))
-        constant = each.baseline(answers.truth, answers.truth)
-        scores.append(Score(metric, each.measure(answers), interval, each.measure(constant)))
+    goal, known, scores = model.goal, with_known_labels(model.goal, answers).truth, []
+    hides_rows = needs_known_labels(goal.metric) and len(known) < len(answers.truth)
+    leading = default_metric(goal.target.task) if hides_rows else goal.metric
+    many_classes = goal.positive is None and len(goal.target.classes) > _MOST_RANKED_CLASSES
+    for metric in sorted(goal.metrics, key=lambda metric: (metric != leading, metric != goal.metric)):
+        each, rows = judged_by(metric, goal, answers)
+        if not len(rows.truth):
+            scores.append(Score(metric, np.nan, None, np.nan))
+            continue
+        is_slow = metric.needs == "ranking" and many_classes  # each resample ranks the rows once for each class
+        has_interval = len(rows.truth) > 1 and (metric == goal.metric or not is_slow)
+        interval = bootstrap_interval(bootstrap(each, rows)) if has_interval else None
+        constant = replace(goal, metric=metric).baseline(known if len(known) else np.zeros(1, int), rows.truth)
+        scores.append(Score(metric, each.measure(rows), interval, each.measure(constant)))
     return scores
 
 

@@ -17,7 +17,7 @@ from ..reports.canvas import COLOURS, colour
 from ..reports.curves import CAPTIONS, prediction_figures
 from ..reports.page import templates_beside
 from ..reports.wording import capital, figure, joined, one_line
-from .assessment import NO_PROFILE, Assessment, Dependence
+from .assessment import Assessment, Dependence
 from .segments import loss_name
 
 MOST_LISTED = 20
@@ -26,7 +26,7 @@ MOST_CURVES = 4
 
 
 def report_page(found: Assessment, model_name: str, data_name: str) -> str:
-    model, answers = found.model, found.answers
+    model, answers = found.model, found.known_answers
     templates = templates_beside(__file__)
     templates.filters |= {"figure": figure, "percent": percent, "capital": capital, "counted": counted}
     figures = prediction_figures(model.goal, {model.method: answers}) if answers else {}
@@ -38,6 +38,7 @@ def report_page(found: Assessment, model_name: str, data_name: str) -> str:
         model_name=model.source or model_name,
         data_name=data_name,
         headline=headline(found),
+        leans_on=leans_on(found),
         shares=_predicted_shares(found),
         pictures=[(png, CAPTIONS[name]) for name, png in figures.items() if name != "cost.png" or model.goal.costs],
         lift=_lift(model, answers) if answers else None,
@@ -45,30 +46,34 @@ def report_page(found: Assessment, model_name: str, data_name: str) -> str:
         loss=figure if model.target.is_number or model.goal.costs else percent,
         legend=[(model.target.classes[at], COLOURS[kind]) for kind, at in enumerate(outputs) if model.target.classes],
         panels=[_panel(each, outputs, scale, model.target.is_number) for each in top],
-        no_profile=NO_PROFILE,
         most_listed=MOST_LISTED,
     )
 
 
 def headline(found: Assessment) -> list[str]:
-    """How well the model does, whether the columns have drifted, and what it leans on."""
+    """How well the model does, and whether the columns have drifted."""
     sentences = [f"There are no labels in “{found.model.label}” to measure the predictions against."]
     if found.answers:
         score, rows = found.scores[0], counted(len(found.answers.truth), "labelled row")
         within = f" (95% interval {' to '.join(map(figure, score.interval))})" if score.interval else ""
+        unknown = f", counting as wrong {counted(found.unknown_labels, 'label')} that the model does not know"
         sentences = [
             f"{capital(score.metric.title)} is {figure(score.value)}{within} on {rows}, against "
-            f"{figure(score.baseline)} for a constant answer."
+            f"{figure(score.baseline)} for a constant answer{unknown * bool(found.unknown_labels)}."
             if np.isfinite(score.value)
             else f"{capital(score.metric.title)} is not defined on these {rows}."
         ]
     if drifted := [each.column for each in found.drift if each.drifted]:
         sentences.append(f"{_some(drifted)} {'has' if len(drifted) == 1 else 'have'} drifted from the training data.")
     else:
-        sentences.append("No column has clearly drifted." if found.model.profile else "Drift cannot be checked.")
-    if leading := [each.column for each in found.columns[:3] if each.share > found.columns[0].share / 3]:
-        sentences.append(f"The predictions depend most on {_some(leading)}.")
+        unchecked = found.drift_unchecked if found.model.profile else "Drift cannot be checked."
+        sentences.append(unchecked or "No column has clearly drifted.")
     return sentences
+
+
+def leans_on(found: Assessment) -> list[str]:
+    leading = [each.column for each in found.columns[:3] if each.share > found.columns[0].share / 3]
+    return [f"The predictions depend most on {_some(leading)}."] if leading and len(found.columns) > 1 else []
 
 
 def _some(columns: list[str]) -> str:
@@ -86,7 +91,8 @@ def _predicted_shares(found: Assessment) -> list[tuple[str, float, float | None]
     truth = None if answers is None else np.bincount(answers.truth, minlength=len(classes)) / len(answers.truth)
     shown = set(np.argsort(-predicted, kind="stable")[:MOST_LISTED])
     order = [at for at in found.model.target.natural_order if at in shown]
-    return [(classes[at], predicted[at], None if truth is None else truth[at]) for at in order]
+    unknown = [("(not a class of the model)", 0.0, truth[-1])] if truth is not None and found.unknown_labels else []
+    return [*((classes[at], predicted[at], None if truth is None else truth[at]) for at in order), *unknown]
 
 
 def _lift(model: Model, answers: Predictions) -> dict[str, Any] | None:

@@ -203,6 +203,8 @@ def test_labels_are_scored_by_the_models_own_metric(predict, tmp_path):
     expected = log_loss(NEW["status"][2:], result.probabilities[2:])
     assert f"Log loss on the 38 rows with a known label: {expected:.4f}" in result.stderr
     assert "leaves out 1 row whose 'status' is no class of the model: 'gone'" in result.stderr
+    right = (result.table["prediction"][2:] == NEW["status"][2:]).sum()
+    assert f"39 labelled rows, with 1 unknown label counted as wrong: {right / 39:.4f}" in result.stderr
 
 
 def test_a_number_gets_a_prediction_an_interval_and_reasons(predict, tmp_path):

@@ -77,6 +77,28 @@ def test_without_labels_or_a_profile_the_report_says_so(report, model):
     assert "no labels" in page
 
 
+@pytest.mark.parametrize("settings", [{}, {"metric": "roc_auc"}, {"cost": {"churn": 5}}], ids=str)
+@pytest.mark.parametrize("unknown", [40, 100])
+def test_labels_that_the_model_does_not_know_count_as_wrong(report, settings, unknown):
+    model, new = fitted(customers(100), "ws", **settings), customers(100, 1)
+    new.loc[: unknown - 1, "status"] = "paused"
+    found, page = report(model, new)
+    wrong = model.predict(new) != new["status"]
+    assert (found["metrics"]["accuracy"], found["unknown_labels"]) == (pytest.approx(1 - wrong.mean()), unknown)
+    assert found["baseline"]["accuracy"] <= 1 - unknown / 100
+    if "cost" in settings:
+        assert found["metrics"]["cost"] == pytest.approx(np.mean(wrong * np.where(new["status"] == "churn", 5, 1)))
+    leading = "Cost" if "cost" in settings else "Accuracy"
+    assert re.search(rf'"headline">{leading} is .* on 100 labelled rows.* counting as wrong {unknown} labels', page)
+
+
+@pytest.mark.parametrize(("rows", "checked"), [(9, False), (10, True)])
+def test_too_few_rows_are_not_said_to_be_free_of_drift(report, model, rows, checked):
+    found, page = report(model, customers(rows, 1))
+    assert ("No column has clearly drifted" in page, bool(found["drift"])) == (checked, checked)
+    assert ("Drift cannot be checked on 9 rows" in page) != checked
+
+
 def test_a_blanked_column_has_drifted_and_is_still_important(report, model):
     found, _ = report(model, customers(100, 1).assign(plan=None))
     assert found["drift"][0] == {"column": "plan", "distance": 1.0, "drifted": True}

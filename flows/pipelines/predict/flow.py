@@ -56,7 +56,7 @@ def predict_flow(settings: PredictSettings, timezone: str = "UTC") -> State:
     if drifted:
         _announce(drifted, model, url)
     summary = f"Wrote {counted(written.rows, 'prediction')} to {out}, by {model.source or settings.model}."
-    scores = score_lines(model, blocks.labels.score(), blocks.labels.rows)
+    scores = score_lines(model, blocks.labels)
     for line in (summary, *scores, *blocks.warnings(), *blocks.drift_warnings()):
         log_line(line)
     show_in_prefect(_markdown(model, written, len(drifted)), url)
