@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import NonNegativeInt, TypeAdapter
 
-from .features.summaries import as_days, as_numbers
+from nikcore.columns.kinds import as_seconds
 
 QUANTILES = 33
 MOST_LEVELS = 100
@@ -84,7 +84,7 @@ class Profile:
 
 def ordered_values(cells: pd.Series) -> np.ndarray:
     """Numbers, booleans or dates as floats, with NaN for an empty cell."""
-    return as_days(cells) if cells.dtype.kind == "M" else as_numbers(cells)
+    return as_seconds(cells) / 86_400 if cells.dtype.kind == "M" else cells.to_numpy(dtype=float, na_value=np.nan)
 
 
 def rounded(number: float, digits: int) -> str:

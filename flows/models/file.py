@@ -47,7 +47,7 @@ def write_model(model: Predictor, path: str | Path) -> None:
         "classes": model.target.classes,
         "goal": {"metric": model.goal.metric.name, "positive": model.goal.positive_class, "cost": model.goal.cost},
         "schema": asdict(model.schema),
-        "preprocessor": model.preprocessor.to_json(),
+        "preprocessor": model.preprocessor.to_json(arrays),
         "profile": model.profile and model.profile.to_json(),
         "network": network,
     }
@@ -107,7 +107,7 @@ def _read(archive: zipfile.ZipFile, file_size: int, shown: str) -> Predictor:
         document["network"]["method"],
         _goal(document),
         TypeAdapter(Schema).validate_python(document["schema"]),
-        Preprocessor.from_json(document["preprocessor"]),
+        Preprocessor.from_json(document["preprocessor"], arrays),
         restore_network(document["network"], arrays),
         TypeAdapter(dict[str, Any]).validate_python(document["info"]),
         Profile.from_json(document["profile"]) if document["profile"] else None,
@@ -134,9 +134,9 @@ def _check_parts(model: Predictor) -> None:
     kinds = {column.name: _ENCODER_OF[column.kind] for column in model.schema.features}
     if not kinds or not {*(c.source for c in model.schema.features), model.label} <= set(model.schema.columns):
         raise ValueError("its features are not among its columns")
-    if any(kinds.get(encoder.column) != encoder.kind for encoder in model.preprocessor.encoders):
+    if any(kinds.get(name) != each.column.kind for name, each in model.preprocessor.columns.items()):
         raise ValueError("its preprocessing does not match its columns")
-    if not set(model.preprocessor.typed_columns) <= set(model.features):
+    if not set(model.preprocessor.needed or [model.preprocessor.first_column]) <= set(model.features):
         raise ValueError("its preprocessing lacks a column")
     if len(model.preprocessor.source_columns) != model.network.n_features_in_:
         raise ValueError("its preprocessing does not match its network")

@@ -11,7 +11,6 @@ from ..data.cells.columns import ColumnReader
 from ..data.cells.identifiers import named_like_an_id
 from ..data.cells.levels import TRUTH
 from ..data.cells.roles import find_columns, is_empty
-from ..data.features.encoders import CategoryEncoder
 from ..data.options import ReadOptions
 from ..data.table import Block, Known, Table, name_key
 from ..data.text import counted, key, listing, quoted
@@ -30,7 +29,7 @@ class Match:
 
 
 def known_to(model: Predictor) -> Known:
-    levels = (level for e in model.preprocessor.encoders if isinstance(e, CategoryEncoder) for level in e.levels)
+    levels = (level for levels in model.preprocessor.levels.values() for level in levels)
     values = {*map(key, levels), *map(key, model.target.classes)}
     if any(column.kind == "boolean" for column in model.needed_types):
         values |= set(TRUTH)

@@ -3,19 +3,23 @@
 import numpy as np
 import pandas as pd
 
-from ..data.features.encoders import CategoryEncoder, NumberEncoder
+from nikcore.columns.cells import distinct
+from nikcore.columns.kinds import LevelColumn
+
 from ..data.features.preprocess import Preprocessor
-from ..data.features.summaries import as_numbers
 
 
 def novel_cells(preprocessor: Preprocessor, typed: pd.DataFrame) -> dict[str, np.ndarray]:
-    """For each column, which rows hold an unseen level or a number far outside the training range."""
-    found = {}
-    for encoder in preprocessor.encoders:
-        if isinstance(encoder, NumberEncoder) and encoder.low < encoder.high:
-            values = as_numbers(typed[encoder.column])
-            found[encoder.column] = (values < encoder.low) | (values > encoder.high)
-        elif isinstance(encoder, CategoryEncoder):
-            cells = typed[encoder.column]
-            found[encoder.column] = (cells.notna() & ~cells.isin(encoder.levels)).to_numpy()
+    """For each column that has some, which rows hold an unseen level or a number far outside the training range."""
+    columns = preprocessor.columns
+    numbers = [each for each in columns.values() if each.column.kind == "number" and each.low < each.high]
+    values = typed[[each.name for each in numbers]].to_numpy(dtype=float, na_value=np.nan)
+    far = (values < [each.low for each in numbers]) | (values > [each.high for each in numbers])
+    found = {numbers[at].name: far[:, at] for at in np.flatnonzero(far.any(axis=0))}
+    for name, each in columns.items():
+        # New names are expected where they are read by their words.
+        if isinstance(each.column, LevelColumn) and not each.column.names:
+            levels, codes = distinct(typed[name])
+            if any(unseen := [level not in each.column.places for level in levels]):
+                found[name] = np.array([*unseen, False])[codes]
     return found

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from ..data.cells.labels import class_values
-from ..data.features.encoders import NumberEncoder
 from ..data.features.preprocess import Preprocessor
 from ..data.profile import Profile
 from ..data.schema import ColumnType, Schema
@@ -61,7 +60,7 @@ class Predictor:
     @property
     def needed_types(self) -> list[ColumnType]:
         """A column that was empty or constant in training has no effect, so nobody has to supply it."""
-        used = {e.column for e in self.preprocessor.encoders if not (isinstance(e, NumberEncoder) and e.is_constant)}
+        used = set(self.preprocessor.needed)
         return [column for column in self.schema.features if column.name in used] or self.schema.features
 
     def scores(self, typed: pd.DataFrame) -> np.ndarray:

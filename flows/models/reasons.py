@@ -19,7 +19,6 @@ import numpy as np
 import pandas as pd
 
 from ..data.cells.dates import as_datetimes
-from ..data.features.encoders import CategoryEncoder, DateEncoder, NumberEncoder
 from ..data.profile import ColumnProfile, ordered_values
 from ..errors import InputError
 from .predictor import Predictor
@@ -170,18 +169,14 @@ def profiles_of(model: Predictor) -> dict[str, ColumnProfile]:
     """If the file has none: numbers as a bell curve of their mean and deviation, and levels equally common."""
     if model.profile:
         return model.profile.columns
-    encoders = {encoder.column: encoder for encoder in model.preprocessor.encoders}
     shares = (np.arange(50) + 0.5) / 50
     bell = np.array([NormalDist().inv_cdf(share) for share in shares])
     profiles = {}
     for column in model.needed_types:
-        encoder = encoders.get(column.name)
-        cells: Any = [np.nan]
-        if isinstance(encoder, CategoryEncoder):
-            cells = 2 * encoder.levels
-        elif isinstance(encoder, NumberEncoder) and (encoder.centre, encoder.scale) == (0, 1):  # only 0 and 1
-            cells = shares < encoder.fill
-        elif isinstance(encoder, NumberEncoder | DateEncoder):
-            cells = (encoder.centre + encoder.scale * bell).clip(encoder.low, encoder.high)
+        each = model.preprocessor.columns.get(column.name)
+        cells: Any = 2 * list(model.preprocessor.levels.get(column.name, [np.nan]))
+        if each and each.is_ordered:
+            only_0_and_1 = (each.centre, each.scale) == (0, 1)
+            cells = shares < each.fill if only_0_and_1 else (each.centre + each.scale * bell).clip(each.low, each.high)
         profiles[column.name] = ColumnProfile.of(pd.Series(_typed(column.kind, cells)))
     return profiles

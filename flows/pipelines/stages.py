@@ -11,12 +11,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from nikcore.columns.summaries import Summary, merge_summaries, summarize
 from nikcore.layerwise.loop import Decision, Rule, Stages, Step
 from nikcore.layerwise.report import LayerReport
 
 from ..data.dataset import Dataset, load_dataset
 from ..data.features.preprocess import Preprocessor
-from ..data.features.summaries import Summary, merge_summaries, summarize
 from ..data.given_test import with_test_rows
 from ..data.options import ReadOptions
 from ..data.parts import Part, Selection, TrainingRows
@@ -50,12 +50,16 @@ class Standardized:
 
 
 @stage("standardize")
-def standardize(title: str, rows: TrainingRows, selection: Selection = None, typed: bool = False) -> Standardized:
+def standardize(
+    title: str, rows: TrainingRows, selection: Selection = None, typed: bool = False, keep_rows: bool = False
+) -> Standardized:
     """Learn each column's encoding from the selected rows alone, and apply it to them.
 
     With `typed`, the columns keep their types and their empty cells, for a method that encodes them itself.
+    With `keep_rows`, the encoding may hold rare levels and exact extremes.
     """
-    preprocessor = Preprocessor.from_summary(rows.total(partial(_summarize, selection), merge_summaries), typed)
+    summary = rows.total(partial(_summarize, selection), merge_summaries)
+    preprocessor = Preprocessor.from_summary(summary, typed, keep_rows)
     return Standardized(preprocessor, *rows.arrays(preprocessor, selection))
 
 

@@ -1,1 +1,1 @@
-"""From a data frame to a matrix of floats that still tells its categories and empty cells apart."""
+"""The one column encoder: from a frame to a coded matrix, and from that to a standardised one."""

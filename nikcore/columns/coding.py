@@ -1,79 +1,120 @@
-"""A whole frame as floats: one coordinate for each number or category, and a few for a date or a text."""
+"""A whole frame as floats that still tell categories, empty cells and vectors apart."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from ..storage.stored import stored
-from .kinds import Column, LevelColumn, kind_of
+from .cells import FEWEST_ROWS, Column, naming
+from .inference import infer_columns
+from .kinds import DateColumn, EmbeddingColumn, LevelColumn
+from .summaries import ColumnSummary, Summary, summarize
+from .text import MOST_COORDINATES, NgramColumn, share_words
 
-Kinds = Sequence[type[Column]]
-Tallies = list[Counter[Any]]
+_FEWEST_NAMES = 40
+_BLOCK_CELLS = 2**20
 
 
 @stored
 @dataclass(frozen=True)
 class FrameCoding:
-    """Nothing in it depends on the labels."""
+    """One coordinate for each number or category, a few for a date, and a vector for a text or an embedding.
+
+    Nothing in it depends on the labels.
+    """
 
     columns: tuple[Column, ...]
 
     @classmethod
     def fit(cls, frame: pd.DataFrame, keep_rows: bool = False) -> Self:
-        kinds = kinds_of(frame)
-        return cls.from_tallies(kinds, tally(kinds, frame), frame.dtypes, len(frame))
+        """With `keep_rows`, a level that fewer than five distinct rows have gets a code of its own."""
+        return cls.from_summary(summarize(frame, infer_columns(frame)), keep_rows)
 
     @classmethod
-    def from_tallies(cls, kinds: Kinds, tallies: Tallies, dtypes: Sequence[Any], rows: int) -> Self:
-        columns = zip(kinds, tallies, dtypes, strict=True)
-        return cls(tuple(kind.fit(counts, dtype, rows) for kind, counts, dtype in columns))
+    def from_summary(cls, summary: Summary, keep_rows: bool = False) -> Self:
+        return cls(tuple(fit_column(each, keep_rows) for each in summary))
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Each column's first coordinate, and then the number of coordinates."""
+        return np.cumsum([0, *(column.width for column in self.columns)])
 
     @cached_property
     def sources(self) -> np.ndarray:
         """The frame's column behind each coordinate."""
-        return np.repeat(np.arange(len(self.columns)), [column.width for column in self.columns])
+        return np.repeat(np.arange(len(self.columns)), np.diff(self.starts))
 
     @cached_property
     def levels(self) -> np.ndarray:
         """The number of levels of each coordinate that holds a category's codes, and 0 for the others."""
         counts = [len(column.levels) if isinstance(column, LevelColumn) else 0 for column in self.columns]
-        return np.array(counts)[self.sources]
+        return np.array(counts, int)[self.sources] * ~self.vectors
 
     @cached_property
     def vectors(self) -> np.ndarray:
         """Whether each coordinate is part of a text's compact form or of an embedding."""
-        return np.zeros(len(self.sources), bool)
+        firsts = self.starts[1:] - [column.vectors for column in self.columns]
+        return np.asarray(np.arange(len(self.sources)) >= firsts[self.sources])
+
+    @cached_property
+    def dates(self) -> np.ndarray:
+        """Whether each coordinate holds a date's days since 1970."""
+        return np.isin(np.arange(len(self.sources)), self.starts[:-1][self._are("date")])
 
     def __call__(self, frame: pd.DataFrame) -> np.ndarray:
         """(rows × coordinates)."""
-        matrix, start = np.empty((len(frame), len(self.sources)), order="F"), 0
-        for column, (name, cells) in zip(self.columns, frame.items(), strict=True):
-            with _naming(name):
-                column.encode(cells, matrix[:, start : (start := start + column.width)])
+        if frame.shape[1] != len(self.columns):
+            raise ValueError(f"Expected {len(self.columns)} columns, got {frame.shape[1]}.")
+        matrix = np.empty((len(frame), len(self.sources)), order="F")
+        rest = np.flatnonzero(~self._fill_numbers(frame, matrix))
+        others = frame if len(rest) == len(self.columns) else frame.take(rest, axis=1)
+        for place, (name, cells) in zip(rest.tolist(), others.items(), strict=True):
+            with naming(name):
+                self.columns[place].encode(cells, matrix[:, self.starts[place] : self.starts[place + 1]])
         return matrix
 
+    def _fill_numbers(self, frame: pd.DataFrame, matrix: np.ndarray) -> np.ndarray:
+        """Convert the plain numbers of a short frame at once, where pandas' time for each column would dominate."""
+        done = self._numbers & [isinstance(each, np.dtype) and each.kind in "biuf" for each in frame.dtypes.to_numpy()]
+        if done.any() and frame.size <= _BLOCK_CELLS:
+            block = (frame if done.all() else frame.take(np.flatnonzero(done), axis=1)).to_numpy(float)
+            if not np.isinf(block).any():
+                matrix[:, self.starts[:-1][done]] = block
+                return np.asarray(done)
+        return np.zeros(len(done), bool)
 
-def kinds_of(frame: pd.DataFrame) -> Kinds:
-    kinds = []
-    for name, cells in frame.items():
-        with _naming(name):
-            kinds.append(kind_of(cells))
-    return kinds
+    @cached_property
+    def _numbers(self) -> np.ndarray:
+        return self._are("number")
+
+    def _are(self, kind: str) -> np.ndarray:
+        return np.array([column.kind == kind for column in self.columns], bool)
 
 
-def tally(kinds: Kinds, frame: pd.DataFrame) -> Tallies:
-    return [kind.tally(cells) for kind, (_, cells) in zip(kinds, frame.items(), strict=True)]
+def fit_column(summary: ColumnSummary, keep_rows: bool, coordinates: int = MOST_COORDINATES) -> Column:
+    """`coordinates` is the most for a text. With none, its n-grams are not looked for."""
+    column = summary.column
+    if isinstance(column, DateColumn):
+        span = summary.moments[0].high - summary.moments[0].low
+        return replace(column, cycles=1 + (span >= 7) + (span >= 360))
+    if isinstance(column, EmbeddingColumn) and (count := summary.moments[0].count) >= (1 if keep_rows else FEWEST_ROWS):
+        scale = np.sqrt(sum(each.squares for each in summary.moments) / count)
+        return EmbeddingColumn(np.array([each.mean for each in summary.moments]), float(scale) or 1.0)
+    if isinstance(column, LevelColumn):
+        column = column.with_levels(summary.levels(keep_rows), list(summary.counts))
+        return replace(column, names=_ngrams(summary, coordinates)) if are_untidy_names(summary) else column
+    return _ngrams(summary, coordinates) if isinstance(column, NgramColumn) else column
 
 
-@contextmanager
-def _naming(column: Any) -> Iterator[None]:
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"The column {column!r} cannot be used: {str(error).partition(chr(10))[0]}.") from None
+def are_untidy_names(summary: ColumnSummary) -> bool:
+    """Whether many rows have a level that is too rare to learn by itself, and is spelt like others."""
+    rare = sum(count for count in summary.counts.values() if count < 2 * FEWEST_ROWS)
+    return len(summary.counts) > _FEWEST_NAMES and rare >= summary.rows / 20 and share_words(sorted(summary.counts))
+
+
+def _ngrams(summary: ColumnSummary, coordinates: int) -> NgramColumn:
+    rows = summary.distinct_rows
+    return NgramColumn.fit(pd.Series(rows), coordinates) if rows and coordinates else NgramColumn()

@@ -1,188 +1,230 @@
-"""How each kind of column becomes floats. An empty cell becomes NaN.
-
-Each kind is fitted from a tally of its cells, and tallies add up over any split of the rows.
-"""
+"""How each kind of column becomes coordinates. Text has a file of its own."""
 
 import re
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from ..dates import LAST_YEAR, local_to_utc, parse_date, zone_in
 from ..storage.stored import stored
+from .cells import Column, distinct, is_blank, name_of
+from .text import NgramColumn
 
 UNSEEN = -1
-"""The code of a level that training did not have."""
-
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_]{2,30}")
-_MOST_WORDS, _FEWEST_WORDS = 300, 30
-_WORD_CELLS = 2**25
-"""A long table keeps fewer words, so that their columns stay within about this many cells."""
+"""The code of a level that was rare in training, or not there."""
+_DAY = 86_400
+_TRUTH = {"true": "1", "false": "0"}
 
 
 @stored
 @dataclass(frozen=True)
-class NumberColumn:
+class NumberColumn(Column):
     """Numbers as they are, booleans as 0 and 1, and durations in days."""
 
-    width: ClassVar[int] = 1
-
-    @staticmethod
-    def tally(cells: pd.Series) -> Counter[Any]:
-        return Counter()
-
-    @classmethod
-    def fit(cls, tally: Counter[Any], dtype: Any, rows: int) -> Self:
-        return cls()
+    kind: ClassVar[str] = "number"
 
     def encode(self, cells: pd.Series, out: np.ndarray) -> None:
         cells = cells.infer_objects() if cells.dtype == object else cells
         if cells.dtype.kind == "M" and cells.notna().any():
             raise ValueError("it holds dates, and held numbers in training")
-        numbers = cells / pd.Timedelta(days=1) if cells.dtype.kind == "m" else cells
-        out[:, 0] = numbers.to_numpy(dtype=float, na_value=np.nan)
+        if cells.dtype.kind in "OU":
+            values, codes = distinct(cells)
+            out[:, 0] = np.array([*map(_number, values), np.nan])[codes]
+        else:
+            numbers = cells / pd.Timedelta(days=1) if cells.dtype.kind == "m" else cells
+            out[:, 0] = numbers.to_numpy(dtype=float, na_value=np.nan)
         if np.isinf(out).any():
             raise ValueError(f"the row at position {np.isinf(out).argmax()} holds infinity; make it NaN or a number")
 
 
+def _number(value: Any) -> float:
+    if not isinstance(value, str):
+        return float(value)
+    return np.nan if is_blank(value) else float(_TRUTH.get(value.lower(), value))
+
+
 @stored
 @dataclass(frozen=True)
-class LevelColumn:
-    """A category, as each cell's position among all the levels of training."""
+class LevelColumn(Column):
+    """A category, as each cell's position among the levels. Untidy names have their n-grams after that."""
 
-    levels: tuple[str, ...]
-    width: ClassVar[int] = 1
+    kind: ClassVar[str] = "category"
+    levels: tuple[str, ...] = ()
+    loose: bool = False
+    """No two values in training differed only by case, spaces or padding, so new cells may differ in those."""
+    names: NgramColumn | None = None
 
-    @staticmethod
-    def tally(cells: pd.Series) -> Counter[Any]:
-        return Counter(_names(pd.factorize(cells)[1]))
+    def with_levels(self, kept: list[str], seen: list[str]) -> Self:
+        """Levels are sorted, as numbers if they all are. An ordered category keeps the order that it declares."""
+        levels = sorted(kept)
+        if set(kept) <= set(self.levels):
+            levels = sorted(kept, key={name: place for place, name in enumerate(self.levels)}.__getitem__)
+        elif all(isinstance(_value(name), float) for name in kept):
+            levels.sort(key=_value)
+        return replace(self, levels=tuple(levels), loose=len(set(map(_value, seen))) == len(seen))
 
-    @classmethod
-    def fit(cls, tally: Counter[Any], dtype: Any, rows: int) -> Self:
-        """Levels are sorted, as numbers if they all are. An ordered category keeps its own order."""
-        if getattr(dtype, "ordered", False) and tally.keys() <= set(ordered := _names(dtype.categories)):
-            return cls(tuple(name for name in dict.fromkeys(ordered) if name in tally))
-        names = sorted(tally)
-        try:
-            return cls(tuple(sorted(names, key=float)))
-        except ValueError:
-            return cls(tuple(names))
+    @property
+    def width(self) -> int:
+        return 1 + (self.names.width if self.names else 0)
+
+    @property
+    def vectors(self) -> int:
+        return self.width - 1
 
     def encode(self, cells: pd.Series, out: np.ndarray) -> None:
-        values = cells.array
-        codes, found = (values.codes, values.categories) if isinstance(values, pd.Categorical) else values.factorize()
-        places = [self._places.get(name, UNSEEN) for name in _names(found)]
-        out[:, 0] = np.array([*places, np.nan])[codes]
+        values, codes = distinct(cells)
+        out[:, 0] = np.array([*map(self._place, values), np.nan])[codes]
+        if self.names:
+            self.names.encode(cells, out[:, 1:])
+
+    def _place(self, value: Any) -> int:
+        """A cell may have changed its type since training, as "01067" does when it is read as a number."""
+        if isinstance(value, str) and value in self.places:
+            return self.places[value]
+        name = name_of(value)
+        alike = self._by_value.get(_value(name), [])
+        if isinstance(value, str):
+            return alike[0] if alike and self.loose and not re.fullmatch(r".*\.\d*[1-9]\d*", name) else UNSEEN
+        if len(alike) > 1:
+            first, second = (self.levels[place] for place in alike[:2])
+            raise ValueError(f"{value} could be the level {first!r} or {second!r}; give the column as strings")
+        return alike[0] if alike else UNSEEN
 
     @cached_property
-    def _places(self) -> dict[str, int]:
+    def places(self) -> dict[str, int]:
         return {name: place for place, name in enumerate(self.levels)}
 
+    @cached_property
+    def _by_value(self) -> dict[Any, list[int]]:
+        places: dict[Any, list[int]] = {}
+        for place, name in enumerate(self.levels):
+            places.setdefault(_value(name), []).append(place)
+        return places
+
+
+def _value(name: str) -> Any:
+    """What is left of a level when a reader guesses its type. A float would round a long code."""
+    text = " ".join(name.casefold().split()).removesuffix(" 00:00:00")
+    text = _TRUTH.get(text, text)
+    return float(text) if re.fullmatch(r"[+-]?0*\d{1,15}(\.\d*)?", text) else text
+
 
 @stored
 @dataclass(frozen=True)
-class DateColumn:
-    """Days since 1970, the time of day and, if training went round them, the day of the week and of the year."""
+class DateColumn(Column):
+    """Days since 1970 (UTC), the time of day and, if training went round them, the day of the week and of the year."""
 
-    first: float
-    last: float
-
-    @staticmethod
-    def tally(cells: pd.Series) -> Counter[Any]:
-        days = _days(cells.dropna())
-        return Counter([float(days.min()), float(days.max())] if len(days) else [])
-
-    @classmethod
-    def fit(cls, tally: Counter[Any], dtype: Any, rows: int) -> Self:
-        return cls(min(tally, default=0.0), max(tally, default=0.0))
+    kind: ClassVar[str] = "date"
+    cycles: int = 1
+    zone: str | None = None
+    """That of the training times, or "" if they had none. New times with none are in it."""
+    month_first: bool | None = None
+    last_year: int | None = LAST_YEAR
+    """The latest that a year of two digits stands for."""
+    low: float = -np.inf
+    high: float = np.inf
+    """The days are held between these."""
 
     @property
     def width(self) -> int:
-        return 2 + (self.last - self.first >= 7) + (self.last - self.first >= 360)
+        return 1 + self.cycles
 
     def encode(self, cells: pd.Series, out: np.ndarray) -> None:
-        days = _days(cells)
-        # New rows are nearly always later than the training rows, and must not drift away from all of them.
-        parts = days.clip(self.first, self.last), np.round(days % 1, 6), (days // 1 + 3) % 7, days // 1 % 365.2425 // 1
+        days = self.days(cells)
+        parts = days.clip(self.low, self.high), np.round(days % 1, 6), (days // 1 + 3) % 7, days // 1 % 365.2425 // 1
         out[:] = np.transpose(parts[: self.width])
 
+    def days(self, cells: pd.Series) -> np.ndarray:
+        if cells.dtype.kind in "iuf" and cells.notna().any():
+            raise ValueError("it holds numbers, and held dates in training")
+        if cells.dtype.kind == "M":
+            seconds, zones, codes = as_seconds(cells), [zone_of(cells)], np.zeros(len(cells), int)
+        else:
+            values, codes = distinct(cells)
+            texts = [str(value) for value in values]
+            seconds, zones = np.append(self._read(texts), np.nan)[codes], [*map(zone_in, texts), ""]
+        if self.zone == "" and (stated := set(zones) - {"", "UTC"}):
+            raise ValueError(
+                f"its times have the zone {min(stated)}, and had none in training; "
+                "convert them to the training times' clock, and remove the zone with .dt.tz_localize(None)"
+            )
+        if self.zone and self.zone != "UTC" and "" in zones:
+            seconds = np.where((np.array(zones) == "")[codes], local_to_utc(seconds, self.zone), seconds)
+        return seconds / _DAY
+
+    def _read(self, texts: list[str]) -> np.ndarray:
+        both = read_dates(texts, self.last_year)
+        month_first = has_month_first(texts, both) if self.month_first is None else self.month_first
+        seconds = both[:, int(bool(month_first))]
+        for text in (texts[at] for at in np.flatnonzero(np.isnan(seconds))):
+            if not is_blank(text):
+                order = "" if month_first is None else f" with the {'month' if month_first else 'day'} first"
+                raise ValueError(f"{text[:60]!r} is no date{order}; mend it or make it empty")
+        return seconds
+
+
+def read_dates(texts: list[str], last_year: int | None = LAST_YEAR) -> np.ndarray:
+    """Seconds (texts × 2), with the day first and with the month first."""
+    return np.reshape([parse_date(text, last_year) for text in texts], (-1, 2))
+
+
+def has_month_first(texts: list[str], both: np.ndarray) -> bool | None:
+    """None if it makes no difference."""
+    days, months = (~np.isnan(both)).sum(axis=0)
+    if days != months:
+        return bool(months > days)
+    if not len(doubtful := np.flatnonzero(np.abs(both[:, 0] - both[:, 1]) > 0)):
+        return None
+    if (text := texts[doubtful[0]]).count(".") < 2:  # those who write points put the day first
+        raise ValueError(f"{text!r} could have the day or the month first; convert the column with pd.to_datetime")
+    return False
+
+
+def as_seconds(cells: pd.Series) -> np.ndarray:
+    """Of a column of datetimes. A time with a zone counts in UTC."""
+    moments = cells.to_numpy(dtype="datetime64[s]", na_value=np.datetime64("NaT"))
+    return np.asarray((moments - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+
+
+def zone_of(cells: pd.Series) -> str:
+    """Of a column of datetimes: a name, an offset, or "" for none."""
+    zone = getattr(getattr(cells.dtype, "pyarrow_dtype", cells.dtype), "tz", None)
+    if zone is None or isinstance(zone, str):
+        return zone or ""
+    return getattr(zone, "key", None) or zone_in(str(pd.Timestamp("2000-01-01", tz=zone)))
+
 
 @stored
 @dataclass(frozen=True)
-class TextColumn:
-    """Free text, as 0 or 1 for each of its commonest words."""
+class EmbeddingColumn(Column):
+    """Cells that each hold a vector. They are centred, and scaled as one block to a mean squared length of 1."""
 
-    words: tuple[str, ...]
-
-    @staticmethod
-    def tally(cells: pd.Series) -> Counter[Any]:
-        return Counter(word for text in cells.dropna() for word in words(str(text)))
-
-    @classmethod
-    def fit(cls, tally: Counter[Any], dtype: Any, rows: int) -> Self:
-        ranked = sorted((-count, word) for word, count in tally.items() if 1 < count < rows)
-        most = min(_MOST_WORDS, max(_FEWEST_WORDS, _WORD_CELLS // rows))
-        return cls(tuple(sorted(word for _, word in ranked[:most])))
+    kind: ClassVar[str] = "embedding"
+    centre: np.ndarray
+    scale: float = 1.0
 
     @property
     def width(self) -> int:
-        return max(len(self.words), 1)
+        return len(self.centre)
+
+    @property
+    def vectors(self) -> int:
+        return self.width
 
     def encode(self, cells: pd.Series, out: np.ndarray) -> None:
-        place = {word: index for index, word in enumerate(self.words)}
-        out[:] = 0
-        for row, text in zip(np.flatnonzero(cells.notna()), cells.dropna(), strict=True):
-            out[row, [place[word] for word in words(str(text)) & place.keys()]] = 1
+        out[:] = np.nan_to_num((self.read(cells) - self.centre) / self.scale)
 
-
-Column = NumberColumn | LevelColumn | DateColumn | TextColumn
-
-
-def kind_of(cells: pd.Series) -> type[Column]:
-    """By the column's type. Strings are levels, unless they are sentences that seldom repeat or written fractions."""
-    if cells.dtype.kind in "biufm":
-        return NumberColumn
-    held = pd.api.types.infer_dtype(cells)
-    if cells.dtype.kind == "M" or held in ("date", "datetime", "datetime64"):
-        return DateColumn
-    if held in ("boolean", "integer", "floating", "mixed-integer-float", "decimal", "timedelta"):
-        return NumberColumn
-    if held in ("categorical", "empty", "period", "interval"):
-        return LevelColumn
-    texts = _names(cells.dropna().unique())
-    if texts and is_free_text(texts, len(cells)):
-        return TextColumn
-    try:
-        numbers = [float(text) for text in texts]
-    except ValueError:
-        return LevelColumn
-    return NumberColumn if any(number % 1 > 0 for number in numbers) else LevelColumn
-
-
-def is_free_text(texts: list[str], rows: int) -> bool:
-    """Whether the distinct `texts` of a column with so many rows are sentences, and not the names of levels."""
-    sample = texts[:: 1 + len(texts) // 1000]
-    length = np.mean([len(text.split()) + len(re.findall(r"[\u3040-\u9fff]", text)) / 2 for text in sample])
-    return bool(length >= 3 and len(texts) >= 5 and (len(texts) > rows / 2 or (len(texts) > 300 and length >= 5)))
-
-
-def words(text: str) -> set[str]:
-    """The distinct words of a text. Scripts written without spaces count by character."""
-    return set(_WORD.findall(text.casefold()))
-
-
-def _names(values: Any) -> list[str]:
-    """Levels as text. One empty cell makes pandas turn whole numbers into floats, so 3.0 is the level 3."""
-    return [str(int(value) if isinstance(value, float) and value.is_integer() else value) for value in values.tolist()]
-
-
-def _days(cells: pd.Series) -> np.ndarray:
-    """A time with a zone counts in UTC."""
-    if cells.dtype.kind in "iuf" and cells.notna().any():
-        raise ValueError("it holds numbers, and held dates in training")
-    times = cells if cells.dtype.kind == "M" else pd.to_datetime(cells.astype(object), utc=True, format="ISO8601")
-    moments = times.to_numpy(dtype="datetime64[s]", na_value=np.datetime64("NaT"))
-    return (moments - np.datetime64(0, "s")) / np.timedelta64(1, "D")
+    def read(self, cells: pd.Series) -> np.ndarray:
+        """(rows × width), with NaN for an empty cell."""
+        present = cells.notna().to_numpy()
+        matrix = np.full((len(cells), self.width), np.nan)
+        if present.any():
+            rows = pa.table({"": cells[present]})[0].cast(pa.list_(pa.float64(), self.width)).combine_chunks()
+            matrix[present] = rows.flatten().to_numpy(zero_copy_only=False).reshape(-1, self.width)
+        if np.isinf(matrix).any():
+            raise ValueError("it holds infinity; make it NaN or a number")
+        return matrix

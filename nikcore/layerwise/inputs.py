@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_array, check_X_y, column_or_1d, valid
 
 from ..blocks.rows import Rows
 from ..blocks.targets import check_numbers, check_weights
+from ..columns.cells import as_frame
 from ..columns.coding import FrameCoding
 
 FLOATS = (np.float64, np.float32)
@@ -35,7 +36,7 @@ def training_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[R
         if not len(kept):
             raise ValueError("Every sample_weight is zero, so there is no row to fit on.")
         x, y, weights = x[kept], y[kept], weights[kept]
-    coding = None if frame is None else FrameCoding.fit(x := x[:])
+    coding = None if frame is None else FrameCoding.fit(x := x[:], _keeps_rows(estimator))
     classes = None
     if is_classifier(estimator):
         check_classification_targets(y)
@@ -49,9 +50,13 @@ def new_rows(estimator: Any, X: Any, coding: FrameCoding | None) -> Any:
     """Rows to predict for, as floats: an array, or a sparse matrix that is made dense block by block."""
     if coding is None:
         return validate_data(estimator, X, reset=False, **_checks(estimator))
-    frame = _as_frame(X)
+    frame = as_frame(X)
     validate_data(estimator, X if frame is None else frame, reset=False, skip_check_array=True)
     return coding(pd.DataFrame(check_array(X, dtype=object, ensure_all_finite=False)) if frame is None else frame)
+
+
+def _keeps_rows(estimator: Any) -> bool:
+    return bool(getattr(estimator, "keep_rows", False))
 
 
 def _checks(estimator: Any) -> dict[str, Any]:
@@ -59,15 +64,9 @@ def _checks(estimator: Any) -> dict[str, Any]:
     return {"dtype": FLOATS, "accept_sparse": "csr", "ensure_all_finite": finite}
 
 
-def _as_frame(X: Any) -> pd.DataFrame | None:
-    if isinstance(X, pd.DataFrame):
-        return X
-    return pd.DataFrame.from_arrow(X) if hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns") else None
-
-
 def _mixed_frame(estimator: Any, X: Any) -> pd.DataFrame | None:
     """`X`, if it is a frame that holds more than numbers and the estimator takes such."""
-    frame = _as_frame(X) if get_tags(estimator).input_tags.allow_nan else None
+    frame = as_frame(X) if get_tags(estimator).input_tags.allow_nan else None
     return None if frame is None or all(dtype.kind in "biuf" for dtype in frame.dtypes) else frame
 
 
@@ -79,6 +78,8 @@ def _dask_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Rows
     validate_data(estimator, pd.DataFrame(columns=X.columns) if is_frame else X, y, skip_check_array=True)
     coding = None
     if is_frame:
-        X, coding = coded_array(X) if allow_nan else (X.astype(float).to_dask_array(lengths=True), None)
+        X, coding = (
+            coded_array(X, _keeps_rows(estimator)) if allow_nan else (X.astype(float).to_dask_array(lengths=True), None)
+        )
     rows, classes = from_dask(X, y, sample_weight, is_classifier(estimator), allow_nan)
     return replace(rows, coding=coding), classes

@@ -1,9 +1,18 @@
 """Each older format of the model file, turned into the current one. No other file knows a format's number."""
 
+import re
 from collections.abc import Callable, Iterator
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
+
+from ..columns.cells import Column
+from ..columns.kinds import DateColumn, LevelColumn, NumberColumn
+from ..columns.standard import Scaled, Standardiser
+from .state import encode
+from .stored import stored
 
 Document = dict[str, Any]
 Arrays = dict[str, np.ndarray]
@@ -41,6 +50,53 @@ def _calibrate_each_class(document: Document, arrays: Arrays) -> None:
             readout["sets"] = {"type": "ClassSets", "fields": {"classes": classes}}
 
 
+@stored
+@dataclass(frozen=True)
+class TextColumn(Column):
+    """Text before n-grams: a flag for each of its commonest words or, with `weights`, those at unit length."""
+
+    kind: ClassVar[str] = "text"
+    words: tuple[str, ...]
+    weights: tuple[float, ...] = ()
+
+    @property
+    def width(self) -> int:
+        return max(len(self.words), 1)
+
+    def encode(self, cells: pd.Series, out: np.ndarray) -> None:
+        place = {word: index for index, word in enumerate(self.words)}
+        out[:] = 0
+        for row, text in zip(np.flatnonzero(cells.notna()), cells.dropna(), strict=True):
+            found = re.findall(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_]{2,30}", str(text).casefold())
+            out[row, [place[word] for word in found if word in place]] = 1
+        if self.weights:
+            out *= self.weights
+            out /= np.linalg.norm(out, axis=1, keepdims=True).clip(1e-12)
+
+
+def _use_one_column_encoder(document: Document, arrays: Arrays) -> None:
+    """The pipeline had encoders of its own, and an estimator held its dates within their training range."""
+    for date in _of_type(document["network"], "DateColumn"):
+        first, last = date.pop("first"), date.pop("last")
+        date.update(cycles=1 + (last - first >= 7) + (last - first >= 360), low=first, high=last)
+    old, columns = document["preprocessor"], []
+    for entry in old["encoders"]:
+        column = {
+            "number": NumberColumn(),
+            "date": DateColumn(),
+            "category": LevelColumn(tuple(entry.get("levels", ()))),
+            "text": TextColumn(tuple(entry.get("words", ())), tuple(entry.get("weights", ()))),
+        }[entry["kind"]]
+        entry = {"fill": entry.get("centre", 0.0)} | entry | {"name": entry["column"], "column": column}
+        entry["cycles"] = tuple(entry.get("cycles", ()))
+        columns.append(Scaled(**{each.name: entry[each.name] for each in fields(Scaled) if each.name in entry}))
+    document["preprocessor"] = {
+        "standardiser": encode(Standardiser(tuple(columns)), arrays),
+        "first": old["first_column"],
+        "typed": bool(old.get("typed_columns")),
+    }
+
+
 def _of_type(node: Any, name: str) -> Iterator[Document]:
     """The fields of each stored object of a type, at any depth."""
     if isinstance(node, dict) and node.get("type") == name:
@@ -53,6 +109,7 @@ def _of_type(node: Any, name: str) -> Iterator[Document]:
 _STEPS: dict[int, list[Callable[[Document, Arrays], None]]] = {
     1: [_add_task_and_goal],
     2: [
+        _use_one_column_encoder,
         _calibrate_each_class,
     ],
 }

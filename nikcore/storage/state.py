@@ -30,7 +30,7 @@ def why_not_storable(network: Any) -> str | None:
         )
     for name, value in (network.get_params() | {"random_state": 0}).items():
         try:
-            _encode(value, {})
+            encode(value, {})
         except TypeError:
             return f"a model file holds only numbers, text, lists and dicts as parameters, and {name} is {value!r}"
     return None
@@ -41,8 +41,8 @@ def export_network(network: Any) -> tuple[dict[str, Any], Arrays]:
     if (kind := _kind(network)) is None:
         raise TypeError(f"The network cannot be stored: {why_not_storable(network)}.")
     arrays: Arrays = {}
-    params = _encode(network.get_params() | {"random_state": network.seed_}, arrays)
-    fitted = _encode({name: value for name, value in vars(network).items() if name.endswith("_")}, arrays)
+    params = encode(network.get_params() | {"random_state": network.seed_}, arrays)
+    fitted = encode({name: value for name, value in vars(network).items() if name.endswith("_")}, arrays)
     return {"method": kind[0], "task": kind[1], "params": params, "fitted": fitted}, arrays
 
 
@@ -50,8 +50,8 @@ def restore_network(header: dict[str, Any], arrays: Arrays) -> Any:
     """The network that `export_network` described. Raises ValueError if the parts do not make one."""
     try:
         module, name = _NETWORKS[header["method"], header.get("task", "classification")]
-        network = getattr(import_module(f"nikcore.{module}"), name)(**_decode(header["params"], arrays))
-        for name, value in _decode(header["fitted"], arrays).items():
+        network = getattr(import_module(f"nikcore.{module}"), name)(**decode(header["params"], arrays))
+        for name, value in decode(header["fitted"], arrays).items():
             if not name.endswith("_") or name.startswith("_"):
                 raise ValueError(f"{name} is not a fitted attribute")
             setattr(network, name, value)
@@ -67,7 +67,7 @@ def _kind(network: Any) -> tuple[str, str] | None:
     return next((kind for kind, place in _NETWORKS.items() if place == found), None)
 
 
-def _encode(value: Any, arrays: Arrays) -> Any:
+def encode(value: Any, arrays: Arrays) -> Any:
     if isinstance(value, Enum):
         return {"enum": type(value).__name__, "value": value.value}
     if isinstance(value, np.generic):
@@ -78,21 +78,21 @@ def _encode(value: Any, arrays: Arrays) -> Any:
         return value
     if isinstance(value, np.ndarray):
         if value.dtype.kind in "OU":
-            return {"objects" if value.dtype.kind == "O" else "texts": [_encode(item, arrays) for item in value]}
+            return {"objects" if value.dtype.kind == "O" else "texts": [encode(item, arrays) for item in value]}
         name = next((known for known, array in arrays.items() if array is value), f"array{len(arrays)}")
         arrays[name] = value
         return {"array": name}
     if isinstance(value, list | tuple):
-        return {type(value).__name__: [_encode(item, arrays) for item in value]}
+        return {type(value).__name__: [encode(item, arrays) for item in value]}
     if isinstance(value, dict):
-        return {"dict": [[_encode(key, arrays), _encode(item, arrays)] for key, item in value.items()]}
+        return {"dict": [[encode(key, arrays), encode(item, arrays)] for key, item in value.items()]}
     if is_dataclass(value) and STORED_TYPES.get(type(value).__name__) is type(value):
-        parts = {field.name: _encode(getattr(value, field.name), arrays) for field in fields(value) if field.init}
+        parts = {field.name: encode(getattr(value, field.name), arrays) for field in fields(value) if field.init}
         return {"type": type(value).__name__, "fields": parts}
     raise TypeError(f"A {type(value).__name__} cannot be stored.")
 
 
-def _decode(value: Any, arrays: Arrays) -> Any:
+def decode(value: Any, arrays: Arrays) -> Any:
     match value:
         case None | str() | int() | float():
             return value
@@ -103,15 +103,15 @@ def _decode(value: Any, arrays: Arrays) -> Any:
         case {"texts": items}:
             return np.array(items, dtype=str)
         case {"objects": items}:
-            return np.array([_decode(item, arrays) for item in items], dtype=object)
+            return np.array([decode(item, arrays) for item in items], dtype=object)
         case {"list": items}:
-            return [_decode(item, arrays) for item in items]
+            return [decode(item, arrays) for item in items]
         case {"tuple": items}:
-            return tuple(_decode(item, arrays) for item in items)
+            return tuple(decode(item, arrays) for item in items)
         case {"dict": pairs}:
-            return {_decode(key, arrays): _decode(item, arrays) for key, item in pairs}
+            return {decode(key, arrays): decode(item, arrays) for key, item in pairs}
         case {"enum": name, "value": member}:
             return STORED_TYPES[name](member)
         case {"type": name, "fields": parts}:
-            return STORED_TYPES[name](**{key: _decode(item, arrays) for key, item in parts.items()})
+            return STORED_TYPES[name](**{key: decode(item, arrays) for key, item in parts.items()})
     raise ValueError("a value has an unknown form")

@@ -1,9 +1,6 @@
 """The way in: frames, sparse matrices, row weights and numeric targets."""
 
-import json
-
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.metrics import log_loss, recall_score
@@ -11,13 +8,11 @@ from sklearn.metrics import log_loss, recall_score
 from nikcore import MeanEmbeddingNetwork, SpectralNetwork
 from nikcore.columns.coding import FrameCoding
 from nikcore.layerwise.inputs import new_rows, training_rows
-from nikcore.storage.state import _decode, _encode
+from tests.columns.test_coding import mixed
 from tests.memory import traced_memory
 
 from . import reference
 from .tables import blobs
-
-NAN = np.nan
 
 
 @pytest.fixture(params=[MeanEmbeddingNetwork, SpectralNetwork])
@@ -31,58 +26,9 @@ def taking_frames():
     return HistGradientBoostingRegressor()
 
 
-def mixed(rows=6):
-    frame = pd.DataFrame(
-        {
-            "number": [1.5, NAN, 3, 4, 5, 6],
-            "flag": pd.array([True, False, None, True, True, False]),
-            "town": ["b", "a", None, "b", "c", "a"],
-            "code": pd.Categorical([10, 2, 2, None, 10, 7]),
-            "size": pd.Categorical(list("SLMSLM"), categories=list("SML"), ordered=True),
-            "wait": pd.to_timedelta([12, 24, None, 0, 6, 48], unit="h"),
-            "day": pd.to_datetime(["1970-01-01 06:00", "1970-01-05 00:00", None, *["1970-01-11 00:00"] * 3]),
-            "note": [f"parcel number{n} came {word}" for n, word in enumerate(["late", "early"] * 3)],
-        }
-    )
-    return frame.iloc[np.arange(rows) % 6].reset_index(drop=True)
-
-
-def test_each_kind_of_column_becomes_the_right_floats():
-    coding = FrameCoding.fit(mixed())
-    expected = [
-        [1.5, 1, 1, 2, 0, 0.5, 0.25, 0.25, 3, 0, 1],
-        [NAN, 0, 0, 0, 2, 1.0, 4, 0, 0, 1, 0],
-        [3, NAN, NAN, 0, 1, NAN, NAN, NAN, NAN, 0, 1],
-        [4, 1, 1, NAN, 0, 0, 10, 0, 6, 1, 0],
-    ]
-    np.testing.assert_array_equal(coding(mixed())[:4], expected)
-    assert coding.levels.tolist() == [0, 0, 3, 3, 3, 0, 0, 0, 0, 0, 0]
-    assert coding.sources.tolist() == [0, 1, 2, 3, 4, 5, 6, 6, 6, 7, 7]
-
-
-def test_new_rows_may_come_in_other_types_and_a_stored_coding_reads_them():
-    arrays = {}
-    coding = _decode(json.loads(json.dumps(_encode(FrameCoding.fit(mixed()), arrays))), arrays)
-    new = pd.DataFrame([[None, True, "z", 10.0, "L", None, "1980-01-01", None]] * 2).astype({2: "category"})
-    np.testing.assert_array_equal(coding(new)[0], [NAN, 1, -1, 2, 2, NAN, 10, 0, 1, 0, 0])
-
-
-def test_thousands_of_levels_are_all_kept():
-    frame = pd.DataFrame({"code": np.arange(5000).astype(str), "written": np.linspace(0, 1, 5000).astype(str)})
-    coding = FrameCoding.fit(frame)
-    assert coding.levels.tolist() == [5000, 0]
-    np.testing.assert_allclose(coding(frame), frame.astype(float))
-
-
-@pytest.mark.parametrize(("column", "value"), [("number", np.inf), ("number", "many"), ("day", 5), ("day", "soon")])
-def test_a_cell_that_cannot_be_used_names_its_column(column, value):
-    with pytest.raises(ValueError, match=f"column '{column}' cannot be used"):
-        FrameCoding.fit(mixed())(mixed().assign(**{column: value}))
-
-
 def test_rows_of_a_frame_with_a_number_and_weights_in_memory_and_on_dask():
     dd = pytest.importorskip("dask.dataframe")
-    frame, y, w = mixed(60).drop(columns="note"), np.linspace(-1, 1, 60), np.arange(60) % 5
+    frame, y, w = mixed(60).assign(number=np.arange(60.0)), np.linspace(-1, 1, 60), np.arange(60) % 5
     spread = dd.from_pandas(frame.assign(y=y), npartitions=3)
     for x, target in [(frame, y), (spread.drop(columns="y"), spread["y"])]:
         estimator = taking_frames()

@@ -50,6 +50,10 @@ def test_also_in_a_new_process_with_no_server(model, model_file, nik_process, tm
     assert imported & {"pandas", "prefect", "mlflow"} == {"pandas"}
 
 
+def scaled_columns(document):
+    return document["preprocessor"]["standardiser"]["fields"]["columns"]["tuple"]
+
+
 def test_a_newer_file_says_to_upgrade(model_file, tmp_path):
     with pytest.raises(InputError, match=r"newer version.*Upgrade"):
         load_model(rewritten(model_file, tmp_path / "m", lambda document: document.update(version=99, network=None)))
@@ -75,8 +79,8 @@ def test_a_pickle_inside_is_refused_and_not_run(model_file, tmp_path):
     "change",
     [
         lambda document: document["classes"].pop(),
-        lambda document: document["preprocessor"]["encoders"].pop(),
-        lambda document: document["preprocessor"]["encoders"][0].update(scale="wide"),
+        lambda document: scaled_columns(document).pop(),
+        lambda document: scaled_columns(document)[0]["fields"].update(scale="wide"),
         lambda document: document["schema"]["features"][0].update(kind="date"),
         lambda document: document["network"].pop("fitted"),
         lambda document: document.update(version="one"),

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nikcore.columns.kinds import is_free_text
+from nikcore.columns.text import is_free_text
 from nikcore.dates import last_year_of
 
 from ...errors import InputError

@@ -1,84 +1,67 @@
-"""From typed columns to the float matrix that a method fits on. Fitted on training rows alone."""
+"""Which of a table's typed columns a method gets, and in which form. Fitted on training rows alone."""
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import TypeAdapter
 
-from .encoders import ENCODERS, Encoder, NumberEncoder
-from .summaries import Summary, summarize
-
-MOST_LEVELS = 100
-FEWEST_LEVELS = 8
-LEVEL_BUDGET = 2000
-"""Levels shared out among the categorical columns, when there are too many for each to have MOST_LEVELS."""
+from nikcore.columns.kinds import LevelColumn
+from nikcore.columns.standard import Scaled, Standardiser
+from nikcore.columns.summaries import Summary, summarize
+from nikcore.storage.state import Arrays, decode, encode
 
 
 @dataclass(frozen=True)
 class Preprocessor:
-    """Numbers standardised, categories one-hot and left 0/1, empty cells imputed. See `encoders`.
+    """Gives the standardised matrix or, if `typed`, the columns as they are, which it then only describes."""
 
-    For a method that takes frames, the typed columns are handed on as they are, and the encoders only describe them.
-    """
-
-    encoders: tuple[Encoder, ...]
+    standardiser: Standardiser
     first_column: str
-    typed_columns: tuple[str, ...] = ()
+    typed: bool = False
 
     @classmethod
-    def fit(cls, features: pd.DataFrame, typed: bool = False) -> Preprocessor:
-        return cls.from_summary(summarize(features), typed)
+    def fit(cls, features: pd.DataFrame, typed: bool = False, keep_rows: bool = False) -> Preprocessor:
+        return cls.from_summary(summarize(features), typed, keep_rows)
 
     @classmethod
-    def from_summary(cls, summary: Summary, typed: bool = False) -> Preprocessor:
-        sizes = np.array([len(column.counts) for column in summary.values()])
-        caps = range(MOST_LEVELS, FEWEST_LEVELS, -1)
-        most = next((cap for cap in caps if np.minimum(sizes, cap).sum() <= LEVEL_BUDGET), FEWEST_LEVELS)
-        fitted = (ENCODERS[column.kind].fit(name, column, most) for name, column in summary.items())
-        encoders, first = tuple(encoder for encoder in fitted if encoder), next(iter(summary))
-        # A column that is empty or constant has no effect, and new tables need not have it.
-        varying = tuple(encoder.column for encoder in encoders if not _is_constant(encoder))
-        return cls(encoders, first, (varying or (first,)) if typed else ())
+    def from_summary(cls, summary: Summary, typed: bool = False, keep_rows: bool = False) -> Preprocessor:
+        return cls(Standardiser.from_summary(summary, keep_rows, describe=typed), str(summary[0].name), typed)
 
-    @property
-    def typed(self) -> bool:
-        return bool(self.typed_columns)
+    @cached_property
+    def columns(self) -> dict[str, Scaled]:
+        return {each.name: each for each in self.standardiser.columns}
 
-    @property
+    @cached_property
+    def needed(self) -> list[str]:
+        """A column that was empty or constant has no effect, and new tables need not have it."""
+        return [name for name, each in self.columns.items() if not each.is_constant]
+
+    @cached_property
+    def levels(self) -> dict[str, tuple[str, ...]]:
+        return {name: each.column.levels for name, each in self.columns.items() if isinstance(each.column, LevelColumn)}
+
+    @cached_property
     def source_columns(self) -> list[str]:
         """The user's column name for each output column."""
-        if self.typed:
-            return list(self.typed_columns)
-        # Where nothing varies, one column of zeros lets a method still fit, and predict the commonest class.
-        return [encoder.column for encoder in self.encoders for _ in range(encoder.width)] or [self.first_column]
+        names = self.needed if self.typed else [name for name, each in self.columns.items() for _ in range(each.width)]
+        # Where nothing varies, one column lets a method still fit, and predict the commonest class.
+        return names or [self.first_column]
 
     def transform(self, features: pd.DataFrame) -> Any:
         """A float matrix or, if `typed`, a frame."""
-        if self.typed:
-            return features[self.source_columns]
-        matrix = np.zeros((len(features), len(self.source_columns)))
-        start = 0
-        for encoder in self.encoders:
-            if not _is_constant(encoder):
-                encoder.encode(features[encoder.column], matrix[:, start : start + encoder.width])
-            start += encoder.width
-        return matrix
+        names = self.source_columns if self.typed else list(self.columns)
+        if features.columns.tolist() != names:
+            features = features[names] if self.typed else features[self.needed].reindex(columns=names)
+        return features if self.typed else self.standardiser(features) if names else np.zeros((len(features), 1))
 
-    def to_json(self) -> dict[str, Any]:
-        encoders = [{"kind": encoder.kind, **asdict(encoder)} for encoder in self.encoders]
-        return {"encoders": encoders, "first_column": self.first_column, "typed_columns": list(self.typed_columns)}
+    def to_json(self, arrays: Arrays) -> dict[str, Any]:
+        """Its arrays are added to `arrays`."""
+        return {"standardiser": encode(self.standardiser, arrays), "first": self.first_column, "typed": self.typed}
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> Preprocessor:
-        adapters = {kind: TypeAdapter(encoder) for kind, encoder in ENCODERS.items()}
-        encoders = tuple(adapters[entry["kind"]].validate_python(entry) for entry in stored["encoders"])
-        typed_columns = TypeAdapter(tuple[str, ...]).validate_python(stored.get("typed_columns", ()))
-        return cls(encoders, stored["first_column"], typed_columns)
-
-
-def _is_constant(encoder: Encoder) -> bool:
-    return isinstance(encoder, NumberEncoder) and encoder.is_constant
+    def from_json(cls, stored: dict[str, Any], arrays: Arrays) -> Preprocessor:
+        return cls(decode(stored["standardiser"], arrays), stored["first"], bool(stored["typed"]))

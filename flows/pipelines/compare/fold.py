@@ -47,7 +47,9 @@ class _Work:
     def standardize(self, title: str, fold: Fold) -> Standardized:
         cell = self.job.cell
         is_training = np.isin(np.arange(len(cell.dataset.y)), fold.train)
-        return standardize(title, RowsInMemory(cell.dataset), lambda part: is_training, cell.variant.takes_frames)
+        rows = RowsInMemory(cell.dataset)
+        # A fold stores no model, so nothing need be hidden.
+        return standardize(title, rows, lambda part: is_training, cell.variant.takes_frames, keep_rows=True)
 
     def fit(self, title: str, variant: Variant, params: dict[str, Any], train: Standardized, widths: Any) -> Fitted:
         cell = self.job.cell
