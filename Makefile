@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED_FROM := pyproject.toml constraints.txt nikcore/_sweeps.c
 IN_PARALLEL := --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-browser test-lowest lint install
+.PHONY: demo test test-browser test-encoders test-lowest lint install
 
 demo: .venv/.installed
 	$(BIN)/nik compare wine
@@ -15,6 +15,11 @@ test: .venv/.installed-dev
 # Needs chromium on the PATH.
 test-browser: .venv/.installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest tests/browser
+
+# Installs PyTorch, and downloads three models from the Hugging Face hub (700 MB).
+test-encoders: .venv/.installed-dev
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[encoders]'
+	$(BIN)/pytest tests/pretrained
 
 # In an environment of its own, with the lowest versions that pyproject.toml allows. PYTHON chooses the interpreter.
 test-lowest:

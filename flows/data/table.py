@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -61,6 +62,8 @@ class Known:
     values: frozenset[str] = frozenset()
     had_header: bool = True
     reading: int = READING
+    picture: str | None = None
+    """The model's column of pictures, for which a folder of them can stand."""
 
 
 @dataclass
@@ -81,6 +84,8 @@ class Table:
     """What `row_numbers` count, for messages."""
     files: list[FileStart] = field(default_factory=list)
     """If it is made of several. This too grows while `blocks` is read."""
+    folder: Path = Path()
+    """Where the paths in its cells start."""
 
     def at(self, *rows: int) -> str:
         """Where these row numbers are: "line 3, 5", or "line 3 of a.csv, line 5 of b.csv"."""

@@ -74,9 +74,8 @@ class Assessment:
 
     @property
     def unknown_labels(self) -> int:
-        return (
-            len(self.answers.truth) - len(with_known_labels(self.model.goal, self.answers).truth) if self.answers else 0
-        )
+        classes = self.model.target.classes
+        return int(np.sum(self.answers.truth == len(classes))) if self.answers and classes else 0
 
     @property
     def drift_unchecked(self) -> str | None:
@@ -115,11 +114,8 @@ def assess(model: Model, data: str, options: ReadOptions) -> Assessment:
         is_number = model.target.is_number
         labels = truth[known] if is_number else truth[known].astype(np.int32)
         answers = Predictions(labels, model.decide(scores[known]), None if is_number else scores[known])
-        measured, (priced, _) = (
-            _scores(model, answers),
-            judged_by(default_metric(model.target.task), model.goal, answers),
-        )
-        segments = worst_segments(priced, typed[known], answers, blocks.spelled)
+        priced, _ = judged_by(default_metric(model.target.task), model.goal, answers)
+        measured, segments = _scores(model, answers), worst_segments(priced, typed[known], answers, blocks.spelled)
     if len(typed) < blocks.rows:
         notes.append(f"Drift is checked on all rows, and all else on a random {counted(len(typed), 'row')}.")
     columns = _columns(model, typed, blocks.spelled) if len(model.features) <= MOST_COLUMNS else []

@@ -83,7 +83,7 @@ def test_labels_that_the_model_does_not_know_count_as_wrong(report, settings, un
     model, new = fitted(customers(100), "ws", **settings), customers(100, 1)
     new.loc[: unknown - 1, "status"] = "paused"
     found, page = report(model, new)
-    wrong = model.predict(new) != new["status"]
+    wrong = model.predict(new.drop(columns="status")) != new["status"]
     assert (found["metrics"]["accuracy"], found["unknown_labels"]) == (pytest.approx(1 - wrong.mean()), unknown)
     assert found["baseline"]["accuracy"] <= 1 - unknown / 100
     if "cost" in settings:

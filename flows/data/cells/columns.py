@@ -23,6 +23,7 @@ from .inference import unit_fits
 from .levels import TRUTH, level_of, loose_key
 from .lists import read_lists
 from .numbers import HOURS, LARGEST_NUMBER, empty_amounts, in_hours, read_numbers
+from .pictures import read_picture_cells
 
 _EXPECTED = {"number": "a finite number", "date": "a date", "boolean": "true or false"}
 
@@ -109,6 +110,8 @@ class ColumnReader:
             code = {level: place for place, level in enumerate(sorted(set(levels) - {None}, key=str))}
             codes = np.array([code.get(level, -1) for level in levels], dtype=np.int32)[which]
             return pd.Categorical.from_codes(codes, pd.Index(list(code), dtype="str"), validate=False)
+        if column.kind == "picture":
+            return read_picture_cells(column.name, cells, block.row_numbers, self._table)
         if column.kind == "text":
             texts, which = distinct(cells)
             return pd.array([None if key(text) in MISSING else tidy(text) for text in texts], dtype="str").take(which)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ..pictures.picture import Picture
+from ..picture import Picture
 from ..text import printable
 from . import cache
 from .pins import PIXELS, Files, Pin, pinned_files

@@ -18,18 +18,19 @@ from transformers import AutoImageProcessor, AutoModel
 from transformers.utils import logging
 
 from ...errors import InputError
-from ..pictures.picture import Picture
+from ..picture import Picture
 from ..text import printable, quoted
 from .pins import Files, Pin
 
 Encode = Callable[[Sequence[Any]], np.ndarray]
 _SAFELY: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
-# A configuration can name an attention kernel on the hub, which is code.
+# A configuration can name kernels on the hub, for attention or quantised weights, and those are code.
 _WEIGHTS: dict[str, Any] = {"use_safetensors": True, "dtype": torch.float32, "attn_implementation": None}
 
 
 def load_encoder(pin: Pin, files: Files) -> Encode:
     """The libraries see a folder of links to the pinned files, so they can fall back on no other."""
+    os.environ.setdefault("USE_HUB_KERNELS", "NO")
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     with TemporaryDirectory(prefix="nik-encoder-") as folder:

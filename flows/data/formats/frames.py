@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 
 from ...errors import InputError
 from ..options import ReadOptions
+from ..picture import is_picture_content
 from ..schema import MONTH_HOURS, READING
 from ..table import BLOCK_CELLS, Block, Table, column_names
 from .source import check_width
@@ -99,6 +101,8 @@ def plain_column(column: pa.Array, reading: int = READING) -> pa.Array:
             cell and MONTH_HOURS * cell.months + 24 * cell.days + cell.nanoseconds / 3.6e12 for cell in column.tolist()
         ]
         return pa.array(hours, pa.float64())
+    if _holds_pictures(column):
+        return pa.array([base64.b64encode(cell or b"") for cell in column.to_pylist()], pa.large_string())
     try:
         if pa.types.is_nested(kind):
             raise pa.ArrowNotImplementedError
@@ -106,3 +110,8 @@ def plain_column(column: pa.Array, reading: int = READING) -> pa.Array:
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         text = pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], pa.large_string())
     return pc.utf8_trim_whitespace(text).fill_null("")
+
+
+def _holds_pictures(column: pa.Array) -> bool:
+    is_bytes = pa.types.is_binary(column.type) or pa.types.is_large_binary(column.type)
+    return is_bytes and any(is_picture_content(cell.as_py()) for cell in column.drop_null()[:20])

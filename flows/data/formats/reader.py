@@ -23,6 +23,7 @@ from .delimited import read_delimited
 from .encoding import detect_encoding, text_lines
 from .frames import as_pandas, read_frame
 from .parquet import file_layout, folder_layout, parquet_files
+from .pictures import read_pictures
 from .several import is_pattern, matching_files, read_several, table_files
 from .source import Source, identify, within_limits
 
@@ -43,8 +44,11 @@ def open_table(data: Any, options: ReadOptions, known: Known | None = None) -> T
             table = _open_path(file, options, known or Known(), limited=known is None)
         except OSError as error:
             raise InputError(f"Cannot read {printable(str(file))}: {error.strerror or error}.") from error
+        table = replace(table, folder=file if file.is_dir() else file.parent)
         return replace(table, blocks=_unless_changed(file, before, table.blocks)) if before else table
 
+    if pictures := read_pictures(path, name, known):
+        return pictures
     if is_pattern(path):
         if not (files := matching_files(path)):
             raise NoRowsError(f"No file matches {name}. Check the pattern, and the folder that it starts from.")

@@ -45,9 +45,13 @@ def matching_files(pattern: str | Path) -> list[Path]:
     return in_name_order([file for file in files if file.suffix != ".parquet"] + live_files(parquet))
 
 
+def is_table_name(name: str) -> bool:
+    return bool(_TABLE_FILE.fullmatch(name))
+
+
 def table_files(folder: Path) -> list[Path]:
     """Those that are not Parquet."""
-    return in_name_order([path for path in files_under(folder) if _TABLE_FILE.fullmatch(path.name)])
+    return in_name_order([path for path in files_under(folder) if is_table_name(path.name)])
 
 
 def partition_values(relative: Path) -> dict[str, str]:
@@ -96,7 +100,7 @@ def read_several(
     first_file, first = found
     shown = first.format | {"files": str(len(paths))}
     rows = blocks() if known else within_limits(name, sum(path.stat().st_size for path in paths), blocks(), options)
-    return replace(first, name=name, blocks=rows, notes=notes, format=shown, files=starts)
+    return replace(first, name=name, blocks=rows, notes=notes, format=shown, files=starts, folder=root)
 
 
 def _with_columns(table: Table, values: dict[str, str]) -> Table:

@@ -11,7 +11,7 @@ import lzma
 import os
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -127,8 +127,12 @@ def open_member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Iterator[IO
             yield io.BufferedReader(_SmallReads(stream)) if entry.compress_type == zipfile.ZIP_LZMA else stream
 
 
-def files_under(folder: Path) -> list[Path]:
-    """Also those behind links, each folder once. Names that start with a dot or an underscore are bookkeeping."""
+def _is_bookkeeping(path: Path) -> bool:
+    return any(part.startswith((".", "_")) for part in path.parts)
+
+
+def files_under(folder: Path, is_hidden: Callable[[Path], bool] = _is_bookkeeping) -> list[Path]:
+    """Also those behind links, each folder once."""
 
     def refuse(error: OSError) -> None:
         raise InputError(f"Cannot read {printable(str(error.filename))}: {error.strerror}.")
@@ -139,22 +143,18 @@ def files_under(folder: Path) -> list[Path]:
         for name in sorted(folders):
             path = Path(parent, name)
             real = path.resolve()
-            is_an_alias = path.is_symlink() and real.is_relative_to(root) and not _is_hidden(real.relative_to(root))
-            if _is_hidden(Path(name)) or is_an_alias or real in seen or real in root.parents:
+            is_an_alias = path.is_symlink() and real.is_relative_to(root) and not is_hidden(real.relative_to(root))
+            if is_hidden(Path(name)) or is_an_alias or real in seen or real in root.parents:
                 folders.remove(name)
             else:
                 seen.add(real)
-        for path in (Path(parent, name) for name in files if not _is_hidden(Path(name))):
+        for path in (Path(parent, name) for name in files if not is_hidden(Path(name))):
             if not path.exists():
                 raise InputError(
                     f"{printable(str(path))} is a link to nothing, so rows may be missing. Mend or remove it."
                 )
             found += [path] if path.is_file() else []
     return found
-
-
-def _is_hidden(path: Path) -> bool:
-    return any(part.startswith((".", "_")) for part in path.parts)
 
 
 def identify(path: Path) -> tuple[Source, str]:

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from ...errors import InputError
+from ..errors import InputError
 
 MOST_PIXELS = 80_000_000
 MOST_BYTES = 256 * 2**20
@@ -63,8 +63,22 @@ class Picture:
         return self.decoded(4 * side).resize((side, side), Image.Resampling.BICUBIC, reducing_gap=4)
 
 
+def blank_picture() -> Picture:
+    Image.new("RGB", (8, 8), "grey").save(content := io.BytesIO(), "PNG")
+    return Picture.of(content.getvalue(), "a blank picture")
+
+
 def is_picture_name(name: str) -> bool:
     return name.lower().endswith(SUFFIXES)
+
+
+def is_picture_content(content: bytes) -> bool:
+    try:
+        with _naming(""), warnings.catch_warnings(action="ignore"):
+            _open(content)
+    except InputError:
+        return False
+    return True
 
 
 def _content(source: Path | bytes, name: str) -> bytes:

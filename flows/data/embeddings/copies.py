@@ -1,0 +1,43 @@
+"""Which pictures are copies of one another, also after they were shrunk or saved again."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from ..picture import Picture
+from .embed import embed
+from .pins import PIXELS
+
+LEAST_CORRELATION = 0.995
+MOST_DIFFERENCE = 8 / 255
+"""Between two thumbnails: the correlation of their greys, and the root mean square of their colours' difference."""
+MOST_COPIES = 10
+"""More files that look alike come from a fixed camera, and what little differs is what there is to learn."""
+_DIRECTIONS = 16
+_NEIGHBOURS = 8
+
+
+def originals(pictures: Sequence[Picture]) -> np.ndarray:
+    """A number for each of these distinct pictures, which its copies share. Raises InputError at a damaged one."""
+    colours = embed(PIXELS, pictures)
+    greys = colours.reshape(len(colours), -1, 3).mean(axis=2)
+    greys -= greys.mean(axis=1, keepdims=True)
+    greys /= np.maximum(np.linalg.norm(greys, axis=1, keepdims=True), 1e-6)
+    # No distance grows under a projection, and in few dimensions a tree finds the near pairs without trying all.
+    points = greys @ np.linalg.eigh(greys.T @ greys)[1][:, -_DIRECTIONS:]
+    reach = np.sqrt(2 * (1 - LEAST_CORRELATION))
+    nearest = KDTree(points).query(points, _NEIGHBOURS, distance_upper_bound=reach)[1]
+    pairs = []
+    for neighbour in nearest.T:
+        one = np.flatnonzero(neighbour < len(points))
+        other = neighbour[one]
+        is_copy = np.einsum("ij,ij->i", greys[one], greys[other]) > LEAST_CORRELATION
+        is_copy &= np.square(colours[one] - colours[other]).mean(axis=1) < MOST_DIFFERENCE**2
+        is_copy |= (colours[one] == colours[other]).all(axis=1)  # plain colours have no correlation
+        pairs.append(np.array([one, other])[:, is_copy])
+    ends = np.hstack(pairs)
+    count, alike = connected_components(coo_array((np.ones(ends.shape[1]), ends), (len(points),) * 2))
+    return np.where(np.bincount(alike)[alike] <= MOST_COPIES, alike, count + np.arange(len(alike)))

@@ -1,1 +1,0 @@
-"""Pictures: in folders, named by the cells of a table, or sent as bytes."""
