@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,8 @@ from nikcore.columns.standard import Scaled, Standardiser
 from nikcore.columns.summaries import Summary, summarize
 from nikcore.storage.state import Arrays, decode, encode
 
+from ..embeddings.frames import Pins, embedding_name, with_embeddings
+
 
 @dataclass(frozen=True)
 class Preprocessor:
@@ -22,14 +24,21 @@ class Preprocessor:
     standardiser: Standardiser
     first_column: str
     typed: bool = False
+    encoders: Pins = field(default_factory=dict)
+    """The pretrained encoder of each column that has one. Its embedding is one more column to the standardiser."""
 
     @classmethod
-    def fit(cls, features: pd.DataFrame, typed: bool = False, keep_rows: bool = False) -> Preprocessor:
-        return cls.from_summary(summarize(features), typed, keep_rows)
+    def fit(
+        cls, features: pd.DataFrame, typed: bool = False, keep_rows: bool = False, encoders: Pins | None = None
+    ) -> Preprocessor:
+        return cls.from_summary(summarize(with_embeddings(features, encoders or {})), typed, keep_rows, encoders)
 
     @classmethod
-    def from_summary(cls, summary: Summary, typed: bool = False, keep_rows: bool = False) -> Preprocessor:
-        return cls(Standardiser.from_summary(summary, keep_rows, describe=typed), str(summary[0].name), typed)
+    def from_summary(
+        cls, summary: Summary, typed: bool = False, keep_rows: bool = False, encoders: Pins | None = None
+    ) -> Preprocessor:
+        standardiser = Standardiser.from_summary(summary, keep_rows, describe=typed)
+        return cls(standardiser, str(summary[0].name), typed, encoders or {})
 
     @cached_property
     def columns(self) -> dict[str, Scaled]:
@@ -38,7 +47,7 @@ class Preprocessor:
     @cached_property
     def needed(self) -> list[str]:
         """A column that was empty or constant has no effect, and new tables need not have it."""
-        return [name for name, each in self.columns.items() if not each.is_constant]
+        return list(dict.fromkeys(self._sources.get(name, name) for name in self._varying))
 
     @cached_property
     def levels(self) -> dict[str, tuple[str, ...]]:
@@ -47,15 +56,24 @@ class Preprocessor:
     @cached_property
     def source_columns(self) -> list[str]:
         """The user's column name for each output column."""
-        names = self.needed if self.typed else [name for name, each in self.columns.items() for _ in range(each.width)]
+        names = self._varying if self.typed else [name for name, c in self.columns.items() for _ in range(c.width)]
         # Where nothing varies, one column lets a method still fit, and predict the commonest class.
-        return names or [self.first_column]
+        return [self._sources.get(name, name) for name in names or [self.first_column]]
+
+    @cached_property
+    def width(self) -> int:
+        """The numbers in a row of what `transform` gives."""
+        embedded = sum(each.width - 1 for name, each in self.columns.items() if self.typed and name in self._sources)
+        return len(self.source_columns) + embedded
 
     def transform(self, features: pd.DataFrame) -> Any:
         """A float matrix or, if `typed`, a frame."""
-        names = self.source_columns if self.typed else list(self.columns)
+        names = (self._varying or [self.first_column]) if self.typed else list(self.columns)
+        if self.encoders:
+            used = {name: pin for name, pin in self.encoders.items() if embedding_name(name) in names}
+            features = with_embeddings(features, used)
         if features.columns.tolist() != names:
-            features = features[names] if self.typed else features[self.needed].reindex(columns=names)
+            features = features[names] if self.typed else features[self._varying].reindex(columns=names)
         return features if self.typed else self.standardiser(features) if names else np.zeros((len(features), 1))
 
     def to_json(self, arrays: Arrays) -> dict[str, Any]:
@@ -63,5 +81,14 @@ class Preprocessor:
         return {"standardiser": encode(self.standardiser, arrays), "first": self.first_column, "typed": self.typed}
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any], arrays: Arrays) -> Preprocessor:
-        return cls(decode(stored["standardiser"], arrays), stored["first"], bool(stored["typed"]))
+    def from_json(cls, stored: dict[str, Any], arrays: Arrays, encoders: Pins | None = None) -> Preprocessor:
+        """A model file keeps the encoders in its schema."""
+        return cls(decode(stored["standardiser"], arrays), stored["first"], bool(stored["typed"]), encoders or {})
+
+    @cached_property
+    def _varying(self) -> list[str]:
+        return [name for name, each in self.columns.items() if not each.is_constant]
+
+    @cached_property
+    def _sources(self) -> dict[str, str]:
+        return {embedding_name(name): name for name in self.encoders}
