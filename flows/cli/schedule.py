@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from uuid import UUID
 
 from ..errors import InputError
+from ..system.urls import without_credentials
 from .running import WorkspaceFlag
 from .terminal import note, printable
 
@@ -51,10 +52,13 @@ def schedule(
             with suppress(KeyboardInterrupt):
                 _serve(session, path, entries)
             return
-        from ..pipelines.schedules.deployments import deploy
+        from ..pipelines.schedules.deployments import deploy, places
 
         _print_links(session, entries, deploy(session, path, entries, pool))
         note(f"Deployed to the work pool {pool!r}. Its workers need nik, and the same files at the same paths.")
+        for name, address in places(session.workspace).items():
+            if address != without_credentials(address):
+                note(f"{name} holds a password, so the deployments leave it out. Set it on the workers.")
 
 
 def _serve(session: Session, path: Path, entries: list[Entry]) -> None:

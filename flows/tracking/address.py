@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from sqlalchemy import URL
+from sqlalchemy import URL, make_url
 
 from ..system.urls import without_credentials
 from ..workspace import Workspace
@@ -42,6 +42,23 @@ def tracking_uri(workspace: Workspace) -> str:
         if any(Path(spelling).resolve() == workspace.mlflow_db.resolve() for spelling in spellings):
             uri = None
     return uri or local_uri(workspace)
+
+
+def own_stores() -> dict[str, str]:
+    """The tracking store and the registry that the user has named, by variable, as they are reached from any folder."""
+    variables = ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI")
+    return {name: _anchored(uri) for name in variables if (uri := os.environ.get(name))}
+
+
+def _anchored(uri: str) -> str:
+    if kind_of(uri) == "folder":
+        return Path(unquote(urlsplit(uri).path) if uri.startswith("file:") else uri).absolute().as_uri()
+    if not uri.startswith("sqlite") or (url := make_url(uri)).database in (None, "", ":memory:"):
+        return uri
+    database = str(url.database)
+    if database.startswith("file:"):  # an address inside the address, which SQLite itself reads
+        return url.set(database=_anchored(database)).render_as_string()
+    return url.set(database=str(Path(database).absolute())).render_as_string()
 
 
 def kind_of(uri: str) -> str:

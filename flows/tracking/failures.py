@@ -23,12 +23,33 @@ logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
 _CREDENTIALS = "MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN"
 _DATABRICKS_CREDENTIALS = "DATABRICKS_HOST and DATABRICKS_TOKEN, or your Databricks profile"
 _OR_LOCAL = "or unset MLFLOW_TRACKING_URI to track in the workspace"
+_DRIVERS = {
+    "psycopg": "psycopg[binary]",
+    "psycopg2": "psycopg2-binary",
+    "pg8000": "pg8000",
+    "MySQLdb": "mysqlclient",
+    "pymysql": "pymysql",
+    "mysql": "mysql-connector-python",
+    "pyodbc": "pyodbc",
+    "pymssql": "pymssql",
+    "boto3": "boto3",
+    "botocore": "boto3",
+    "azure": "mlflow[azure]",
+    "google": "google-cloud-storage",
+}
+"""By module, the packages that MLflow leaves to the user, for databases and for stores of artifacts."""
 
 
 @contextmanager
 def explained(uri: str, workspace: Workspace) -> Iterator[None]:
     try:
         yield
+    except ModuleNotFoundError as error:
+        if (package := _DRIVERS.get(str(error.name).partition(".")[0])) is None:
+            raise
+        raise WorkError(
+            f"MLflow needs {error.name} for this address, and it is not installed. Run: pip install '{package}'"
+        ) from error
     except STORE_ERRORS as error:
         causes = list(_causes(error))
         reason = re.sub(r"^\[Errno \d+\] ", "", str(causes[-1]).strip().partition("\n")[0]).rstrip(".")[:300]
@@ -60,6 +81,8 @@ def _remedy(kind: str, causes: list[BaseException], reason: str) -> str:
         return "Ask its owner to add this host name to its --allowed-hosts"
     if status == 403:
         return f"It denies permission: ask its owner for the right to write there, and check {credentials}"
+    if "'postgres://" in reason:
+        return "Write postgresql:// in place of postgres://"
     if "out-of-date database schema" in reason:
         return "Back that database up, and run `mlflow db upgrade` on it"
     if kind == "server" and any(isinstance(error, RestException) for error in causes):  # MLflow drops their status

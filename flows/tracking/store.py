@@ -1,6 +1,7 @@
 """Where MLflow keeps its data: the user's tracking server, or a SQLite database in the workspace."""
 
 import os
+import re
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -9,8 +10,11 @@ from typing import Any, TypeVar
 
 from mlflow import MlflowClient
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.utils.credentials import get_default_host_creds
 from mlflow.utils.databricks_utils import get_databricks_host_creds
+from mlflow.utils.rest_utils import http_request
 
+from ..errors import WorkError
 from ..system.signals import uninterrupted
 from ..system.urls import without_credentials
 from ..workspace import Workspace
@@ -19,6 +23,9 @@ from .database import prepare_database
 from .failures import explained
 
 Result = TypeVar("Result")
+
+OLDEST_SERVER = (3, 16)
+"""Version 2 has no logged models, and before 3.16 a tag holds 5,000 characters, which is less than a saved view."""
 
 _first_files: dict[str, int] = {}
 
@@ -46,6 +53,20 @@ class Store:
     def artifact_root(self) -> Path:
         """Where new experiments keep their artifacts, unless the store is served."""
         return artifact_root(self.workspace)
+
+    def check_version(self) -> None:
+        """Refuse a server that is too old to record in, before any work. One that does not tell is tried."""
+        for uri in {self.uri, os.environ.get("MLFLOW_REGISTRY_URI", "")}:
+            if uri.startswith(("http://", "https://")):
+                with explained(uri, self.workspace):
+                    answer = http_request(get_default_host_creds(uri), "/version", "GET", raise_on_status=False)
+                found = re.match(r"(\d+)\.(\d+)\S*", answer.text) if answer.ok else None
+                if found and (int(found[1]), int(found[2])) < OLDEST_SERVER:
+                    raise WorkError(
+                        f"The server at {without_credentials(uri)} runs MLflow {found[0][:20]}, and nik needs MLflow "
+                        f"{OLDEST_SERVER[0]}.{OLDEST_SERVER[1]} or later. Upgrade it, or unset MLFLOW_TRACKING_URI and "
+                        "MLFLOW_REGISTRY_URI to track in the workspace."
+                    )
 
     def call(self, function: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
         """Make a call to MLflow, and explain its failure. MLflow itself waits for a locked database or a server."""

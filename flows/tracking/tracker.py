@@ -49,6 +49,7 @@ class Tracker:
     ) -> None:
         self.workspace = workspace
         self.store = open_store(workspace)
+        self.store.check_version()
         self.client = self.store.client
         self._tags = dict(tags or {})
         self._on_open = on_open or (lambda run_id: None)

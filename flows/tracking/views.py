@@ -5,10 +5,15 @@ keeps it as a tag of the experiment, in the form written here, and the browser t
 """
 
 import json
+import math
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
+from mlflow.entities import ViewType
+
+from ..errors import WorkError
 from ..reports.summary import Summary
 from ..reports.verdicts import headline
 from ..reports.wording import capital, one_line
@@ -17,6 +22,8 @@ from .tracker import COLOUR, Tracker, runs_url
 VIEW_TAG = "mlflow.sharedViewState."
 MOST_LISTED_RUNS = 400
 """More ids would not fit in a tag."""
+MOST_VIEWS = 30
+"""MLflow's UI saves no view in an experiment that has 40, so nik leaves room for the user's."""
 
 
 def view_url(ui_url: str, experiment_id: str, summary_run: str) -> str:
@@ -48,7 +55,21 @@ def save_view(tracker: Tracker, experiment_id: str, summary_run: str, summary: S
     }
     name = f"{time.strftime('%Y-%m-%d %H:%M')} {one_line(', '.join(summary.methods), 24)}".strip()
     view = json.dumps({"name": name, "createdAt": round(1000 * time.time()), "state": json.dumps(state)})
+    _make_room(tracker, experiment_id)
     tracker.store.call(tracker.client.set_experiment_tag, experiment_id, VIEW_TAG + summary_run, view)
+
+
+def _make_room(tracker: Tracker, experiment_id: str) -> None:
+    """Drop nik's oldest views, which are those that bear the id of a summary run. The user's own stay."""
+    tags = tracker.store.call(tracker.client.get_experiment, experiment_id).tags
+    views = [key for key in tags if key.startswith(VIEW_TAG)]
+    if (excess := len(views) + 1 - MOST_VIEWS) <= 0:
+        return
+    summaries = tracker.store.search(tracker.client.search_runs, [experiment_id], "tags.level = 'summary'", ViewType.ALL)
+    saved = {VIEW_TAG + run.info.run_id: run.info.end_time or math.inf for run in summaries}
+    for key in sorted(saved.keys() & views, key=saved.__getitem__)[:excess]:
+        with suppress(WorkError):  # another command may have been first
+            tracker.store.call(tracker.client.delete_experiment_tag, experiment_id, key)
 
 
 def _rank_key(part: Summary) -> str | None:

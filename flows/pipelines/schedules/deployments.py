@@ -18,12 +18,14 @@ from prefect.deployments.runner import DeploymentApplyError, RunnerDeployment
 from prefect.schedules import Cron, Interval
 from prefect.types.entrypoint import EntrypointType
 
+from ...data.catalog.named import data_folder
 from ...data.text import names
 from ...errors import InputError, WorkError
 from ...runtime.checkpoints import digest_of
 from ...runtime.history import all_pages
 from ...runtime.session import Session
 from ...system.urls import without_credentials
+from ...tracking.address import own_stores
 from ...workspace import Workspace
 from .. import scheduled
 from .entries import Entry
@@ -61,14 +63,17 @@ def deployment_of(entry: Entry, file: Path, **placement: Any) -> RunnerDeploymen
     return deployment
 
 
+def places(workspace: Workspace) -> dict[str, str]:
+    """Where runs and named sets are kept, by variable. A run starts in another folder, so every path is in full."""
+    data = {"NIK_DATA_DIR": str(data_folder().absolute())} if os.environ.get("NIK_DATA_DIR") else {}
+    return {"NIK_WORKSPACE": str(workspace.root), **data, **own_stores()}
+
+
 def deploy(session: Session, file: Path, entries: Sequence[Entry], pool: str) -> dict[str, UUID]:
     """Create or update each entry's deployment in that pool. Returns their ids, by name."""
     session.prepare()
-    # A worker starts each run in an empty folder, where ./mlruns would be lost with it.
-    environment = {"NIK_WORKSPACE": str(session.workspace.root)}
     # An address with a password stays out of the deployment, which the whole team can read.
-    if (tracking := os.environ.get("MLFLOW_TRACKING_URI")) and tracking == without_credentials(tracking):
-        environment["MLFLOW_TRACKING_URI"] = tracking
+    environment = {name: at for name, at in places(session.workspace).items() if at == without_credentials(at)}
     placement = {"work_pool_name": pool, "job_variables": {"env": environment}}
     try:
         with claimed(session.workspace, entries), get_client(sync_client=True) as client:

@@ -30,7 +30,7 @@ from ...errors import InputError, WorkError
 from ...runtime.history import all_pages
 from ...runtime.session import Session, exported
 from .. import scheduled
-from .deployments import claimed, deployment_of, pause_removed
+from .deployments import claimed, deployment_of, pause_removed, places
 from .entries import Entry
 
 POLL_SECONDS = 2.0
@@ -83,7 +83,7 @@ def serving(session: Session, file: Path, entries: Sequence[Entry]) -> Iterator[
         cleanup.enter_context(claimed(session.workspace, entries))
         session.prepare()
         client = cleanup.enter_context(get_client(sync_client=True))
-        inherited = {"NIK_WORKSPACE": str(session.workspace.root), scheduled.SCHEDULER_PID: str(os.getpid())}
+        inherited = places(session.workspace) | {scheduled.SCHEDULER_PID: str(os.getpid())}
         cleanup.enter_context(exported(**inherited))
         runner = Runner("nik", query_seconds=POLL_SECONDS, prefetch_seconds=0, limit=None, pause_on_shutdown=False)
         for entry in entries:
