@@ -1,18 +1,22 @@
 """Which columns of new rows are clearly unlike the training rows.
 
 Every check compares the share of rows in some bins of a column's profile, then and now. It counts only if the share
-changed by LEAST_CHANGE, which a million rows cannot fake, and passes Fisher's exact test, which 30 rows cannot.
+changed by LEAST_CHANGE, which a million rows cannot fake, and passes Fisher's exact test, which 30 rows cannot. Rows
+in groups count in that test as the fewer independent rows that they are worth.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from ..data.profile import ColumnProfile, Profile, bin_edges
+from ..data.dependence import group_size
+from ..data.profile import TEXT_BINS, ColumnProfile, Profile, bin_edges
 from ..data.text import quoted
 
 FALSE_ALARMS = 0.01
@@ -56,37 +60,55 @@ class DriftCheck:
         self._time, self._spelled = time, spelled
         self.profiles = {name: profile.columns[name] for name in columns} if profile else {}
         self.counts = {name: np.zeros(len(column.counts), int) for name, column in self.profiles.items()}
+        self._size_then = profile.group_size if profile else 1.0
+        self._groups: Counter[object] = Counter()
         self.rows = 0
 
-    def add(self, typed: pd.DataFrame) -> None:
+    def add(self, typed: pd.DataFrame, groups: Iterable[object] = ()) -> None:
+        """Without the rows' `groups`, they are taken to be as large as in training."""
         self.rows += len(typed)
+        self._groups.update(groups)
         for name, column in self.profiles.items():
             self.counts[name] += column.count(typed[name])
 
     def results(self) -> list[ColumnDrift]:
         """One for each column: those that drifted first, and then the farthest first."""
         level = FALSE_ALARMS / (_CHECKS * max(1, len(self.profiles))) if self.rows >= FEWEST_ROWS else 0.0
+        sizes = np.array(list(self._groups.values()))
+        size_now = group_size(sizes) if len(sizes) else min(self._size_then, self.rows)
         found = []
         for name, column in self.profiles.items() if self.rows else ():
-            drift = self._compare(name, column, level)
+            test = _Test(level, *(1 + (size - 1) * column.correlation for size in (self._size_then, size_now)))
+            drift = self._compare(name, column, test)
             # Spelling takes a pass over the cells, so only a finding gets it.
-            found.append(self._compare(name, self._spelled(name, column), level) if drift.drifted else drift)
+            found.append(self._compare(name, self._spelled(name, column), test) if drift.drifted else drift)
         return sorted(found, key=lambda drift: (not drift.drifted, -drift.distance))
 
-    def _compare(self, name: str, column: ColumnProfile, level: float) -> ColumnDrift:
+    def _compare(self, name: str, column: ColumnProfile, test: _Test) -> ColumnDrift:
         then, now = np.array(column.counts), self.counts[name]
-        checks = [_emptiness(column, self.rows - int(now.sum()), self.rows, level)]
-        if column.values and then.any() and now.any():
+        checks = [_emptiness(column, self.rows - int(now.sum()), self.rows, test)]
+        if column.words and then.any() and now.any():
+            checks.append(_wording(then, now, test))
+        elif column.values and then.any() and now.any():
             if column.kind == "date" or (name == self._time and column.kind == "number"):
                 # New rows are nearly always later than the training rows, and a day's export has one date.
-                checks.append(_ranges(column, then, now, level, only_earlier=True))
-            else:
-                checks.append(_constancy(column, then, now, level))
-                checks.append((_ranges if column.kind == "number" else _levels)(column, then, now, level))
+                checks.append(_ranges(column, then, now, test, only_earlier=True))
+            elif not column.calendar:
+                checks.append(_constancy(column, then, now, test))
+                checks.append((_ranges if column.kind == "number" else _levels)(column, then, now, test))
                 if column.kind == "number" and then.max() > then.sum() / 2:
-                    checks.append(_beside_commonest(column, then, now, level))
+                    checks.append(_beside_commonest(column, then, now, test))
         distance = max(distance for distance, _ in checks)
         return ColumnDrift(name, float(distance), next((finding for _, finding in checks if finding), ""))
+
+
+@dataclass(frozen=True)
+class _Test:
+    """A level of significance, and how many rows are worth one independent row in training and now."""
+
+    level: float
+    effect_then: float = 1.0
+    effect_now: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -102,19 +124,21 @@ class _Shares:
     def change(self) -> np.ndarray:
         return self.now / self.rows_now - self.then / self.rows_then
 
-    def significant(self, level: float, among: np.ndarray) -> np.ndarray:
+    def significant(self, test: _Test, among: np.ndarray) -> np.ndarray:
         """Fisher's exact test of each set in `among`, in both directions, at a level that all the sets share."""
-        rows, inside = self.rows_then + self.rows_now, self.then + self.now
-        variance = inside / rows * (1 - inside / rows) * (1 / self.rows_then + 1 / self.rows_now)
+        rows_then, rows_now = math.ceil(self.rows_then / test.effect_then), math.ceil(self.rows_now / test.effect_now)
+        then, now = np.round(self.then / self.rows_then * rows_then), np.round(self.now / self.rows_now * rows_now)
+        rows, inside = rows_then + rows_now, then + now
+        variance = inside / rows * (1 - inside / rows) * (1 / rows_then + 1 / rows_now)
         # Nothing within two standard errors can pass, which spares most tables the exact test.
         passed = among & (np.square(self.change) > 4 * variance)
         if passed.any():
             from scipy.stats import hypergeom
 
             rose = self.change[passed] > 0
-            drawn = np.where(rose, self.now[passed], self.then[passed])
-            tail = hypergeom.sf(drawn - 1, rows, inside[passed], np.where(rose, self.rows_now, self.rows_then))
-            passed[passed] = 2 * len(inside) * tail < level
+            drawn = np.where(rose, now[passed], then[passed])
+            tail = hypergeom.sf(drawn - 1, rows, inside[passed], np.where(rose, rows_now, rows_then))
+            passed[passed] = 2 * len(inside) * tail < test.level
         return passed
 
     def against_training(self, at: int, what: str) -> str:
@@ -122,28 +146,28 @@ class _Shares:
         return f"{now} {what}, against {then} in training"
 
 
-def _emptiness(column: ColumnProfile, missing: int, rows: int, level: float) -> tuple[float, str]:
+def _emptiness(column: ColumnProfile, missing: int, rows: int, test: _Test) -> tuple[float, str]:
     shares = _Shares(np.array([column.missing]), column.missing + sum(column.counts), np.array([missing]), rows)
     change = np.abs(shares.change)
-    if not shares.significant(level, (change >= LEAST_CHANGE) | (missing == rows))[0]:
+    if not shares.significant(test, (change >= LEAST_CHANGE) | (missing == rows))[0]:
         return change[0], ""
     return change[0], "is empty in " + shares.against_training(0, "of the rows")
 
 
-def _constancy(column: ColumnProfile, then: np.ndarray, now: np.ndarray, level: float) -> tuple[float, str]:
+def _constancy(column: ColumnProfile, then: np.ndarray, now: np.ndarray, test: _Test) -> tuple[float, str]:
     """One value throughout is a real change, even where training had little else."""
     at, values = int(now.argmax()), range(column.is_ordered, len(now) - 1)
     shares = _Shares(then, int(then.sum()), now, int(now.sum()))
-    if at not in values or not shares.significant(level, now == now.sum())[at]:
+    if at not in values or not shares.significant(test, now == now.sum())[at]:
         return 0.0, ""
     value = "about " * (column.kind == "number") + _shown(column, column.values[at - column.is_ordered])
     return shares.change[at], "is constant: " + shares.against_training(at, f"of its values are {value}")
 
 
-def _levels(column: ColumnProfile, then: np.ndarray, now: np.ndarray, level: float) -> tuple[float, str]:
+def _levels(column: ColumnProfile, then: np.ndarray, now: np.ndarray, test: _Test) -> tuple[float, str]:
     shares = _Shares(then, int(then.sum()), now, int(now.sum()))
     distance = np.abs(shares.change).sum() / 2
-    real = shares.change * shares.significant(level, np.full(len(now), distance >= LEAST_CHANGE))
+    real = shares.change * shares.significant(test, np.full(len(now), distance >= LEAST_CHANGE))
     if max(real[real > 0].sum(), -real[real < 0].sum()) < LEAST_CHANGE:
         return distance, ""
     at = int(real.argmax() if real.max() > 0 else real.argmin())
@@ -157,7 +181,7 @@ def _ranges(
     column: ColumnProfile,
     then: np.ndarray,
     now: np.ndarray,
-    level: float,
+    test: _Test,
     values: str = "its values",
     only_earlier: bool = False,
 ) -> tuple[float, str]:
@@ -170,7 +194,7 @@ def _ranges(
         below_then[high] - below_then[low], int(then.sum()), below_now[high] - below_now[low], int(now.sum())
     )
     change = shares.change.clip(0) * (low == 0) if only_earlier else np.abs(shares.change)
-    real = shares.significant(level, change >= LEAST_CHANGE)
+    real = shares.significant(test, change >= LEAST_CHANGE)
     if not real.any():
         return change.max(), ""
     is_tail = (low == 0) | (high == len(then))
@@ -186,13 +210,24 @@ def _ranges(
     return change.max(), "has moved: " + shares.against_training(at, f"of {values} are {where}")
 
 
-def _beside_commonest(column: ColumnProfile, then: np.ndarray, now: np.ndarray, level: float) -> tuple[float, str]:
+def _wording(then: np.ndarray, now: np.ndarray, test: _Test) -> tuple[float, str]:
+    """Another language, topic or source changes how much of a text consists of training's commonest words."""
+    below = _Shares(then.cumsum()[:-1], int(then.sum()), now.cumsum()[:-1], int(now.sum()))
+    change = np.abs(below.change)
+    if not (real := below.significant(test, change >= LEAST_CHANGE)).any():
+        return change.max(), ""
+    at = int((real * change).argmax())
+    what = f"of its texts have under {percent((at + 1) / TEXT_BINS)} of their words among training's commonest"
+    return change.max(), "is worded differently: " + below.against_training(at, what)
+
+
+def _beside_commonest(column: ColumnProfile, then: np.ndarray, now: np.ndarray, test: _Test) -> tuple[float, str]:
     """In a column that is mostly 0, the amounts that are not 0 can change their unit and move few rows."""
     others = np.arange(len(then)) != then.argmax()
     if not (then[others].any() and now[others].any()):
         return 0.0, ""
     values = f"its values other than {_shown(column, column.values[then.argmax() - 1])}"
-    distance, finding = _ranges(column, then * others, now * others, level, values)
+    distance, finding = _ranges(column, then * others, now * others, test, values)
     return distance * bool(finding), finding
 
 

@@ -18,6 +18,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nikcore.columns.text import plain, without, words
+
 from ..data.cells.dates import as_datetimes
 from ..data.profile import ColumnProfile, ordered_values
 from ..errors import InputError
@@ -29,6 +31,8 @@ TYPICAL_ROWS = 32
 DRAWS = 34
 """For each row and 20 columns. With the typical rows, 1,000 rows then cost about 43 predictions each."""
 MOST_DRAWS = 8
+TRIED_WORDS, NAMED_WORDS = 40, 3
+_TEXTS_AT_ONCE = 200
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,10 @@ class Grid:
     def of(cls, column: ColumnProfile) -> Grid:
         points: Any
         if column.is_ordered:
-            points, counts = _spread_points(np.array(column.values), np.array(column.counts[1:-1]))
+            # The rows beyond the outer values count for those.
+            nearest = np.arange(-1, len(column.counts) - 1).clip(0, max(0, len(column.values) - 1))
+            counts = np.bincount(nearest, column.counts)[: len(column.values)]
+            points, counts = _spread_points(np.array(column.values), counts)
         else:
             points = column.values[:GRID_POINTS]
             counts = np.array(column.counts[: len(points)]) + 0.5
@@ -105,7 +112,7 @@ class Explainer:
                 f"{len(model.features):,}. Leave --explain out, or train on fewer columns."
             )
         self._model = model
-        profiles = profiles_of(model)
+        self._profiles = profiles = profiles_of(model)
         self._grids = {name: Grid.of(profiles[name]) for name in model.features}
         # A Latin hypercube: each column has its training distribution, in an order of its own.
         random, shares = np.random.default_rng(0), (np.arange(TYPICAL_ROWS) + 0.5) / TYPICAL_ROWS
@@ -120,10 +127,15 @@ class Explainer:
         most = [min(MOST_DRAWS, max(1, len(grid.values) - 1)) for grid in self._grids.values()]
         self._draws = _share_out(max(DRAWS, DRAWS * len(most) // 20), np.array(strengths), np.array(most))
 
+    def outputs(self, scores: np.ndarray) -> np.ndarray:
+        """Which score each row's reasons are about: the number, or the predicted class."""
+        if self._model.target.is_number:
+            return np.zeros(len(scores), int)
+        return self._model.decide(scores)
+
     def effects(self, typed: pd.DataFrame, scores: np.ndarray) -> np.ndarray:
-        """Rows × features: on the predicted number, or on the probability of the predicted class."""
-        rows = np.arange(len(typed))
-        outputs = np.zeros(len(typed), int) if self._model.target.is_number else self._model.decide(scores)
+        """Rows × features."""
+        rows, outputs = np.arange(len(typed)), self.outputs(scores)
         effects = np.empty((len(typed), len(self._grids)))
         for column, ((name, grid), draws) in enumerate(zip(self._grids.items(), self._draws, strict=True)):
             own, curve = grid.places(typed[name]), self._alone[name]
@@ -135,6 +147,26 @@ class Explainer:
             in_context = (1 - own_share) * against_others + own_share * np.nan_to_num(alone)
             effects[:, column] = np.where(np.isnan(alone), in_context, (alone + in_context) / 2)
         return effects
+
+    def telling_words(self, typed: pd.DataFrame, name: str, scores: np.ndarray, effects: np.ndarray) -> list[list[str]]:
+        """For each row, the words of a text without which its effect would shrink most."""
+        outputs, found = self.outputs(scores), []
+        for start in range(0, len(typed), _TEXTS_AT_ONCE):
+            texts = [plain(cell) if isinstance(cell, str) else "" for cell in typed[name][start:][:_TEXTS_AT_ONCE]]
+            tried = [self._worth_trying(name, text) for text in texts]
+            rows = start + np.repeat(np.arange(len(texts)), [len(each) for each in tried])
+            shorter = [without(text, word) for text, each in zip(texts, tried, strict=True) for word in each]
+            changed = self._model.scores(typed.take(rows).assign(**{name: pd.array(shorter, dtype="str")}))
+            losses = (scores[rows] - changed)[np.arange(len(rows)), outputs[rows]] * np.sign(effects[rows])
+            for each, loss in zip(tried, np.split(losses, np.cumsum([len(each) for each in tried])), strict=False):
+                order = np.argsort(-loss, kind="stable")[:NAMED_WORDS]
+                found.append([each[at] for at in order if loss[at] > loss.max() / 4 > 0])
+        return found
+
+    def _worth_trying(self, name: str, text: str) -> list[str]:
+        """Of a long text, first the words that are common enough to have been learnt, the least common leading."""
+        places = {word: place for place, word in enumerate(self._profiles[name].words, 1)}
+        return sorted(dict.fromkeys(words(text)), key=lambda word: -places.get(word, 0))[:TRIED_WORDS]
 
 
 def _share_out(total: int, strengths: np.ndarray, most: np.ndarray) -> np.ndarray:

@@ -56,7 +56,7 @@ def distinct(cells: pd.Series) -> tuple[list[Any], np.ndarray]:
     values = cells.array
     if isinstance(values, pd.Categorical):
         codes, every = values.codes, np.asarray(values.categories.array, dtype=object)
-        if len(every) <= len(codes) and np.bincount(codes + 1, minlength=len(every) + 1)[1:].all():
+        if len(every) <= len(codes) and np.bincount(codes[codes >= 0], minlength=len(every)).all():
             return every.tolist(), codes
         used, codes = np.unique(codes, return_inverse=True)
         return every[used[used >= 0]].tolist(), codes - (used[:1] < 0).sum()

@@ -38,6 +38,11 @@ def words(text: str) -> list[str]:
     return found if text.isascii() else [piece for word in found for piece in _PIECE.findall(word)]
 
 
+def without(text: str, word: str) -> str:
+    """A `plain` text with every occurrence of one of its `words` taken out."""
+    return _WORD.sub(lambda run: "".join(piece for piece in _PIECE.findall(run[0]) if piece != word), text)
+
+
 def is_free_text(texts: list[str], rows: int) -> bool:
     """Whether the distinct `texts` of a column with so many rows are sentences, and not the names of levels."""
     sample = [text[:LONGEST_TEXT] for text in texts[:: 1 + len(texts) // 1000]]
