@@ -25,8 +25,8 @@ _TABLE = "table"
 def read_table(data: Data, **options: Any) -> pd.DataFrame:
     """Read a labelled table as `nik inspect` does: typed feature columns, then the label.
 
-    Labels keep their type. `options` are that command's flags, such as `label="species"` or `drop=["notes"]`. Its warnings
-    become Python warnings. A `group` column is kept, as numbers, before the label.
+    Labels keep their type. `options` are that command's flags, such as `label="species"` or `drop=["notes"]`. Its
+    warnings become Python warnings. A `group` column is kept, as numbers, before the label.
     """
     from .data.cells.labels import class_values
     from .data.dataset import load_dataset

@@ -19,6 +19,7 @@ def predict(
     out: Path | None = None,
     keep: list[str] | None = None,
     coverage: float | None = None,
+    quantiles: str | None = None,
     explain: int | None = None,
     workspace: WorkspaceFlag = None,
     reading: FormatFlags = NO_FORMAT_FLAGS,
@@ -28,7 +29,7 @@ def predict(
     Parameters
     ----------
     model
-        A file that `nik train` wrote, or `models:/NAME@ALIAS`, `models:/NAME/3` or `runs:/ID/model`.
+        A file that `nik train` wrote, or an MLflow address such as `models:/NAME@champion` or `models:/NAME/3`.
     data
         A file, a folder or a quoted pattern, in any format that `nik inspect` reads. Columns are matched by name.
     out
@@ -37,6 +38,8 @@ def predict(
         More columns to copy beside the predictions, separated by commas.
     coverage
         Add `lower` and `upper`, or the `plausible` classes, which hold the truth this often, such as 0.9.
+    quantiles
+        Add these quantiles of a number, such as 0.1,0.5,0.9.
     explain
         Add this many of each row's strongest reasons.
     """
@@ -49,11 +52,11 @@ def predict(
     if out is not None:
         check_out(out, model, data)
     loaded = open_model(model, workspace)
-    blocks = PredictedBlocks(loaded, data, options, coverage, explain)
+    blocks = PredictedBlocks(loaded, data, options, coverage, explain, quantiles)
     write_predictions(loaded, blocks, data, out)
     for warning in [*blocks.warnings(), *blocks.drift_warnings()]:
         note(f"Warning: {warning}")
-    for line in score_lines(loaded, blocks.labels):
+    for line in score_lines(loaded, blocks):
         note(line)
     if out is not None:
         note(f"Wrote {counted(blocks.rows, 'prediction')} to {out}")

@@ -1,5 +1,6 @@
 """The model file: a zip archive of one JSON document and plain NumPy arrays. Loading it runs no code."""
 
+import hashlib
 import io
 import json
 import tokenize
@@ -12,8 +13,9 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
+from nikcore.conformal import ClassSets, ErrorQuantiles
 from nikcore.storage.migrations import VERSION, NewerFormatError, upgrade
-from nikcore.storage.state import export_network, restore_network
+from nikcore.storage.state import decode, encode, export_network, restore_network
 
 from ..data.features.preprocess import Preprocessor
 from ..data.formats.source import open_member
@@ -25,7 +27,7 @@ from ..errors import InputError
 from ..evaluation.goal import Goal
 from ..settings.goal import GoalSettings
 from ..system.files import atomic_write
-from .predictor import Predictor
+from .predictor import ColumnUse, Predictor
 
 FORMAT = "nik-model"
 _DOCUMENT = "model.json"
@@ -50,7 +52,11 @@ def write_model(model: Predictor, path: str | Path) -> None:
         "preprocessor": model.preprocessor.to_json(arrays),
         "profile": model.profile and model.profile.to_json(),
         "network": network,
+        "uses": {name: asdict(use) for name, use in model.uses.items()},
+        "calibration": encode(model.calibration, arrays),
+        "bounds": encode(model.bounds, arrays),
     }
+    document["digests"] = {name: _digest(array) for name, array in arrays.items()}
     # ZipInfo's fixed date makes the file depend on the model alone.
     with atomic_write(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_DOCUMENT), json.dumps(document, allow_nan=False))
@@ -102,6 +108,8 @@ def _read(archive: zipfile.ZipFile, file_size: int, shown: str) -> Predictor:
         for name in archive.namelist()
         if name.startswith("arrays/") and name.endswith(".npy")
     }
+    if any(_digest(arrays[name]) != digest for name, digest in document.get("digests", {}).items()):
+        raise ValueError("an array is not the one that was saved")
     upgrade(document, arrays)
     model = Predictor(
         document["network"]["method"],
@@ -111,6 +119,9 @@ def _read(archive: zipfile.ZipFile, file_size: int, shown: str) -> Predictor:
         restore_network(document["network"], arrays),
         TypeAdapter(dict[str, Any]).validate_python(document["info"]),
         Profile.from_json(document["profile"]) if document["profile"] else None,
+        TypeAdapter(dict[str, ColumnUse]).validate_python(document.get("uses", {})),
+        decode(document.get("calibration"), arrays),
+        TypeAdapter(tuple[float, float] | None).validate_python(decode(document.get("bounds"), arrays)),
     )
     _check_parts(model)
     return model
@@ -120,6 +131,11 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
     """No more than the size that it declares, which has been checked."""
     with open_member(archive, entry := archive.getinfo(name)) as stream:
         return stream.read(entry.file_size)
+
+
+def _digest(array: np.ndarray) -> str:
+    """An array of another shape would often broadcast, and predict something else."""
+    return hashlib.sha256(f"{array.dtype.descr} {array.shape}".encode() + array.tobytes()).hexdigest()
 
 
 def _goal(document: dict[str, Any]) -> Goal:
@@ -142,6 +158,10 @@ def _check_parts(model: Predictor) -> None:
         raise ValueError("its preprocessing does not match its network")
     if model.profile and not set(model.profile.columns) >= set(model.features):
         raise ValueError("its profile does not match its columns")
+    if model.uses and not set(model.uses) >= set(model.features):
+        raise ValueError("its importances do not match its columns")
+    if model.calibration and not isinstance(model.calibration, ErrorQuantiles if model.target.is_number else ClassSets):
+        raise ValueError("its calibration does not match its task")
     if model.target.is_number == hasattr(model.network, "classes_") or model.target.is_number == bool(
         model.target.classes
     ):

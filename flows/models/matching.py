@@ -45,7 +45,8 @@ def match_columns(model: Predictor, table: Table, first: Block, options: ReadOpt
     if missing := [column.source for column in model.needed_types if column.name not in places]:
         raise _missing(list(dict.fromkeys(missing)), table, places)
     taken = set(places.values())
-    ids = {name: places[name] for name in model.schema.ids if name in places}
+    copied = [*model.schema.ids, *([model.schema.time.name] if model.schema.time else [])]
+    ids = {name: places[name] for name in copied if name in places}
     ids |= {name: i for i, name in enumerate(table.columns) if i not in taken and _names_rows(name, i, table, first)}
     ids |= {name: places[name] for name in model.features if named_like_an_id(name)}
     kept = {name: table.columns.index(name) for name in find_columns(options.keep, table, "--keep")}

@@ -1,7 +1,8 @@
 """The public model: it predicts for tables as users have them, works in scikit-learn's tools, and is one file."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -51,7 +52,7 @@ class Model(Predictor):
 
     def predict(self, data: Any, **options: Any) -> np.ndarray:
         """The class of each row, in the label's own type, or its number."""
-        predicted = self._table(data, False, **options)[PREDICTION]
+        predicted = self._table(data, options, what_if=True)[PREDICTION]
         return predicted.to_numpy(dtype=float if self.target.is_number else self.classes_.dtype)
 
     def predict_proba(self, data: Any, **options: Any) -> np.ndarray:
@@ -61,19 +62,25 @@ class Model(Predictor):
                 f"{quoted(self.label)} is a number, which has no class probabilities. "
                 "For intervals, use predict_table(data, coverage=0.9)."
             )
-        return self._table(data, False, **options)[
-            [PROBABILITY + self.target.classes[at] for at in self.class_order]
-        ].to_numpy()
+        names = [PROBABILITY + self.target.classes[at] for at in self.class_order]
+        return self._table(data, options, what_if=True)[names].to_numpy()
 
     def predict_table(
-        self, data: Any, *, coverage: float | None = None, explain: int | None = None, **options: Any
+        self,
+        data: Any,
+        *,
+        coverage: float | None = None,
+        quantiles: Sequence[float] | None = None,
+        explain: int | None = None,
+        **options: Any,
     ) -> pd.DataFrame:
         """What `nik predict` writes: any id columns, `prediction`, and `probability_CLASS` for each class.
 
         The keywords are that command's flags, such as `coverage=0.9` or `decimal=","`. A data frame's index is kept.
-        It also warns of drift, which `predict` does not, since scikit-learn's tools give that altered columns.
+        It warns of drift and refuses important columns that became constant. `predict` does neither, since
+        scikit-learn's tools alter columns on purpose.
         """
-        return self._table(data, True, coverage, explain, **options)
+        return self._table(data, options, coverage=coverage, quantiles=quantiles, explain=explain)
 
     def save(self, path: str | Path) -> None:
         """Write the model file, atomically."""
@@ -112,12 +119,10 @@ class Model(Predictor):
             return Tags("regressor", TargetTags(required=True), regressor_tags=RegressorTags(), input_tags=inputs)
         return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags(), input_tags=inputs)
 
-    def _table(
-        self, data: Any, drift: bool, /, coverage: float | None = None, explain: int | None = None, **options: Any
-    ) -> pd.DataFrame:
-        blocks = PredictedBlocks(self, as_pandas(data), ReadOptions.of(options), coverage, explain)
-        table = blocks.whole()
-        for warning in [*blocks.warnings(), *(blocks.drift_warnings() if drift else ())]:
+    def _table(self, data: Any, options: dict[str, Any], what_if: bool = False, **extras: Any) -> pd.DataFrame:
+        blocks = PredictedBlocks(self, as_pandas(data), ReadOptions.of(options), **extras)
+        table = blocks.whole(constants=not what_if)
+        for warning in [*blocks.warnings(), *(() if what_if else blocks.drift_warnings())]:
             warnings.warn(warning, stacklevel=3)
         if self.class_values.dtype.kind != "O" and not self.target.is_number:
             table[PREDICTION] = self.class_values[pd.Index(self.target.classes).get_indexer(table[PREDICTION])]
@@ -126,4 +131,5 @@ class Model(Predictor):
 
 def load_model(path: str | Path) -> Model:
     """Read a model file that `nik train` wrote. Raises InputError if it is missing, damaged or too new."""
-    return Model(**vars(read_model(path)))
+    stored = read_model(path)
+    return Model(*(getattr(stored, field.name) for field in fields(stored)))

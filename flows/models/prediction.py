@@ -23,6 +23,9 @@ from ..data.profile import ColumnProfile, rounded
 from ..data.table import Block, as_text, count_texts
 from ..data.text import counted, listing, names, quoted
 from ..errors import InputError
+from ..settings.predict import parse_quantiles
+from .broken import ExportCheck
+from .coverage import ReachedCoverage
 from .drift import DriftCheck
 from .labels import GivenLabels
 from .matching import known_to, match_columns
@@ -30,12 +33,13 @@ from .novelty import novel_cells
 from .predictor import PREDICTION, PROBABILITY, Predictor
 from .reasons import Explainer
 
+QUANTILE = "quantile_"
 REASON = "reason_"
 _LONGEST_VALUE = 60
 
 
 class PredictedBlocks:
-    """Iterate once for frames of output rows. `rows`, `labels`, `drift` and the warnings are complete after that."""
+    """Iterate once for frames of output rows. `rows`, `labels`, `reached`, `drift` and the warnings are then whole."""
 
     def __init__(
         self,
@@ -44,12 +48,13 @@ class PredictedBlocks:
         options: ReadOptions,
         coverage: float | None = None,
         explain: int | None = None,
+        quantiles: Any = None,
     ) -> None:
-        if coverage is not None and not (isinstance(coverage, int | float | np.floating) and 0 < coverage < 1):
-            raise InputError(f"The coverage must lie between 0 and 1, as in 0.9 for 90%, and {coverage!r} does not.")
+        check_coverage(coverage)
         if explain is not None and (isinstance(explain, bool) or not isinstance(explain, Integral) or explain < 1):
             raise InputError(f"--explain takes the number of reasons for each row, such as 3, and not {explain!r}.")
-        self._model, self._data, self._options, self._coverage = model, as_pandas(data), options, coverage
+        self._model, self._data, self._options = model, as_pandas(data), options
+        self._levels = quantile_levels(model, quantiles)
         self._reasons = min(explain or 0, len(model.features))
         self._table = open_named(data, options) if is_named(data) else open_table(self._data, options, known_to(model))
         self._explainer = Explainer(model) if explain else None
@@ -57,12 +62,25 @@ class PredictedBlocks:
         self._novel: dict[str, OddCells] = {}
         self._first_cells: dict[str, pa.Array] = {}
         self.rows = 0
+        self.reached = None if coverage is None else ReachedCoverage(coverage)
         self.labels = GivenLabels(model, self._table, options)
         time = model.schema.time.name if model.schema.time else None
         self.drift = DriftCheck(model.profile, model.features, time, self.spelled)
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
-        return (output for _, _, output in self.with_inputs())
+        return self.checked()
+
+    def checked(self, constants: bool = True) -> Iterator[pd.DataFrame]:
+        """Raises if the export is broken. While it seems so, output is held back, so that none of it is printed."""
+        check, held = ExportCheck(self._model, self._table.name, constants), []
+        for typed, _, output in self.with_inputs():
+            check.add(typed)
+            held.append(output)
+            if not check.error():
+                yield from held
+                held = []
+        if error := check.error():
+            raise error
 
     def with_inputs(self) -> Iterator[tuple[pd.DataFrame, np.ndarray, pd.DataFrame]]:
         """For each block: its typed columns, its labels as `GivenLabels.add` gives them, and its output."""
@@ -76,11 +94,12 @@ class PredictedBlocks:
         for block in chain([first], self._table.blocks):
             typed = self._reader.read(block)
             self._reader.check_types_fit()
+            self._check_codes(block, places)
             self._count_novel(typed, block, places)
             self.drift.add(typed)
-            output = self._model.output(typed, self._coverage)
-            scores = scores_in(self._model, output)
+            scores = self._model.scores(typed)
             truth = self.labels.add(block, match.label, scores)
+            output = self._output(typed, scores, truth)
             if self._explainer:
                 effects = self._explainer.effects(typed, scores)
                 output = output.assign(**self._name_reasons(effects, output[PREDICTION], block, places))
@@ -91,11 +110,11 @@ class PredictedBlocks:
             self.rows += len(block)
             yield typed, truth, output
 
-    def whole(self) -> pd.DataFrame:
-        if blocks := list(self):
-            return pd.concat(blocks, ignore_index=True)
+    def whole(self, constants: bool = True) -> pd.DataFrame:
+        if blocks := list(self.checked(constants)):
+            return pd.concat(blocks, ignore_index=True) if blocks[1:] else blocks[0]
         reasons = {f"{REASON}{rank + 1}": pd.array([], dtype="str") for rank in range(self._reasons)}
-        return self._model.output(pd.DataFrame(), self._coverage).assign(**reasons)
+        return self._output(pd.DataFrame(), self._model.scores(pd.DataFrame()), np.zeros(0)).assign(**reasons)
 
     def spelled(self, name: str, profile: ColumnProfile) -> ColumnProfile:
         """With the levels as this table's first rows write them. The model knows them in lower case."""
@@ -127,10 +146,35 @@ class PredictedBlocks:
             found += [f"{what}: {listing(columns, 5)}."] if columns else []
         return found
 
+    def _output(self, typed: pd.DataFrame, scores: np.ndarray, truth: np.ndarray) -> pd.DataFrame:
+        covering = None
+        if self.reached:
+            self.reached.add(covering := self._model.covering(typed, scores, self.reached.asked), truth)
+        columns = self._model.output(scores, covering)
+        if self._levels:
+            quantiles = self._model.quantiles(typed, scores, self._levels)
+            columns |= {f"{QUANTILE}{level}": column for level, column in zip(self._levels, quantiles.T, strict=True)}
+        return pd.DataFrame(columns)
+
     def _id_cells(self, block: Block, place: int) -> object:
         if isinstance(self._data, pd.DataFrame):
             return self._data.iloc[block.row_numbers - 1, place].array
         return pd.array(as_text(block.columns[place]), dtype="str")
+
+    def _check_codes(self, block: Block, places: dict[str, int]) -> None:
+        """pandas makes floats of whole numbers beside an empty cell, and a float keeps only 15 digits of a code."""
+        for column in self._model.needed_types:
+            cells = block.columns[places[column.name]]
+            if column.kind != "category" or not pa.types.is_floating(cells.type):
+                continue
+            is_long = (np.abs(cells.to_numpy(zero_copy_only=False)) > 2**53).any()
+            if is_long and any(
+                level.isdigit() and len(level) > 15 for level in self._model.preprocessor.levels[column.name]
+            ):
+                raise InputError(
+                    f"{self._table.name}: the codes in column {quoted(column.name)} came as floats, which have lost "
+                    "their last digits. Give them as text."
+                )
 
     def _count_novel(self, typed: pd.DataFrame, block: Block, places: dict[str, int]) -> None:
         for name, novel in novel_cells(self._model.preprocessor, typed).items():
@@ -155,6 +199,24 @@ class PredictedBlocks:
                 for row, value, effect in zip(rows.tolist(), values, effects[rows, column].tolist(), strict=True)
             ]
         return {f"{REASON}{rank + 1}": pd.array(texts, dtype="str") for rank, texts in enumerate(reasons.T)}
+
+
+def check_coverage(coverage: Any) -> None:
+    if coverage is not None and not (isinstance(coverage, int | float | np.floating) and 0 < coverage < 1):
+        raise InputError(f"The coverage must lie between 0 and 1, as in 0.9 for 90%, and {coverage!r} does not.")
+
+
+def quantile_levels(model: Predictor, quantiles: Any) -> list[float]:
+    if quantiles is None:
+        return []
+    if not model.target.is_number:
+        raise InputError(
+            f"Quantiles are for a number, and {quoted(model.label)} has classes. --coverage gives the plausible ones."
+        )
+    try:
+        return parse_quantiles(quantiles)
+    except ValueError as error:
+        raise InputError(str(error)) from None
 
 
 def scores_in(model: Predictor, output: pd.DataFrame) -> np.ndarray:

@@ -1,12 +1,15 @@
 """The fitted parts of a model, and what they give for columns that are already typed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from nikcore.conformal import ClassSets, ErrorQuantiles
 
 from ..data.cells.labels import class_values
 from ..data.features.preprocess import Preprocessor
@@ -22,6 +25,14 @@ PROBABILITY = "probability_"
 _MATRIX_CELLS = 4_000_000
 
 
+@dataclass(frozen=True)
+class ColumnUse:
+    importance: float
+    """The column's share of the variance of the predictions."""
+    longest_run: int
+    """The most training rows in a row, by time or by group, that had one value."""
+
+
 @dataclass(frozen=True, eq=False)
 class Predictor:
     method: str
@@ -33,6 +44,11 @@ class Predictor:
     info: dict[str, Any] = field(default_factory=dict)
     profile: Profile | None = field(default=None, repr=False)
     """None in files of format 1."""
+    uses: dict[str, ColumnUse] = field(default_factory=dict, repr=False)
+    calibration: ClassSets | ErrorQuantiles | None = field(default=None, repr=False)
+    """From the trial model's held-out rows. None if the network calibrates itself."""
+    bounds: tuple[float, float] | None = field(default=None, repr=False)
+    """The label's range, unless the network keeps to it by itself."""
 
     @property
     def target(self) -> Target:
@@ -66,7 +82,7 @@ class Predictor:
     def scores(self, typed: pd.DataFrame) -> np.ndarray:
         """Probabilities (rows × classes), or numbers (rows × 1)."""
         if self.target.is_number:
-            return self._ask(self.network.predict, typed, 1)
+            return self._in_range(self._ask(self.network.predict, typed, 1))
         return self._ask(self.network.predict_proba, typed, len(self.target.classes))
 
     def decide(self, scores: np.ndarray) -> np.ndarray:
@@ -78,30 +94,37 @@ class Predictor:
         scores = self.scores(typed)
         return Predictions(truth, self.decide(scores), None if self.target.is_number else scores)
 
-    def output(self, typed: pd.DataFrame, coverage: float | None = None) -> pd.DataFrame:
-        """`prediction`, then `probability_CLASS` for each class, then `plausible`, or `lower` and `upper`."""
-        scores = self.scores(typed)
-        if self.target.is_number:
-            table = pd.DataFrame(scores, columns=[PREDICTION])
-            if coverage is not None:
-                table[["lower", "upper"]] = self._ask(partial(self._covering, coverage), typed, 2)
-            return table
-        classes, order = self.target.classes, self.class_order
-        table = pd.DataFrame(scores[:, order], columns=[PROBABILITY + classes[at] for at in order])
-        table.insert(0, PREDICTION, pd.array(list(classes), dtype="str").take(self.decide(scores)))
-        if coverage is not None:
-            chosen = self._ask(partial(self._covering, coverage), typed, len(self.target.classes))
-            table["plausible"] = self._name_sets(chosen > 0)
-        return table
-
-    def _covering(self, coverage: float, x: Any) -> np.ndarray:
-        """The ends of each row's interval, or whether each class is in its set."""
-        try:
+    def covering(self, typed: pd.DataFrame, scores: np.ndarray, coverage: float) -> np.ndarray:
+        """The ends of each row's interval (rows × 2), or whether each class is in its set (rows × classes)."""
+        network = self.network
+        with _calibrated():
+            if isinstance(self.calibration, ClassSets):
+                return self.calibration(scores, coverage)
+            if self.calibration:
+                return self._in_range(scores + self.calibration.interval(coverage))
             if self.target.is_number:
-                return np.column_stack(self.network.predict_interval(x, coverage=coverage))
-            return np.asarray(self.network.predict_set(x, coverage=coverage))
-        except ValueError as error:  # the model has too few rows to calibrate on, or is from before calibration
-            raise InputError(str(error)) from error
+                return self._ask(lambda x: np.column_stack(network.predict_interval(x, coverage=coverage)), typed, 2)
+            return self._ask(partial(network.predict_set, coverage=coverage), typed, scores.shape[1]) > 0
+
+    def quantiles(self, typed: pd.DataFrame, scores: np.ndarray, levels: Sequence[float]) -> np.ndarray:
+        """Rows × levels."""
+        with _calibrated():
+            if isinstance(self.calibration, ErrorQuantiles):
+                return self._in_range(scores + self.calibration.quantiles(levels))
+            return self._ask(lambda x: self.network.predict_quantiles(x, levels), typed, len(levels))
+
+    def output(self, scores: np.ndarray, covering: np.ndarray | None = None) -> dict[str, Any]:
+        """`prediction`, then `probability_CLASS` for each class, then `plausible`, or `lower` and `upper`."""
+        if self.target.is_number:
+            ends = {} if covering is None else {"lower": covering[:, 0], "upper": covering[:, 1]}
+            return {PREDICTION: scores[:, 0]} | ends
+        classes = self.target.classes
+        columns = {PREDICTION: pd.array(list(classes), dtype="str").take(self.decide(scores))}
+        columns |= {PROBABILITY + classes[at]: scores[:, at] for at in self.class_order}
+        return columns if covering is None else columns | {"plausible": self._name_sets(covering)}
+
+    def _in_range(self, numbers: np.ndarray) -> np.ndarray:
+        return numbers.clip(*self.bounds) if self.bounds else numbers
 
     def _name_sets(self, chosen: np.ndarray) -> Any:
         order = self.target.natural_order
@@ -118,3 +141,11 @@ class Predictor:
             x = self.preprocessor.transform(typed.iloc[start : start + step])
             result[start : start + step, columns] = function(x).reshape(len(x), -1)
         return result
+
+
+@contextmanager
+def _calibrated() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:  # the model has too few rows to calibrate on, or is from before calibration
+        raise InputError(str(error)) from error

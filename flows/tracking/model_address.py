@@ -10,7 +10,7 @@ def is_address(source: str | Path) -> bool:
 
 
 def load_model(path: str | Path, workspace: str | Path | None = None) -> model.Model:
-    """Read a model file, or the one at `models:/NAME@ALIAS`, `models:/NAME/3` or `runs:/ID/model`. No stored code runs.
+    """Read a model file, or the one at an MLflow address such as `models:/NAME@ALIAS`. No stored code runs.
 
     An address is looked up in MLFLOW_TRACKING_URI, or else in `workspace` (NIK_WORKSPACE, or ./mlruns). Raises
     InputError if the model is missing, damaged or too new, and WorkError if MLflow fails.

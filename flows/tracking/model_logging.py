@@ -1,13 +1,13 @@
 """A model file as an MLflow model, with a signature, an input example, and no pickle."""
 
-import shutil
-import sys
+import hashlib
+import re
 import warnings
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-import pandas as pd
 from mlflow.entities import LoggedModelOutput
 from mlflow.models import Model as MlflowModel
 from mlflow.models import ModelSignature
@@ -16,18 +16,18 @@ from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 
 import nikcore
 
-from ..data.parts import Part
 from ..models.model import Model
 from ..models.predictor import PREDICTION, PROBABILITY
+from ..models.requests import example_request
 from ..settings.yaml_files import SHIPPED
 from ..system.leftovers import scratch_folder
 from .tracker import Tracker
 
 _NEEDED_TO_PREDICT = (
-    *("chardet", "mlflow", "numpy", "pandas", "pyarrow", "pydantic", "pyyaml"),
+    *("babel", "chardet", "mlflow", "numpy", "pandas", "pillow", "pyarrow", "pydantic", "pyyaml"),
     *("scikit-learn", "scipy", "threadpoolctl"),
 )
-_EXAMPLE_ROWS = 3
+_NOT_FOR_PREDICTION = ("cli", "monitoring", "pipelines", "reports", "runtime", "studies", "tracking")
 
 
 @dataclass(frozen=True)
@@ -41,13 +41,13 @@ class LoggedModel:
         return f"runs:/{self.run_id}/model"
 
 
-def log_model(tracker: Tracker, experiment: str, run: str, model: Model, sample: Part) -> LoggedModel:
+def log_model(tracker: Tracker, experiment: str, run: str, model: Model) -> LoggedModel:
     call, client = tracker.store.call, tracker.client
     created = call(client.create_logged_model, experiment, "model", run, params={"method": model.method})
     try:
         with tracker.workspace.writing(), scratch_folder() as folder:
             description = MlflowModel(created.artifact_location, run, model_id=created.model_id)
-            _save(model, sample.features, description, folder)
+            _save(model, description, folder)
             call(client.log_model_artifacts, created.model_id, str(folder / "mlflow"))
     except BaseException:
         call(client.finalize_logged_model, created.model_id, "FAILED")
@@ -57,29 +57,43 @@ def log_model(tracker: Tracker, experiment: str, run: str, model: Model, sample:
     return LoggedModel(created.model_id, run, created.artifact_location)
 
 
-def _save(model: Model, features: pd.DataFrame, description: MlflowModel, folder: Path) -> None:
+def _save(model: Model, description: MlflowModel, folder: Path) -> None:
     model.save(folder / "model.nik")
-    # The model carries nik's source. A requirement on `nik` would be looked up in a registry that does not hold it.
+    _copy_source(folder / "source")
+    with warnings.catch_warnings(action="ignore"):
+        save_model(
+            folder / "mlflow",
+            python_model=str(Path(__file__).with_name("model_code.py")),
+            artifacts={"model": str(folder / "model.nik"), "source": str(folder / "source")},
+            signature=_signature(model),
+            input_example=example_request(model),
+            pip_requirements=[f"{name}=={version(name)}" for name in _NEEDED_TO_PREDICT],
+            mlflow_model=description,
+            uv_project_path=folder,  # else the lock file of a project in the working directory would go along
+        )
+
+
+def _copy_source(folder: Path) -> None:
+    """The model carries nik's source, since a requirement on `nik` would be looked up in a registry that lacks it.
+
+    The two packages are renamed after their content, so that a process can hold several versions of them. Where the
+    compiled module does not load, NumPy takes its place.
+    """
     packages = {"nikcore": Path(nikcore.__file__).parent, "nikflows": Path(__file__).parents[1]}
     packages["nikflows/conf"] = SHIPPED
-    this_machines = shutil.ignore_patterns("__pycache__", "*.so")
-    for name, source in packages.items():
-        shutil.copytree(source, folder / name, ignore=this_machines, dirs_exist_ok=True)
-    search_path = list(sys.path)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            save_model(
-                folder / "mlflow",
-                python_model=str(Path(__file__).with_name("model_code.py")),
-                artifacts={"model": str(folder / "model.nik")},
-                code_paths=[str(folder / "nikcore"), str(folder / "nikflows")],
-                signature=_signature(model),
-                input_example=_example(model, features),
-                pip_requirements=[f"{name}=={version(name)}" for name in _NEEDED_TO_PREDICT],
-                mlflow_model=description,
-            )
-    finally:
-        sys.path = search_path  # MLflow tries the model out, and leaves the copied source first on the path
+    files = {
+        f"{name}/{inside.as_posix()}": path.read_bytes()
+        for name, root in packages.items()
+        for path in sorted(root.rglob("*"))
+        if (inside := path.relative_to(root)).parts[0] not in _NOT_FOR_PREDICTION
+        and path.is_file()
+        and "__pycache__" not in inside.parts
+    }
+    digest = hashlib.sha256(b"".join(files.values())).hexdigest()[:12]
+    renamed = partial(re.sub, r"\bnik(?:core|flows)\b", rf"\g<0>_{digest}")
+    for name, content in files.items():
+        (path := folder / renamed(name)).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(renamed(content.decode()).encode() if name.endswith(".py") else content)
 
 
 def _signature(model: Model) -> ModelSignature:
@@ -91,23 +105,5 @@ def _signature(model: Model) -> ModelSignature:
     kind = "f" if model.target.is_number else model.class_values.dtype.kind
     outputs = [ColSpec({"f": "double", "i": "long", "b": "boolean", "O": "string"}[kind], PREDICTION)]
     outputs += [ColSpec("double", PROBABILITY + model.target.classes[at]) for at in model.class_order]
-    return ModelSignature(Schema([*inputs]), Schema([*outputs]), ParamSchema([ParamSpec("coverage", "double", None)]))
-
-
-def _example(model: Model, features: pd.DataFrame) -> pd.DataFrame:
-    needed = features[model.features]
-    example = needed.iloc[needed.isna().sum(axis=1).to_numpy().argsort(kind="stable")[:_EXAMPLE_ROWS]]
-    plain = {
-        name: cells
-        if cells.dtype.kind == "f"
-        else (cells.astype("str") if cells.dtype.kind == "M" else cells).astype(object)
-        for name, cells in example.items()
-    }
-    columns = {
-        name: cells if cells.dtype.kind == "f" else cells.where(cells.notna(), None) for name, cells in plain.items()
-    }
-    for source in dict.fromkeys(column.source for column in model.needed_types if column.item_of):
-        items = [column.name for column in model.schema.features if column.source == source]
-        columns = {name: cells for name, cells in columns.items() if name not in items}
-        columns[source] = features.loc[example.index, items].apply(lambda row: str(row.tolist()), axis=1)
-    return pd.DataFrame(columns).reset_index(drop=True)
+    params = [ParamSpec("coverage", "double", None), ParamSpec("quantiles", "double", [], shape=(-1,))]
+    return ModelSignature(Schema([*inputs]), Schema([*outputs]), ParamSchema(params))

@@ -21,6 +21,8 @@ from .store import Store, open_store
 CHAMPION = "champion"
 _REGISTERED = re.compile(r"models:/+(?P<name>[^/@]+)(?:@(?P<alias>[^/@]*)|/(?P<version>[^/@]*))?/?")
 _OF_A_RUN = re.compile(r"runs:/+(?P<run>\w{1,200})/model/?", re.ASCII)
+_LOGGED = re.compile(r"m-[0-9a-f]{32}")
+_LATEST = "latest"
 _MOST_LISTED = 30
 
 
@@ -28,8 +30,8 @@ def look_up(address: str, workspace: str | Path | None) -> Model:
     found = _REGISTERED.fullmatch(address) or _OF_A_RUN.fullmatch(address)
     if found is None:
         raise InputError(
-            f"{quoted(address, 200)} is not a model's address. Write models:/NAME@ALIAS, models:/NAME/3 or "
-            "runs:/RUN_ID/model."
+            f"{quoted(address, 200)} is not a model's address. Write models:/NAME@ALIAS, models:/NAME/3, "
+            "models:/NAME/latest, models:/m-ID or runs:/RUN_ID/model."
         )
     root = Workspace.locate(workspace)
     if not os.environ.get("MLFLOW_TRACKING_URI") and not Workspace(root).mlflow_db.exists():
@@ -38,7 +40,11 @@ def look_up(address: str, workspace: str | Path | None) -> Model:
             "with --workspace, or set MLFLOW_TRACKING_URI."
         )
     store = open_store(Workspace.open(root))
-    return _of_run(store, found["run"]) if found.re is _OF_A_RUN else _registered(store, **found.groupdict())
+    if found.re is _OF_A_RUN:
+        return _of_run(store, found["run"])
+    if found["alias"] is found["version"] is None and _LOGGED.fullmatch(found["name"]):
+        return _by_id(store, found["name"])
+    return _registered(store, **found.groupdict())
 
 
 def find(store: Store, getter: Callable[..., Any], *args: str) -> Any:
@@ -53,6 +59,12 @@ def find(store: Store, getter: Callable[..., Any], *args: str) -> Any:
             return None
 
     return store.call(get)
+
+
+def versions_of(store: Store, name: str) -> list[Any]:
+    # MLflow's filters cannot escape a quote, so a name with one is picked out here.
+    condition = None if re.search(r"['\"\\]", name) else f"name = '{name}'"
+    return [each for each in store.search(store.client.search_model_versions, condition) if each.name == name]
 
 
 def download_model(store: Store, folder_uri: str, file: str) -> Model | None:
@@ -72,6 +84,8 @@ def _registered(store: Store, name: str, alias: str | None, version: str | None)
         raise InputError(f"There is no registered model {quoted(name)} in {_place(store)}. {way_out}.")
     aliases = {known: str(number) for known, number in registered.aliases.items()}
     number = (version if alias is None else aliases.get(alias)) or ""
+    if (alias or "").lower() == _LATEST or (version and not version.isdigit()):
+        number = _latest(store, name, (alias or version or "").lower())
     entry = find(store, client.get_model_version, name, number) if re.fullmatch("[0-9]{1,9}", number) else None
     if entry is None:
         lacks = f"has no alias {quoted(alias)}" if alias else f"has no version {quoted(version)}"
@@ -83,6 +97,18 @@ def _registered(store: Store, name: str, alias: str | None, version: str | None)
     model = _logged(store, location, f"Version {number} of {quoted(name)}")
     is_champion = aliases.get(CHAMPION) == str(entry.version)
     return replace(model, run_id=entry.run_id or None, name=name, version=int(entry.version), is_champion=is_champion)
+
+
+def _latest(store: Store, name: str, stage: str) -> str:
+    """The highest version of all, or of a stage such as Production. Empty if there is none."""
+    found = [int(each.version) for each in versions_of(store, name) if stage in (_LATEST, each.current_stage.lower())]
+    return str(max(found, default=""))
+
+
+def _by_id(store: Store, model_id: str) -> Model:
+    if (logged := find(store, store.client.get_logged_model, model_id)) is None:
+        raise InputError(f"There is no logged model {model_id} in {_place(store)}. MLflow's Models tab lists them.")
+    return replace(_logged(store, logged.artifact_location, f"The model {model_id}"), run_id=logged.source_run_id)
 
 
 def _of_run(store: Store, run_id: str) -> Model:
@@ -102,10 +128,9 @@ def _logged(store: Store, location: str, what: str) -> Model:
 
 
 def _versions(store: Store, name: str) -> str:
-    # MLflow's filters cannot escape a quote, so a name with one is picked out here.
-    condition = None if re.search(r"['\"\\]", name) else f"name = '{name}'"
-    found = store.search(store.client.search_model_versions, condition)
-    return listing(sorted((int(v.version) for v in found if v.name == name), reverse=True), _MOST_LISTED) or "none"
+    return (
+        listing(sorted((int(each.version) for each in versions_of(store, name)), reverse=True), _MOST_LISTED) or "none"
+    )
 
 
 def _place(store: Store) -> str:

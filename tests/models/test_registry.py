@@ -62,6 +62,9 @@ def test_addresses_give_the_model_and_say_which_it_is(history):
     for address, number in [
         ("models:/churn@champion", 3),
         ("models:/churn/2", 2),
+        ("models:/churn/latest", 4),
+        ("models:/churn@latest", 4),
+        (f"models:/{client(root).get_run(models[1].run_id).outputs.model_outputs[0].model_id}", 2),
         (f"runs:/{models[0].run_id}/model", 1),
     ]:
         loaded = nikflows.load_model(address, workspace=root)
@@ -85,6 +88,8 @@ def test_an_address_runs_no_stored_code(history, tmp_path):
         ("models:/churn@best", "no alias 'best'. Its aliases: 'champion'. Its versions: 4, 3, 2, 1"),
         ("models:/churn/9", "no version '9'"),
         ("models:/churn", "needs @ALIAS or /VERSION"),
+        ("models:/churn/Production", "no version 'Production'"),
+        (f"models:/m-{32 * '0'}", "no logged model"),
         ("runs:/abc/model", "no run abc"),
         ("runs:/abc", "not a model's address"),
     ],

@@ -16,7 +16,7 @@ from ...data.table import NoRowsError
 from ...data.text import counted
 from ...errors import InputError, WorkError
 from ...evaluation.metrics import default_metric
-from ...models.labels import GivenLabels, needs_known_labels
+from ...models.labels import needs_known_labels
 from ...models.prediction import PredictedBlocks
 from ...models.predictor import PREDICTION, Predictor
 from ...reports.wording import capital, figure
@@ -68,8 +68,9 @@ def write_predictions(model: Predictor, blocks: PredictedBlocks, data: str, out:
     return Written(blocks.rows, shares, total / blocks.rows if model.target.is_number else None)
 
 
-def score_lines(model: Predictor, labels: GivenLabels) -> list[str]:
-    """The model's own metric and the task's usual one, on the rows that have a label."""
+def score_lines(model: Predictor, blocks: PredictedBlocks) -> list[str]:
+    """The model's own metric and the task's usual one, and any coverage, on the rows that have a label."""
+    labels = blocks.labels
     shown = figure if model.target.is_number else "{:.4f}".format
     scores, unknown = labels.score(), labels.unknown_rows
     known = f"{counted(labels.rows - unknown, 'row')} with a known label"
@@ -79,7 +80,7 @@ def score_lines(model: Predictor, labels: GivenLabels) -> list[str]:
         + (shown(value) if (value := scores[metric.key]) == scores[metric.key] else "not defined on these rows")
         for metric in dict.fromkeys((model.goal.metric, default_metric(model.target.task)))
         if metric.key in scores
-    ]
+    ] + ([blocks.reached.sentence] if blocks.reached and blocks.reached.rows else [])
 
 
 @contextmanager

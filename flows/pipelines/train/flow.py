@@ -8,6 +8,7 @@ from prefect.runtime import flow_run
 
 from ...data.profile import Profile
 from ...evaluation.splitters import date_warnings
+from ...models.broken import column_uses
 from ...runtime.launch import current_call
 from ...runtime.recording import flow_tracker
 from ...runtime.tasks import run_task
@@ -44,6 +45,7 @@ def train_flow(settings: TrainSettings) -> TrainResult:
         progress.status(f"Fitting {settings.method} on {overview.rows:,} rows")
         model, seconds = fit_model(f"{name} {settings.method}", rows, settings, goal)
         model = replace(model, profile=Profile.of(overview.sample.features), run_id=run.id)
+        model = replace(model, uses=column_uses(model, overview.sample, overview.rows))
         if settings.out is not None:  # before MLflow is asked for anything more, so that its failure loses no model
             run_task("save", name, save, model, settings.out)
         run.metrics = run_task("evaluate", f"{name} {settings.method}", training_score, model, rows)
@@ -51,7 +53,7 @@ def train_flow(settings: TrainSettings) -> TrainResult:
 
         progress.status("Recording in MLflow")
         run_task("record", name, record_layers, tracker, run.id, model, overview)
-        logged = run_task("log-model", name, log_model, tracker, experiment, run.id, model, overview.sample)
+        logged = run_task("log-model", name, log_model, tracker, experiment, run.id, model)
         registry = Registry(tracker, settings.register) if settings.register else None
         if settings.is_judged:
             progress.status("Fitting a trial model, to judge it on held-out rows")
