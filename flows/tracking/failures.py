@@ -11,7 +11,7 @@ from requests import RequestException
 from sqlalchemy.exc import SQLAlchemyError
 
 from ..errors import WorkError
-from ..system.urls import without_credentials
+from ..system.urls import redacted, safe_cause
 from ..workspace import Workspace
 from .address import kind_of, local_uri
 
@@ -52,12 +52,13 @@ def explained(uri: str, workspace: Workspace) -> Iterator[None]:
         ) from error
     except STORE_ERRORS as error:
         causes = list(_causes(error))
-        reason = re.sub(r"^\[Errno \d+\] ", "", str(causes[-1]).strip().partition("\n")[0]).rstrip(".")[:300]
+        first_line = redacted(str(causes[-1])).strip().partition("\n")[0]
+        reason = re.sub(r"^\[Errno \d+\] ", "", first_line).rstrip(".")[:300]
         if uri == local_uri(workspace):
             message = _local_message(workspace, reason)
         else:
-            message = f"Cannot use MLflow at {uri}: {reason}. {_remedy(kind_of(uri), causes, reason)}"
-        raise WorkError(f"{without_credentials(message)}. Finished folds are kept.") from error
+            message = f"Cannot use MLflow at {uri}: {reason}. {_remedy(uri, causes, reason)}"
+        raise WorkError(f"{redacted(message)}. Finished folds are kept.") from safe_cause(error)
 
 
 def _local_message(workspace: Workspace, reason: str) -> str:
@@ -72,8 +73,8 @@ def _local_message(workspace: Workspace, reason: str) -> str:
     return f"Cannot write MLflow's records in {workspace.root}: {reason}. {remedy}"
 
 
-def _remedy(kind: str, causes: list[BaseException], reason: str) -> str:
-    status = _status(causes)
+def _remedy(uri: str, causes: list[BaseException], reason: str) -> str:
+    kind, status = kind_of(uri), _status(causes)
     credentials = _DATABRICKS_CREDENTIALS if kind == "databricks" else _CREDENTIALS
     if status == 401:
         return f"It wants credentials, or refuses those given: set {credentials}"
@@ -81,7 +82,7 @@ def _remedy(kind: str, causes: list[BaseException], reason: str) -> str:
         return "Ask its owner to add this host name to its --allowed-hosts"
     if status == 403:
         return f"It denies permission: ask its owner for the right to write there, and check {credentials}"
-    if "'postgres://" in reason:
+    if uri.startswith("postgres://"):
         return "Write postgresql:// in place of postgres://"
     if "out-of-date database schema" in reason:
         return "Back that database up, and run `mlflow db upgrade` on it"

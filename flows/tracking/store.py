@@ -18,7 +18,7 @@ from ..errors import WorkError
 from ..system.signals import uninterrupted
 from ..system.urls import without_credentials
 from ..workspace import Workspace
-from .address import artifact_root, kind_of, local_uri, tracking_uri
+from .address import artifact_root, kind_of, local_uri, own_stores, tracking_uri
 from .database import prepare_database
 from .failures import explained
 
@@ -53,20 +53,6 @@ class Store:
     def artifact_root(self) -> Path:
         """Where new experiments keep their artifacts, unless the store is served."""
         return artifact_root(self.workspace)
-
-    def check_version(self) -> None:
-        """Refuse a server that is too old to record in, before any work. One that does not tell is tried."""
-        for uri in {self.uri, os.environ.get("MLFLOW_REGISTRY_URI", "")}:
-            if uri.startswith(("http://", "https://")):
-                with explained(uri, self.workspace):
-                    answer = http_request(get_default_host_creds(uri), "/version", "GET", raise_on_status=False)
-                found = re.match(r"(\d+)\.(\d+)\S*", answer.text) if answer.ok else None
-                if found and (int(found[1]), int(found[2])) < OLDEST_SERVER:
-                    raise WorkError(
-                        f"The server at {without_credentials(uri)} runs MLflow {found[0][:20]}, and nik needs MLflow "
-                        f"{OLDEST_SERVER[0]}.{OLDEST_SERVER[1]} or later. Upgrade it, or unset MLFLOW_TRACKING_URI and "
-                        "MLFLOW_REGISTRY_URI to track in the workspace."
-                    )
 
     def call(self, function: Callable[..., Result], *args: Any, **kwargs: Any) -> Result:
         """Make a call to MLflow, and explain its failure. MLflow itself waits for a locked database or a server."""
@@ -104,6 +90,21 @@ def open_store(workspace: Workspace) -> Store:
         if is_local:
             workspace.finish_database(workspace.mlflow_db)
     return Store(workspace, uri, client)
+
+
+def check_servers(workspace: Workspace) -> None:
+    """Refuse a server that is too old to record in. One that does not tell its version is tried."""
+    for variable, uri in own_stores().items():
+        if not uri.startswith(("http://", "https://")):
+            continue
+        with explained(uri, workspace):
+            answer = http_request(get_default_host_creds(uri), "/version", "GET", raise_on_status=False)
+        found = re.match(r"(\d+)\.(\d+)[\w.]*", answer.text[:20]) if answer.ok else None
+        if found and (int(found[1]), int(found[2])) < OLDEST_SERVER:
+            raise WorkError(
+                f"The server at {without_credentials(uri)} runs MLflow {found[0]}, and nik needs MLflow "
+                f"{OLDEST_SERVER[0]}.{OLDEST_SERVER[1]} or later. Upgrade it, or unset {variable}."
+            )
 
 
 def _link_artifacts(workspace: Workspace) -> None:

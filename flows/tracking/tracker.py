@@ -18,7 +18,7 @@ from mlflow.exceptions import MlflowException
 
 from ..system.leftovers import scratch_folder
 from ..workspace import Workspace
-from .store import open_store
+from .store import check_servers, open_store
 
 LONGEST_VALUE = 5000
 DESCRIPTION = "mlflow.note.content"
@@ -48,8 +48,8 @@ class Tracker:
         on_open: Callable[[str], None] | None = None,
     ) -> None:
         self.workspace = workspace
+        check_servers(workspace)
         self.store = open_store(workspace)
-        self.store.check_version()
         self.client = self.store.client
         self._tags = dict(tags or {})
         self._on_open = on_open or (lambda run_id: None)

@@ -65,7 +65,9 @@ def _make_room(tracker: Tracker, experiment_id: str) -> None:
     views = [key for key in tags if key.startswith(VIEW_TAG)]
     if (excess := len(views) + 1 - MOST_VIEWS) <= 0:
         return
-    summaries = tracker.store.search(tracker.client.search_runs, [experiment_id], "tags.level = 'summary'", ViewType.ALL)
+    summaries = tracker.store.search(
+        tracker.client.search_runs, [experiment_id], "tags.level = 'summary'", ViewType.ALL
+    )
     saved = {VIEW_TAG + run.info.run_id: run.info.end_time or math.inf for run in summaries}
     for key in sorted(saved.keys() & views, key=saved.__getitem__)[:excess]:
         with suppress(WorkError):  # another command may have been first

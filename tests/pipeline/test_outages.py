@@ -185,14 +185,15 @@ def test_a_command_ends_when_its_own_server_dies_and_python_calls_share_the_next
 
 
 @contextmanager
-def answering(status, body):
+def answering(status, body, version=None):
     class Handler(BaseHTTPRequestHandler):
         def answer(self):
             self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            content = (version if version and self.path == "/version" else body).encode()
             self.send_response(200 if self.path.endswith("/health") else status)
-            self.send_header("Content-Length", str(len(body)))
+            self.send_header("Content-Length", str(len(content)))
             self.end_headers()
-            self.wfile.write(body.encode())
+            self.wfile.write(content)
 
         do_GET = do_POST = answer
 
