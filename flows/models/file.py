@@ -14,6 +14,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from nikcore.conformal import ClassSets, ErrorQuantiles
+from nikcore.storage.libraries import MissingLibraryError
 from nikcore.storage.migrations import VERSION, NewerFormatError, upgrade
 from nikcore.storage.state import decode, encode, export_network, restore_network
 
@@ -86,6 +87,8 @@ def read_model(path: str | Path) -> Predictor:
         raise InputError(
             f"The model {shown} comes from a newer version of nik ({error}). Upgrade nik to use it."
         ) from error
+    except MissingLibraryError as error:
+        raise InputError(f"The model {shown} cannot be opened: {error}") from error
     except PermissionError as error:
         raise InputError(f"Cannot read {shown}: permission denied.") from error
     except _DAMAGE as error:
@@ -162,9 +165,7 @@ def _check_parts(model: Predictor) -> None:
         raise ValueError("its importances do not match its columns")
     if model.calibration and not isinstance(model.calibration, ErrorQuantiles if model.target.is_number else ClassSets):
         raise ValueError("its calibration does not match its task")
-    if model.target.is_number == hasattr(model.network, "classes_") or model.target.is_number == bool(
-        model.target.classes
-    ):
+    if model.target.is_number in (hasattr(model.network, "classes_"), bool(model.target.classes)):
         raise ValueError("its task does not match its network")
     known = np.asarray(getattr(model.network, "classes_", np.arange(0)))
     if known.dtype.kind not in "iu" or not set(known.tolist()) <= set(range(len(set(model.target.classes)))):

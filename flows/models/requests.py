@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..data.schema import ColumnType
 from ..errors import InputError
+from ..system.environment import is_request
 from .model import Model, load_model
 from .predictor import PREDICTION
 
@@ -26,7 +27,11 @@ def answer(model: Model, request: pd.DataFrame, coverage: float | None = None, q
     if len(request) == 1 and all(map(_is_a_column_of_text, cells := request.to_numpy()[0])):
         request = pd.DataFrame(dict(zip(request.columns, cells, strict=True)))  # MLflow took the columns for one row
     levels = quantiles if len(quantiles) else None  # MLflow's default for a list cannot be None
-    return model.predict_table(request, coverage=coverage, quantiles=levels).loc[:, PREDICTION:]
+    token = is_request.set(True)
+    try:
+        return model.predict_table(request, coverage=coverage, quantiles=levels).loc[:, PREDICTION:]
+    finally:
+        is_request.reset(token)
 
 
 def csv_cells(body: IO[str]) -> pd.DataFrame:
