@@ -61,10 +61,14 @@ class ReadFlags(FormatFlags):
     categorical: Annotated[
         list[str] | None, Parameter(group=_COLUMNS, negative=(), help="Columns whose numbers are codes, not amounts.")
     ] = None
-    group: Annotated[str | None, Parameter(group=_COLUMNS, help="Column whose equal values keep rows in one fold.")] = (
+    group: Annotated[str | None, Parameter(group=_COLUMNS, help="Column whose rows stay together (detected).")] = None
+    time: Annotated[str | None, Parameter(group=_COLUMNS, help="Column by which to test on later rows (detected).")] = (
         None
     )
-    time: Annotated[str | None, Parameter(group=_COLUMNS, help="Column by which to train on the past alone.")] = None
+    shuffle: Annotated[
+        bool | None, Parameter(group=_COLUMNS, help="Split at random, even if an id repeats or the rows have dates.")
+    ] = None
+    weight: Annotated[str | None, Parameter(group=_COLUMNS, help="Column that says how much each row counts.")] = None
     task: Annotated[
         Literal["classification", "regression"] | None, Parameter(group=_COLUMNS, help="What the label is (detected).")
     ] = None

@@ -8,7 +8,7 @@ from __future__ import annotations
 import hashlib
 import operator
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from itertools import compress
@@ -27,13 +27,15 @@ from .cells.columns import ColumnReader, OddCells
 from .cells.labels import check_classes, name_classes
 from .cells.roles import assign_roles, label_advice
 from .cells.task import check_number, read_required
-from .dataset import group_numbers, is_labelled, unlabelled_note
+from .dataset import is_labelled, unlabelled_note
 from .features.preprocess import Preprocessor
 from .formats.parquet import ParquetLayout, Piece
 from .options import ReadOptions
-from .parts import Overview, Part, Selection, Total
+from .parts import Overview, Part, Selection, Total, is_usable
+from .row_roles import check_weighed_labels, read_groups, read_times, read_weights
 from .sampling import sample_positions
 from .schema import Schema
+from .structure.copies import find_copies
 from .table import Block, Table, count_texts, distinct
 from .target import Target
 
@@ -68,7 +70,6 @@ class _PieceReader:
     layout: ParquetLayout
     """Without its pieces."""
     schema: Schema
-    group: str | None
     options: ReadOptions
 
     def reader(self) -> ColumnReader:
@@ -87,13 +88,14 @@ class _PieceReader:
 
     def typed(self, block: Block, reader: ColumnReader) -> _TypedBlock:
         """`block` holds labelled rows."""
-        schema, required = self.schema, partial(read_required, self.layout.table(), block, options=self.options)
-        texts, y = (
-            (None, required(schema.number, "label")) if schema.number else distinct(self.cells(block, schema.label))
-        )
-        groups = None if self.group is None else group_numbers(self.cells(block, self.group), block.row_numbers)
-        times = required(schema.time, "time") if schema.time else None
-        return _TypedBlock(Part(reader.read(block), y, groups, times), texts)
+        schema, options, table = self.schema, self.options, self.layout.table()
+        if schema.number:
+            texts, y = None, read_required(table, block, schema.number, "label", options)
+        else:
+            texts, y = distinct(self.cells(block, schema.label))
+        groups, times = read_groups(table, block, schema), read_times(table, block, schema, options)
+        features, weights = reader.read(block), read_weights(table, block, schema, options)
+        return _TypedBlock(Part(features, y, groups, times, weights, find_copies(features, y, groups, times)), texts)
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,7 @@ class RowsOnDask:
     def __init__(self, name: str, layout: ParquetLayout, options: ReadOptions) -> None:
         table, sample = _sample(layout)
         roles = assign_roles(table, sample, options, layout.rows)
-        reading = _PieceReader(replace(layout, pieces=[]), roles.schema, roles.group, options)
+        reading = _PieceReader(replace(layout, pieces=[]), roles.schema, options)
         read = _for_each(partial(_read, reading), layout.pieces)
         kept = dask.persist(*(both[0] for both in read), _added([both[1] for both in read], _Survey.__add__))
         self._pieces, survey = kept[:-1], kept[-1].compute()
@@ -146,27 +148,39 @@ class RowsOnDask:
         reader.unreadable = survey.unreadable
         notes += reader.warnings() + column_warnings(part.features, part.y)
         target = Target("regression" if roles.schema.number else "classification", tuple(counts))
-        self.overview = Overview(name, roles.schema, target, survey.rows, counts, survey.digest.hex(), notes, part)
+        totals: Mapping[str, float] = counts
+        if roles.schema.weight:
+            check_weighed_labels(table.name, roles.schema, self.total(_weighed_extremes, np.append))
+            totals = dict(zip(counts, self.total(partial(_class_totals, len(counts)), np.add).tolist(), strict=True))
+        known = (name, roles.schema, target, survey.rows, counts, survey.digest.hex())
+        self.overview = Overview(*known, notes, part, totals, roles.split_notes)
 
     def total(self, function: Callable[[Part], Total], add: Callable[[Total, Total], Total]) -> Total:
         return _added(self._map(partial(_total_of_parts, function, add)), add).compute()
 
-    def arrays(self, preprocessor: Preprocessor, selection: Selection) -> tuple[Any, da.Array]:
-        pairs, name = self._map(partial(_encode, preprocessor, selection)), uuid4().hex
-        # Kept under the keys of an array's chunks, so that no pass needs a task to find them.
-        take, sample = dask.delayed(operator.getitem), self.overview.sample
-        xs, ys = dask.persist(
-            [take(pair, 0, dask_key_name=(f"x-{name}", at, 0)) for at, pair in enumerate(pairs)],
-            [take(pair, 1, dask_key_name=(f"y-{name}", at)) for at, pair in enumerate(pairs)],
-        )
-        sizes = dask.compute(*map(dask.delayed(len), ys))
-        y = _array_of(ys, (sizes,), sample.y.dtype)
+    def arrays(self, preprocessor: Preprocessor, selection: Selection) -> tuple[Any, da.Array, dict[str, Any]]:
+        schema, sample, name = self.overview.schema, self.overview.sample, uuid4().hex
+        encoded = self._map(partial(_encode, preprocessor, selection, schema))
+        examples = {"y": sample.y} | sample.extras(schema)
+
+        def chunks(field: str, *column: int) -> list[Any]:
+            # Kept under the keys of an array's chunks, so that no pass needs a task to find them.
+            take = dask.delayed(operator.getitem)
+            return [
+                take(each, field, dask_key_name=(f"{field}-{name}", at, *column)) for at, each in enumerate(encoded)
+            ]
+
+        xs, columns = dask.persist(chunks("x", 0), {field: chunks(field) for field in examples})
+        sizes = dask.compute(*map(dask.delayed(len), columns["y"]))
+        extras = {field: _array_of(columns[field], (sizes,), example.dtype) for field, example in examples.items()}
+        y = extras.pop("y")
+        extras = {field: values for field, values in extras.items() if is_usable(field, values)}
         if not preprocessor.typed:
-            return _array_of(xs, (sizes, (len(preprocessor.source_columns),)), np.float32), y
+            return _array_of(xs, (sizes, (len(preprocessor.source_columns),)), np.float32), y, extras
         import dask.dataframe as dd
 
         meta = preprocessor.transform(sample.features[:0])
-        return dd.from_delayed(list(compress(xs, sizes)), meta, verify_meta=False), y
+        return dd.from_delayed(list(compress(xs, sizes)), meta, verify_meta=False), y, extras
 
     def _map(self, function: Callable[[list[Part]], Any]) -> list[Any]:
         shared = dask.delayed(partial(_of_parts, function, self._class_numbers), traverse=False)
@@ -189,6 +203,14 @@ def _number_classes(labels: Counter[str], notes: list[str]) -> tuple[dict[str, i
 
 def _extremes(part: Part) -> np.ndarray:
     return np.array([part.y.min(), part.y.max()] if len(part.y) else [])
+
+
+def _weighed_extremes(part: Part) -> np.ndarray:
+    return _extremes(part.take(np.flatnonzero(np.asarray(part.weights))))
+
+
+def _class_totals(classes: int, part: Part) -> np.ndarray:
+    return np.bincount(part.y, part.weights, classes) if classes else np.zeros(0)
 
 
 def _added(terms: Sequence[Any], add: Callable[[Any, Any], Any]) -> Any:
@@ -252,12 +274,14 @@ def _total_of_parts(
     return reduce(add, map(function, parts))
 
 
-def _encode(preprocessor: Preprocessor, selection: Selection, parts: list[Part]) -> tuple[Any, np.ndarray]:
+def _encode(preprocessor: Preprocessor, selection: Selection, schema: Schema, parts: list[Part]) -> dict[str, Any]:
     parts = [part.where(selection) for part in parts]
-    encoded, y = [preprocessor.transform(part.features) for part in parts], np.concatenate([part.y for part in parts])
+    encoded = [preprocessor.transform(part.features) for part in parts]
+    columns = [{"y": part.y} | part.extras(schema) for part in parts]
+    joined = {field: np.concatenate([each[field] for each in columns]) for field in columns[0]}
     if not preprocessor.typed:
         # The columns are standardised, so float32 loses nothing that a fit uses, and halves what each pass reads.
-        return np.concatenate(encoded, dtype=np.float32), y
+        return joined | {"x": np.concatenate(encoded, dtype=np.float32)}
     # Categories with different levels are joined as strings.
     categories = dict.fromkeys(encoded[0].select_dtypes("category"), "category")
-    return pd.concat(encoded, ignore_index=True).astype(categories), y
+    return joined | {"x": pd.concat(encoded, ignore_index=True).astype(categories)}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 
 from .catalog.named import NAMED_SETS, NamedSet, find_named, is_named
-from .cells.checks import column_warnings, duplicate_warnings, truncation_warnings
+from .cells.checks import column_warnings, truncation_warnings
 from .cells.columns import ColumnReader
 from .cells.labels import check_classes, has_label, name_classes
 from .cells.levels import commonest_spellings
@@ -24,8 +25,10 @@ from .formats.arrays import as_frame
 from .formats.reader import open_table
 from .formats.several import is_pattern, matching_files
 from .options import ReadOptions
+from .row_roles import check_weighed_labels, read_groups, read_times, read_weights
 from .sampling import sample_positions
 from .schema import Schema
+from .structure.copies import find_copies, row_hashes
 from .table import Block, Table, count_texts, distinct
 from .target import Target
 from .text import MISSING, counted, key, quoted
@@ -57,6 +60,11 @@ class Dataset:
     times: np.ndarray | None = field(default=None, repr=False)
     test_rows: int = 0
     """How many rows, at the end, come from a test file."""
+    weights: np.ndarray | None = field(default=None, repr=False)
+    copies: np.ndarray | None = field(default=None, repr=False)
+    """An id for each row that its copies share. None if no row has a copy."""
+    split_notes: list[str] = field(default_factory=list)
+    """Which group and time were detected, and the flags that change them."""
 
     @cached_property
     def target(self) -> Target:
@@ -77,6 +85,18 @@ class Dataset:
         """Without a test file's rows, so that nothing is chosen on them. Empty if the label is a number."""
         classes, y = self.target.classes, self.y[: len(self.y) - self.test_rows]
         return dict(zip(classes, np.bincount(y, minlength=len(classes)).tolist(), strict=True)) if classes else {}
+
+    @property
+    def class_totals(self) -> Mapping[str, float]:
+        """As `class_counts`, but each row counts by its weight."""
+        if self.weights is None or self.target.is_number:
+            return self.class_counts
+        classes, rows = self.target.classes, slice(len(self.y) - self.test_rows)
+        return dict(zip(classes, np.bincount(self.y[rows], self.weights[rows], len(classes)).tolist(), strict=True))
+
+    def as_independent(self) -> Dataset:
+        """With every row a case of its own, as a published protocol of plain cross-validation takes them."""
+        return self if self.copies is None else replace(self, copies=None, fingerprint=f"{self.fingerprint}-plain")
 
     @property
     def missing_cells(self) -> int:
@@ -175,17 +195,23 @@ def _build(name: str, table: Table, block: Block, options: ReadOptions, *, sampl
 
     cells_of = dict(zip(table.columns, block.columns, strict=True))
     class_names, y = _read_labels(table, block, schema, options)
-    times = read_required(table, block, schema.time, "time", options) if schema.time else None
-    groups = None
-    if roles.group is not None:
-        groups = group_numbers(cells_of[roles.group], block.row_numbers)
-        if alone := int((groups == block.row_numbers).sum()):
-            notes.append(f"{counted(alone, 'row')} with no {quoted(roles.group)}: each is a group of its own.")
+    groups, times = read_groups(table, block, schema), read_times(table, block, schema, options)
+    if groups is not None and (alone := int((groups == block.row_numbers).sum())):
+        notes.append(f"{counted(alone, 'row')} with no {quoted(schema.group)}: each is a group of its own.")
+    if (weights := read_weights(table, block, schema, options)) is not None:
+        check_weighed_labels(table.name, schema, y[weights > 0])
 
-    row_hashes = pd.util.hash_pandas_object(features, index=False).to_numpy()
+    hashes = row_hashes(features)
     notes += reading_warnings + column_warnings(features, y)
-    notes += duplicate_warnings(row_hashes, y, groups, block.row_numbers, table)
-    fingerprint = _fingerprint(schema, class_names, row_hashes, y, groups, *([] if times is None else [times]))
+    if (copies := find_copies(features, y, groups, times, hashes=hashes)) is not None:
+        repeated = pd.Series(copies).duplicated().to_numpy()
+        first = table.at(block.row_numbers[repeated.argmax()])
+        notes.append(
+            f"{counted(int(repeated.sum()), 'duplicate row')} (first on {first}): they are kept, and the copies of a "
+            "row stay on one side of every split."
+        )
+    given = [each for each in (times, weights) if each is not None]
+    fingerprint = _fingerprint(schema, class_names, hashes, y, groups, *given)
     return Dataset(
         name,
         features,
@@ -204,15 +230,10 @@ def _build(name: str, table: Table, block: Block, options: ReadOptions, *, sampl
             if column.kind == "category"
         },
         times,
+        weights=weights,
+        copies=copies,
+        split_notes=roles.split_notes,
     )
-
-
-def group_numbers(cells: pa.Array, row_numbers: np.ndarray) -> np.ndarray:
-    """A number for each row's group that depends only on the group's name. A row with no group is one of its own."""
-    texts, which = distinct(cells)
-    keys = np.array([key(text) for text in texts], dtype=object)
-    alone = np.array([name in MISSING - {"na"} for name in keys], dtype=bool)[which]
-    return np.where(alone, row_numbers, (pd.util.hash_array(keys) >> np.uint64(1)).astype(np.int64)[which])
 
 
 def _fingerprint(schema: Schema, class_names: np.ndarray, *arrays: np.ndarray | None) -> str:

@@ -22,6 +22,8 @@ class ReadOptions(BaseModel):
     categorical: tuple[str, ...] = ()
     group: str | None = None
     time: str | None = None
+    shuffle: bool = False
+    weight: str | None = None
     task: Literal["classification", "regression"] | None = None
 
     header: bool | None = None
@@ -43,7 +45,7 @@ class ReadOptions(BaseModel):
             return [str(name) if isinstance(name, tuple) else name for name in value]
         return (value,) if isinstance(value, str | int) else value
 
-    @field_validator("label", "group", "time", mode="before")
+    @field_validator("label", "group", "time", "weight", mode="before")
     @classmethod
     def _two_level_name(cls, value: Any) -> Any:
         return str(value) if isinstance(value, tuple) else value

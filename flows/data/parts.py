@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from .cells.dates import as_datetimes
 from .dataset import Dataset
 from .features.preprocess import Preprocessor
 from .sampling import sample_positions
@@ -28,13 +29,29 @@ class Part:
     y: np.ndarray
     groups: np.ndarray | None
     times: np.ndarray | None = None
+    weights: np.ndarray | None = None
+    copies: np.ndarray | None = None
+    """Ids that the copies of a row share within this part, or None if it has none."""
 
     def where(self, selection: Selection) -> Part:
         return self if selection is None else self.take(np.flatnonzero(selection(self)))
 
     def take(self, rows: np.ndarray) -> Part:
-        groups, times = (None if each is None else each[rows] for each in (self.groups, self.times))
-        return Part(self.features.iloc[rows], self.y[rows], groups, times)
+        per_row = (self.groups, self.times, self.weights, self.copies)
+        return Part(self.features.iloc[rows], self.y[rows], *(None if each is None else each[rows] for each in per_row))
+
+    def extras(self, schema: Schema) -> dict[str, np.ndarray]:
+        """What an estimator's `fit` may take beside X and y, by its name there."""
+        times: Any = self.times
+        if times is not None and schema.time and schema.time.kind == "date":
+            times = np.asarray(as_datetimes(times))
+        given = {"sample_weight": self.weights, "groups": self.groups, "times": times}
+        return {name: values for name, values in given.items() if values is not None}
+
+
+def is_usable(name: str, values: Any) -> Any:
+    """One group or one instant says nothing about new groups or later rows, so it is not passed on."""
+    return name == "sample_weight" or values.min() != values.max()
 
 
 @dataclass(frozen=True)
@@ -48,6 +65,9 @@ class Overview:
     fingerprint: str
     warnings: list[str]
     sample: Part
+    class_totals: Mapping[str, float]
+    """As `class_counts`, but each row counts by its weight."""
+    split_notes: list[str]
 
 
 class TrainingRows(Protocol):
@@ -56,13 +76,13 @@ class TrainingRows(Protocol):
     def total(self, function: Callable[[Part], Total], add: Callable[[Total, Total], Total]) -> Total:
         """`function` of each part, added up."""
 
-    def arrays(self, preprocessor: Preprocessor, selection: Selection) -> tuple[Any, Any]:
-        """The encoded rows and their `y`, as a network's `fit` takes them."""
+    def arrays(self, preprocessor: Preprocessor, selection: Selection) -> tuple[Any, Any, dict[str, Any]]:
+        """The encoded rows, their `y` and their `Part.extras`, as a network's `fit` takes them."""
 
 
 class RowsInMemory:
     def __init__(self, dataset: Dataset) -> None:
-        self._part = Part(dataset.features, dataset.y, dataset.groups, dataset.times)
+        self._part = Part(dataset.features, dataset.y, dataset.groups, dataset.times, dataset.weights, dataset.copies)
         self.overview = Overview(
             name=dataset.name,
             schema=dataset.schema,
@@ -72,11 +92,14 @@ class RowsInMemory:
             fingerprint=dataset.fingerprint,
             warnings=dataset.warnings,
             sample=self._part.take(sample_positions(*dataset.features.shape)),
+            class_totals=dataset.class_totals,
+            split_notes=dataset.split_notes,
         )
 
     def total(self, function: Callable[[Part], Total], add: Callable[[Total, Total], Total]) -> Total:
         return function(self._part)
 
-    def arrays(self, preprocessor: Preprocessor, selection: Selection) -> tuple[Any, np.ndarray]:
+    def arrays(self, preprocessor: Preprocessor, selection: Selection) -> tuple[Any, np.ndarray, dict[str, Any]]:
         part = self._part.where(selection)
-        return preprocessor.transform(part.features), part.y
+        extras = {name: each for name, each in part.extras(self.overview.schema).items() if is_usable(name, each)}
+        return preprocessor.transform(part.features), part.y, extras

@@ -57,3 +57,10 @@ class Schema:
     text_label: bool = False
     """Whether a source with types of its own held the label as text, so that "1" was no number."""
     reading: int = 1
+    group: str | None = None
+    """The column whose equal values keep rows on one side of a split."""
+    weight: ColumnType | None = None
+    detected: bool = False
+    """Whether nik found `group` and `time` itself, so that a table which cannot be split by them is no error."""
+    undated: float | None = None
+    """The time of a row that has none, where the time was detected: that of the earliest row."""

@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from ..table import Table
-from ..text import counted, names
+from ..text import names
 
 _SAMPLE_ROWS = 5000
 
@@ -53,21 +52,6 @@ def _gives_away(values: np.ndarray, classes: np.ndarray, *, ordered: bool) -> bo
     borders = np.count_nonzero(sizes) - 1
     expected = chance * len(differ) - borders
     return ordered and expected >= 10 and bool(differ.sum() - borders <= expected / 50)
-
-
-def duplicate_warnings(
-    row_hashes: np.ndarray, classes: np.ndarray, groups: np.ndarray | None, row_numbers: np.ndarray, table: Table
-) -> list[str]:
-    rows = pd.DataFrame({"features": row_hashes, "class": classes, "group": 0 if groups is None else groups})
-    repeated = rows.duplicated(["features", "class"]).to_numpy()
-    if groups is not None:  # copies within one group stay in one fold
-        repeated = repeated & ~rows.duplicated().to_numpy()
-    if not repeated.any():
-        return []
-    return [
-        f"{counted(int(repeated.sum()), 'duplicate row')} (first on {table.at(row_numbers[repeated.argmax()])}) may "
-        "cross folds and raise test scores. They are kept; if they are copies of one case, remove them or use --group."
-    ]
 
 
 def truncation_warnings(last_label: str, counts: dict[str, int]) -> list[str]:

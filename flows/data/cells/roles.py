@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +15,8 @@ import pyarrow.compute as pc
 from ...errors import InputError
 from ..options import ReadOptions
 from ..schema import READING, ColumnType, Schema
+from ..structure.detection import Structure, detect
+from ..structure.order import could_be_a_time
 from ..table import LABEL_NAMES, Block, Table, count_texts, distinct, is_text, name_key
 from ..text import listing, names, quoted
 from .columns import ColumnReader
@@ -29,7 +32,7 @@ class Roles:
     """`features` holds the labelled rows of the block from which the roles were decided."""
 
     schema: Schema
-    group: str | None
+    split_notes: list[str]
     left_out: dict[str, str]
     features: pd.DataFrame
     reading_warnings: list[str]
@@ -65,13 +68,15 @@ def assign_roles(table: Table, block: Block, options: ReadOptions, total_rows: i
     drop, keep, categorical = (
         dict.fromkeys(find_columns(getattr(options, o), table, f"--{o}")) for o in ("drop", "keep", "categorical")
     )
-    group = None if options.group is None else find_column(options.group, table, "--group")
-    time = None if options.time is None else find_column(options.time, table, "--time")
+    given = {flag: getattr(options, flag) for flag in ("group", "time", "weight")}
+    group, time, weight = (name and find_column(name, table, f"--{flag}") for flag, name in given.items())
+    if options.shuffle and (group or time):
+        raise InputError(f"--shuffle and --{'group' if group else 'time'} ask for different splits. Give only one.")
     cells = dict(zip(table.columns, block.columns, strict=True))
     columns = [name for name in table.columns if name not in table.unnamed or not is_empty(cells[name])]
-    label = _find_label(table, columns, {*drop, *keep, *categorical, group, time}, options)
-    for flag, clash in (("--drop", label in drop), ("--group", label == group), ("--time", label == time)):
-        if clash:
+    label = _find_label(table, columns, {*drop, *keep, *categorical, group, time, weight}, options)
+    for flag, named in (("--drop", drop), ("--group", [group]), ("--time", [time]), ("--weight", [weight])):
+        if label in named:
             raise InputError(f"{quoted(label)} is the label, so it cannot also be given to {flag}.")
     if both := [name for name in drop if name in keep]:
         raise InputError(f"{names(both)} is given to both --drop and --keep. Choose one.")
@@ -87,7 +92,10 @@ def assign_roles(table: Table, block: Block, options: ReadOptions, total_rows: i
     if not number and (len(counts := count_texts(cells[label])) > 1 or len(labelled) == total_rows):
         check_classes(counts, where, way_out, options, [])
 
-    left_out = dict.fromkeys(drop, "given to --drop") | ({group: "the group"} if group and group not in keep else {})
+    left_out = dict.fromkeys(drop, "given to --drop")
+    left_out |= {
+        name: role for name, role in ((group, "the group"), (weight, "the weight")) if name and name not in keep
+    }
     candidates = [name for name in columns if name != label and name not in left_out]
     padded = {name for name in candidates if name not in keep and has_padded_codes(cells[name])}
     types: list[ColumnType] = []
@@ -99,10 +107,20 @@ def assign_roles(table: Table, block: Block, options: ReadOptions, total_rows: i
     features = reader.read(block)
     types = reader.settled_types
 
+    found = Structure()
+    if not (options.shuffle or group or time):
+        may_group = {name: cells[name] for name in columns if name not in (label, weight, *keep, *categorical)}
+        found = detect(may_group, _with_dropped_times(features, drop, table, block, options), total_rows)
+        if set(candidates) <= {found.group, *found.within}:  # an id that is the only feature is meant as one
+            found = Structure()
+        group, time = found.group, found.time
+    grouping = {found.group: "the group"} | dict.fromkeys(found.within, "an id within the group") if found.group else {}
+    left_out |= grouping
+
     ids: dict[str, str] = {}
     codes: dict[str, ColumnType] = {}
     for column, (name, values) in zip(types, features.items(), strict=True):
-        if name in keep or name in categorical or column.item_of:
+        if name in keep or name in categorical or column.item_of or name in grouping or name == time:
             continue
         named = name not in table.unnamed
         first = name == columns[0]
@@ -121,11 +139,12 @@ def assign_roles(table: Table, block: Block, options: ReadOptions, total_rows: i
         types = [codes.get(column.name, column) for column in types]
         recoded = ColumnReader(table, list(codes.values()), options).read(block)
         features = pd.concat([features.drop(columns=list(codes)), recoded], axis=1)[features.columns]
-    if len(ids) == len(candidates):
+    unused = [name for name in candidates if name in ids or name in grouping]
+    if len(unused) == len(candidates):
         raise _no_features(table, label, left_out)
 
-    copied = {*ids, group, *(name for name in drop if named_like_an_id(name) or _all_differ(cells[name]))}
-    used = [column for column in types if column.name not in ids]
+    copied = {*unused, group, *(name for name in drop if named_like_an_id(name) or _all_differ(cells[name]))}
+    used = [column for column in types if column.name not in unused]
     last = table.columns.index(columns[-1])
     schema = Schema(
         table.columns[: last + 1],
@@ -137,10 +156,26 @@ def assign_roles(table: Table, block: Block, options: ReadOptions, total_rows: i
         time=None if time is None else _settled(_time_type(time, cells[time], table), table, block, options),
         text_label=is_text(cells[label]) and table.format.get("format") in ("data frame", "Parquet"),
         reading=READING,
+        group=group,
+        weight=None if weight is None else _settled(_weight_type(weight, cells[weight], table), table, block, options),
+        detected=bool(found.notes),
+        undated=found.undated,
     )
-    retyped = {*ids, *codes}
-    reader.unreadable = {name: found for name, found in reader.unreadable.items() if name not in retyped}
-    return Roles(schema, group, left_out, features.drop(columns=list(ids)), reader.warnings())
+    retyped = {*unused, *codes}
+    reader.unreadable = {name: odd for name, odd in reader.unreadable.items() if name not in retyped}
+    return Roles(schema, list(found.notes), left_out, features.drop(columns=unused), reader.warnings())
+
+
+def _with_dropped_times(
+    features: pd.DataFrame, drop: Iterable[str], table: Table, block: Block, options: ReadOptions
+) -> pd.DataFrame:
+    """The rows happened in order even if the model is not to see their dates."""
+    quiet = replace(table, notes=[])
+    for name in filter(could_be_a_time, drop):
+        with suppress(InputError):  # it may have been dropped because it cannot be read
+            column = infer_type(name, block.columns[table.columns.index(name)], quiet, kept=True)
+            features = pd.concat([features, ColumnReader(quiet, [column], options).read(block)], axis=1)
+    return features
 
 
 def _settled(column: ColumnType, table: Table, block: Block, options: ReadOptions) -> ColumnType:
@@ -159,6 +194,12 @@ def _time_type(name: str, cells: pa.Array, table: Table) -> ColumnType:
         )
         raise InputError(f"{table.name}: {quoted(name)} {problem}, so it gives no order. Choose another for --time.")
     return column
+
+
+def _weight_type(name: str, cells: pa.Array, table: Table) -> ColumnType:
+    column = infer_type(name, cells, replace(table, notes=[], categorical=frozenset()), kept=True)
+    # Read as a number, a column of anything else is refused at its first cell.
+    return column if column.kind == "number" else ColumnType(name, "number")
 
 
 def label_advice(table: Table, label: str) -> tuple[str, str]:

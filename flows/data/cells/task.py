@@ -13,6 +13,7 @@ import pyarrow as pa
 from ...errors import InputError
 from ..options import ReadOptions
 from ..schema import ColumnType
+from ..structure.order import as_numbers
 from ..table import Block, Table, count_texts, distinct, is_text
 from ..text import key, quoted
 from .columns import ColumnReader
@@ -62,12 +63,19 @@ def has_number(cells: pa.Array) -> np.ndarray:
 
 
 def read_required(
-    table: Table, block: Block, column: ColumnType, role: str, options: ReadOptions, settled: bool = True
+    table: Table,
+    block: Block,
+    column: ColumnType,
+    role: str,
+    options: ReadOptions,
+    settled: bool = True,
+    default: float | None = None,
 ) -> np.ndarray:
-    """A number for every row, with dates as seconds. It raises InputError at a cell that has none."""
+    """A number for every row, with dates as seconds. A cell that has none gets `default`, or raises InputError."""
     reader = ColumnReader(table, [column], options, settled=settled)
-    cells = reader.read(block)[column.name].to_numpy()
-    values = (cells - np.datetime64(0, "s")) / np.timedelta64(1, "s") if column.kind == "date" else cells
+    values = as_numbers(reader.read(block)[column.name])
+    if default is not None:
+        return np.where(np.isnan(values), default, values)
     if np.isnan(values).any():
         odd, row = reader.unreadable.get(column.name), int(block.row_numbers[np.isnan(values).argmax()])
         expected = "a date" if column.kind == "date" else "a finite number"

@@ -1,0 +1,1 @@
+"""How a table's rows depend on each other: copies, groups and time order."""

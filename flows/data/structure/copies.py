@@ -1,0 +1,32 @@
+"""The copies among a typed table's rows."""
+
+import numpy as np
+import pandas as pd
+
+from nikcore.copies import copy_ids
+
+
+def row_hashes(features: pd.DataFrame) -> np.ndarray:
+    return np.asarray(pd.util.hash_pandas_object(features, index=False))
+
+
+def find_copies(
+    features: pd.DataFrame, y: np.ndarray, *apart: np.ndarray | None, hashes: np.ndarray | None = None
+) -> np.ndarray | None:
+    """An id for each row that its copies share, or None if there are none.
+
+    `apart` are the groups and times. Equal rows that these tell apart are copies only if their labels agree too, as
+    when one case was entered under two ids. Otherwise they are different cases in the same circumstances.
+    """
+    if len(pd.unique(row_hashes(features) if hashes is None else hashes)) == len(y):
+        return None
+    codes = np.empty(features.shape, np.int32, order="F")
+    for position, (_, column) in enumerate(features.items()):
+        codes[:, position] = pd.factorize(column)[0]
+    ids = copy_ids(codes, y)
+    for values in (values for values in apart if values is not None):
+        rows = pd.DataFrame({"id": ids, "value": values, "y": y})
+        variety = rows.groupby("id").nunique()
+        if (variety["y"][variety["value"] > 1] > 1).mean() > 0.1:
+            ids = rows.groupby(["id", "value"], sort=False).ngroup().to_numpy()
+    return ids if ids.max() < len(ids) - 1 else None
