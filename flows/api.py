@@ -36,8 +36,8 @@ def read_table(data: Data, **options: Any) -> pd.DataFrame:
     _warn(dataset.warnings)
     table = dataset.as_typed()
     for name, role in dataset.left_out.items():
-        if role == "the group":
-            table[name] = pd.factorize(dataset.groups)[0]
+        if role in ("the group", "the weight"):
+            table[name] = pd.factorize(dataset.groups)[0] if role == "the group" else dataset.weights
     classes = class_values(dataset.target.classes, dataset.schema.text_label)
     table[dataset.label] = dataset.labels if dataset.target.is_number else classes[dataset.y]
     given = data[0] if isinstance(data, tuple) else data
@@ -169,9 +169,9 @@ def _plain(value: Any) -> Any:
 
 
 def _as_frame(result: SweepResult) -> pd.DataFrame:
-    from .results import ALWAYS_REPORTED, REPORTED
+    from .results import reported_by
 
-    keys = [key for key in REPORTED if key in ALWAYS_REPORTED or any(len(cell.scores(key)) for cell in result.cells)]
+    keys = reported_by(result.cells)
     baselines = {cell.dataset: cell.mean() for cell in result.baselines}
     return pd.DataFrame(
         {"dataset": cell.dataset, "method": cell.method, **cell.spreads(keys)}

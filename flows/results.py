@@ -20,9 +20,8 @@ from .evaluation.significance import bootstrap, bootstrap_interval, bootstrap_te
 from .evaluation.splitters import Splitter
 
 BASELINE = "baseline"
-ALWAYS_REPORTED = ("train_accuracy", "test_accuracy", "balanced_accuracy", "log_loss", "fit_seconds")
-_METRIC_KEYS = [key for metric in METRICS.values() for key in [metric.key] + [metric.train_key] * metric.is_default]
-REPORTED = tuple(dict.fromkeys([*ALWAYS_REPORTED, *_METRIC_KEYS]))
+_METRIC_KEYS = [key for metric in METRICS.values() for key in [metric.train_key] * metric.is_default + [metric.key]]
+REPORTED = (*_METRIC_KEYS, "fit_seconds")
 REPORT_FILES = ("summary.html", "results.csv", "methods.csv", "differences.csv")
 LAYER_METRICS = ("H", "MSE", "CE", "C", "T", "sigma", "width", "iterations", "accuracy", "seconds", "refused")
 FINAL_METRICS = ("H", "MSE", "CE", "C", "T")
@@ -62,10 +61,16 @@ class FoldResult:
     """Decision scores, from a method without probabilities."""
     chosen: dict[str, Any] | None = None
     """The parameters that inner folds chose, in a tuned cell."""
+    row_weights: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, index: int, classes: list[str], rows: np.ndarray, answers: Predictions, **more: Any) -> "FoldResult":
+        known = (index, classes, rows, answers.truth, answers.predicted, answers.probabilities)
+        return cls(*known, scores=answers.scores, row_weights=answers.weights, **more)
 
     @property
     def predictions(self) -> Predictions:
-        return Predictions(self.truth, self.predicted, self.probabilities, self.scores)
+        return Predictions(self.truth, self.predicted, self.probabilities, self.scores, self.row_weights)
 
     @property
     def layers(self) -> list[LayerReport]:
@@ -146,18 +151,25 @@ class CellResult:
         gaps = _defined(self.goal.metric.sign * (self.scores() - other.scores()))
         if len(self.folds) == 1:
             return gaps, bootstrap_test(float(gaps.sum()), self._resampled - other._resampled)
-        rows = math.inf if self.goal.target.is_number else float(np.mean([len(fold.truth) for fold in self.folds]))
-        return gaps, corrected_t_test(gaps, rows, self.splitter.test_to_train)
+        step = float(np.mean([self.goal.step(fold.truth) for fold in self.folds]))
+        return gaps, corrected_t_test(gaps, step, self.splitter.test_to_train)
 
     @cached_property
     def _resampled(self) -> np.ndarray:
         assert self.goal is not None
-        return bootstrap(self.goal, self.folds[0].predictions)
+        units = self.splitter.units if self.splitter else None
+        return bootstrap(self.goal, self.goal.completed(self.folds[0].predictions), units)
+
+    @property
+    def reported(self) -> list[str]:
+        """The figures of its task, or of either task if its data set could not be read."""
+        others = [m for m in METRICS.values() if self.goal and m.task != self.goal.target.task]
+        return [key for key in REPORTED if not any(key in (metric.key, metric.train_key) for metric in others)]
 
     def to_json(self) -> dict[str, Any]:
         spreads = {
             key: None if math.isnan(self.mean(key)) else {"mean": self.mean(key), "std": self.std(key)}
-            for key in (*REPORTED, "depth", *FINAL_METRICS)
+            for key in (*self.reported, "depth", *FINAL_METRICS)
         }
         return {
             "dataset": self.dataset,
@@ -168,7 +180,6 @@ class CellResult:
             "error": self.error,
             **self.terms,
             **spreads,
-            "fold_test_accuracy": self.scores("test_accuracy").tolist(),
             "fold_scores": self.scores().tolist(),
             "interval": self.interval and list(self.interval),
             "chosen": self.chosen,
@@ -203,6 +214,12 @@ class CellsFailedError(WorkError):
         first, count = result.failures[0], f"{len(result.failures)} of {len(result.cells)}"
         super().__init__(f"{count} cells failed. {first.dataset} {first.name}: {first.error}")
         self.result = result
+
+
+def reported_by(cells: Iterable[CellResult]) -> list[str]:
+    """The columns of a table of these cells. A cell whose data set could not be read adds none."""
+    keys = {key for cell in cells if cell.goal for key in cell.reported if key != "cost" or cell.goal.costs}
+    return [key for key in REPORTED if key in keys]
 
 
 def _defined(figures: np.ndarray) -> np.ndarray:

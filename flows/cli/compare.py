@@ -29,8 +29,8 @@ def compare(
         A file, a folder, a pattern, or a named set: wine, digits, spiral, random, adversarial, cancer, car, divorce,
         face or cifar10.
     methods
-        Separated by commas (ws,wstar,mlp-mse,mlp-ce, or for a number whitened,linear,forest,boosting). The others are
-        svm, catboost, lightgbm, gp, arccos, ntk, random-network, and any estimator as module:Class.
+        Separated by commas (whitened,ws,wstar,mlp-mse,mlp-ce, or for a number whitened,linear,forest,boosting). The
+        others are svm, catboost, lightgbm, gp, arccos, ntk, random-network, and any estimator as module:Class.
     test
         A table to score on, in place of folds.
     config

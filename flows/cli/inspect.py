@@ -25,7 +25,7 @@ def inspect(data: str, /, *, folds: int = 10, json: bool = False, reading: ReadF
     from ..evaluation.splitters import fold_warnings
 
     dataset = load_dataset(data, reading.options())
-    warnings = dataset.warnings + fold_warnings(dataset, folds)
+    warnings = dataset.warnings + dataset.split_notes + fold_warnings(dataset, folds)
     description = describe(dataset) | {"warnings": warnings}
     if json:
         print_json(description)

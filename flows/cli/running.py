@@ -40,7 +40,10 @@ class RunFlags:
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class GoalFlags:
-    metric: Annotated[str | None, _flag("What decides, as in roc_auc. By default accuracy or rmse.", _GOAL)] = None
+    metric: Annotated[
+        str | None,
+        _flag("What decides (accuracy, roc_auc for a rare class, or rmse).", _GOAL),
+    ] = None
     positive: Annotated[str | None, _flag("The class of interest (the rarer of two).", _GOAL)] = None
     cost: Annotated[str | None, _flag("The price of getting each class wrong, as in bad=5,good=1.", _GOAL)] = None
 

@@ -20,6 +20,8 @@ def sweep(
     tune: bool = False,
     time: str | None = None,
     group: str | None = None,
+    shuffle: bool = False,
+    weight: str | None = None,
     task: Literal["classification", "regression"] | None = None,
     dry_run: bool = False,
     out: Path | None = None,
@@ -41,6 +43,10 @@ def sweep(
         A column by which to train on the past and test on what follows.
     group
         A column whose rows stay on one side of every split.
+    shuffle
+        Split at random, even if an id repeats or the rows have dates.
+    weight
+        A column that says how much each row counts.
     task
         What the labels are, if it is not to be detected.
     dry_run
@@ -63,7 +69,8 @@ def sweep(
     path = find_settings(file, "sweeps")
     values = {"experiment": path.stem} | read_yaml(path)
     validated(SweepSettings, values, path)
-    values |= {key: value for key, value in {"tune": tune, "time": time, "group": group, "task": task}.items() if value}
+    flags = {"tune": tune, "time": time, "group": group, "shuffle": shuffle, "weight": weight, "task": task}
+    values |= {key: value for key, value in flags.items() if value}
     values |= (goal or GoalFlags()).given()
     settings = validated(SweepSettings, (running or RunFlags()).over(values))
     try:
@@ -103,7 +110,7 @@ def _list_work(plan: Plan, json: bool) -> None:
     from ..results import cell_name
     from .terminal import print_json, printable
 
-    cells = [(source, variant) for source in plan.sources for variant in plan.variants(source.task)]
+    cells = [(source, variant) for source in plan.sources for variant in plan.variants(source.task, source.weight)]
     if json:
         listed = [{"dataset": source.name, "method": cell.method, "params": cell.params} for source, cell in cells]
         print_json({"cells": listed, "folds": plan.folds})

@@ -84,7 +84,7 @@ def train(
     if json:
         print_json(_as_json(result, out))
     else:
-        print(printable("\n".join(_lines(result, out, by_time=settings.time is not None))))
+        print(printable("\n".join(_lines(result, out, by_time=result.model.schema.time is not None))))
         print_link(result.mlflow_url, workspace)
 
 

@@ -203,8 +203,8 @@ def _build(name: str, table: Table, block: Block, options: ReadOptions, *, sampl
 
     hashes = row_hashes(features)
     notes += reading_warnings + column_warnings(features, y)
-    if (copies := find_copies(features, y, groups, times, hashes=hashes)) is not None:
-        repeated = pd.Series(copies).duplicated().to_numpy()
+    copies = find_copies(features, y, groups, times, hashes=hashes)
+    if copies is not None and (repeated := pd.DataFrame({"id": copies, "y": y}).duplicated().to_numpy()).any():
         first = table.at(block.row_numbers[repeated.argmax()])
         notes.append(
             f"{counted(int(repeated.sum()), 'duplicate row')} (first on {first}): they are kept, and the copies of a "

@@ -39,6 +39,8 @@ def describe(dataset: Dataset) -> dict[str, Any]:
         "rows": len(dataset.labels),
         "label": dataset.label,
         "task": dataset.target.task,
+        "group": dataset.schema.group,
+        "time": dataset.schema.time and dataset.schema.time.name,
         "features": list(types),
         "classes": dataset.class_counts,
         "missing_cells": dataset.missing_cells,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,8 @@ from ..errors import InputError
 from .metrics import METRICS, Metric, Predictions, default_metric, metrics_of
 
 LOPSIDED = 0.8
-"""Where one class has this share of the rows, always answering it looks accurate."""
+"""Where one class has this share of the rows, always answering it looks accurate, and ROC AUC decides."""
+_FAVOURING = ("class_weight", "class_weights", "auto_class_weights", "scale_pos_weight", "is_unbalance")
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,14 @@ class Goal:
     metric: Metric
     positive: int | None = None
     costs: tuple[float, ...] | None = None
+    reason: str | None = field(default=None, compare=False)
+    """Why nik chose a metric other than the usual one, if it did."""
 
     @classmethod
     def of(
         cls,
         target: Target,
-        class_counts: Mapping[str, int],
+        class_counts: Mapping[str, float],
         metric: str | None = None,
         positive: str | None = None,
         cost: Mapping[str, float] | None = None,
@@ -38,7 +41,8 @@ class Goal:
         if target.is_number and (positive is not None or cost):
             flag = "--cost" if cost else "--positive"
             raise InputError(f"{flag} is for classes, and the label is a number. Remove it, or give --task.")
-        chosen = METRICS[metric] if metric else METRICS["cost"] if cost else default_metric(target.task)
+        reason = None if metric or cost else _why_accuracy_misleads(class_counts)
+        chosen = METRICS[metric or ("cost" if cost else "roc_auc" if reason else default_metric(target.task).name)]
         if chosen.task != target.task:
             others = ", ".join(other.name for other in metrics_of(target.task))
             raise InputError(
@@ -50,7 +54,7 @@ class Goal:
         position = None if positive is None else _position(target, positive, "--positive")
         if position is None and len(target.classes) == 2:
             position = min(target.natural_order[::-1], key=lambda at: class_counts.get(target.classes[at], 0))
-        return cls(target, chosen, position, _costs(target, cost) if cost else None)
+        return cls(target, chosen, position, _costs(target, cost) if cost else None, reason)
 
     @property
     def metrics(self) -> list[Metric]:
@@ -74,32 +78,69 @@ class Goal:
 
     def score(self, predictions: Predictions) -> dict[str, float]:
         """Every metric that these predictions allow, by its key."""
+        deciding = {self.metric.key: self.measure(self.completed(predictions))} if self.reason else {}
         allowed = (m for m in self.metrics if m.needs == "costs" or getattr(predictions, m.needs) is not None)
-        return {metric.key: metric.function(predictions, self) for metric in allowed}
+        return {metric.key: metric.function(predictions, self) for metric in allowed} | deciding
 
-    def baseline(self, train: np.ndarray, truth: np.ndarray) -> Predictions:
+    def completed(self, predictions: Predictions) -> Predictions:
+        """Where nik chose ROC AUC, a method that only answers is not refused: its answers rank the rows."""
+        if not self.reason or predictions.ranking is not None:
+            return predictions
+        return replace(predictions, scores=np.eye(len(self.target.classes))[predictions.predicted])
+
+    def baseline(
+        self,
+        train: np.ndarray,
+        truth: np.ndarray,
+        train_weights: np.ndarray | None = None,
+        weights: np.ndarray | None = None,
+    ) -> Predictions:
         """The answers of a method that ignores the features: the mean of `train`, or its best constant class."""
         if self.target.is_number:
-            return Predictions(truth, np.full(len(truth), train.mean()))
-        shares = np.bincount(train, minlength=len(self.target.classes))[None] / len(train)
-        answer = int(self.decide(shares)[0])
+            return Predictions(truth, np.full(len(truth), np.average(train, weights=train_weights)), weights=weights)
+        totals = np.bincount(train, train_weights, len(self.target.classes))[None]
+        answer = int(self.decide(shares := totals / totals.sum())[0])
         if self.positive is not None and self.metric.needs == "predicted" and not self.costs:
             # F1 is zero for the commonest class, which would flatter every method.
-            always = {k: self.measure(Predictions(train, np.full(len(train), k))) for k in (answer, self.positive)}
-            answer = max(always, key=lambda k: self.metric.sign * always[k])
-        return Predictions(truth, np.full(len(truth), answer, np.int32), shares.repeat(len(truth), axis=0))
+            always = {
+                k: Predictions(train, np.full(len(train), k), weights=train_weights) for k in (answer, self.positive)
+            }
+            answer = max(always, key=lambda k: self.metric.sign * self.measure(always[k]))
+        answers = np.full(len(truth), answer, np.int32)
+        return Predictions(truth, answers, shares.repeat(len(truth), axis=0), weights=weights)
 
-    def warnings(self, class_counts: Mapping[str, int]) -> list[str]:
-        if self.metric is not default_metric("classification"):
-            return []
-        commonest = max(class_counts, key=class_counts.__getitem__)
-        if (share := class_counts[commonest] / sum(class_counts.values())) < LOPSIDED:
-            return []
-        better = "balanced_accuracy" if self.positive is None else "average_precision"
-        return [
-            f"Always answering {quoted(commonest)} is right on {share:.1%} of the rows, so accuracy can mislead. "
-            f"Use --metric {better}, or give the price of each error with --cost."
-        ]
+    def step(self, truth: np.ndarray) -> float:
+        """How far the deciding metric moves when one of these rows changes sides: 0 if it moves smoothly."""
+        if self.target.is_number or self.metric.needs == "probabilities":
+            return 0.0
+        sizes = np.bincount(truth, minlength=len(self.target.classes))
+        if self.metric.needs == "ranking":  # one pair of rows changes places
+            return 4 / len(truth) ** 2
+        if self.metric.needs == "costs":
+            return float(np.sqrt(np.average(np.square(np.asarray(self.costs)), weights=sizes))) / len(truth)
+        if self.metric.is_default:
+            return 1 / len(truth)
+        # The other metrics count each class by its own rows.
+        return float(np.sqrt(np.sum(1 / sizes[sizes > 0]) / len(truth)) / np.count_nonzero(sizes))
+
+    def check_parameters(self, method: str, params: Mapping[str, Any]) -> None:
+        """Raise InputError if one of them favours a class that the costs favour already."""
+        for name in _FAVOURING if self.costs else ():
+            if params.get(name):
+                raise InputError(
+                    f"--cost and {method}'s {name} both favour a class, so its price would count twice. "
+                    f"Remove {name}: the costs alone give the cheapest answers."
+                )
+
+
+def _why_accuracy_misleads(class_counts: Mapping[str, float]) -> str | None:
+    commonest, total = max(class_counts, key=class_counts.__getitem__, default=""), sum(class_counts.values())
+    if not total or (share := class_counts[commonest] / total) < LOPSIDED:
+        return None
+    return (
+        f"Always answering {quoted(commonest)} has an accuracy of {share:.1%}, so ROC AUC decides. "
+        "--metric chooses another."
+    )
 
 
 def _position(target: Target, name: str, flag: str) -> int:

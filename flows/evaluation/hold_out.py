@@ -7,23 +7,24 @@ champion's trial has never seen.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from ..data.parts import Part
 from ..data.schema import Schema
-from ..data.text import key, names, quoted
+from ..data.structure.copies import row_hashes
+from ..data.text import key, names
 
 ONE_IN = 5
 
 
 @dataclass(frozen=True)
 class HoldOut:
-    """The latest rows if there is a time column, and else a fifth of the rows, by a hash of their group or content.
+    """The latest rows if there is a time column, and else a fifth of the groups or of the distinct rows, by a hash.
 
-    Trial models store the fields in this order, and older ones only the first two.
+    Trial models store the fields in this order, and older ones only the first few.
     """
 
     group: str | None
@@ -32,27 +33,36 @@ class HoldOut:
     time: str | None = None
     start: float = 0.0
     """The first instant that is held out."""
+    remainder: int = 0
+    """That of the held-out rows' hashes."""
+    tells_equal_rows: bool = field(default=False, compare=False)
+    """Whether rows that are equal by chance are drawn one by one."""
 
     @classmethod
-    def of(cls, schema: Schema, group: str | None, time: str | None, times: np.ndarray | None) -> HoldOut:
-        columns = sorted([column.name, column.kind] for column in schema.features)
-        if times is None:
-            return cls(group, columns)
+    def of(cls, schema: Schema, sample: Part) -> HoldOut:
+        rule = cls(schema.group, sorted([c.name, c.kind] for c in schema.features), tells_equal_rows=True)
+        if schema.time is None or (times := sample.times) is None:
+            # Of a few groups, the usual remainder may take none, or most.
+            keys = np.unique(rule._hashes(sample)) % ONE_IN
+            misses = np.abs(np.bincount(keys.astype(int), minlength=ONE_IN) / len(keys) - 1 / ONE_IN)
+            return rule if misses[0] <= 0.1 else replace(rule, remainder=int(misses.argmin()))
         instants, sizes = np.unique(times, return_counts=True)
         earlier = np.cumsum(sizes) - sizes
         distance = np.where(earlier > 0, np.abs(earlier / len(times) - (1 - 1 / ONE_IN)), np.inf)
-        return cls(group, columns, time, float(instants[distance.argmin()]))
+        return replace(rule, time=schema.time.name, start=float(instants[distance.argmin()]))
 
     def following(self, champion: HoldOut) -> HoldOut:
         """Hash the champion's columns where the table still has them, so that a new column moves no row."""
-        return self if self.obstacle(champion) else replace(self, columns=champion.columns)
+        if not self.splits_as(champion) or self.obstacle(champion):
+            return self
+        return replace(self, columns=champion.columns, remainder=champion.remainder)
+
+    def splits_as(self, other: HoldOut) -> bool:
+        pairs = (self.time, other.time), (self.group, other.group)
+        return all(key(ours or "") == key(theirs or "") for ours, theirs in pairs)
 
     def obstacle(self, champion: HoldOut) -> str | None:
-        """Why this table does not show which rows the champion's trial has seen, if it does not."""
-        for flag, ours, theirs in (("--time", self.time, champion.time), ("--group", self.group, champion.group)):
-            if key(ours or "") != key(theirs or ""):
-                then, now = (f"{flag} {quoted(name)}" if name else f"no {flag}" for name in (theirs, ours))
-                return f"the champion was trained with {then} and this model with {now}, so it may have seen these rows"
+        """Why this table does not show which rows the champion's trial has seen, though both are split alike."""
         known = set(map(tuple, self.columns))
         gone = [name for name, kind in champion.columns if (name, kind) not in known]
         if gone and not (self.group or self.time):
@@ -61,17 +71,25 @@ class HoldOut:
 
     def held(self, part: Part) -> np.ndarray:
         if part.times is None:
-            return self._hashes(part) % ONE_IN == 0
+            return self._hashes(part) % ONE_IN == self.remainder
         return (part.times >= self.start) & (part.groups is None or self._hashes(part) % 2 == 0)
 
     def fitted(self, part: Part) -> np.ndarray:
         """With both times and groups, half of the groups are only fitted on and the others only judged on."""
+        held = self.held(part)
+        is_free = ~held if part.copies is None else ~np.isin(part.copies, part.copies[held])
         if part.times is None:
-            return ~self.held(part)
-        return (part.times < self.start) & (part.groups is None or self._hashes(part) % 2 == 1)
+            return is_free
+        return np.asarray(is_free & (part.times < self.start) & (part.groups is None or self._hashes(part) % 2 == 1))
 
     def _hashes(self, part: Part) -> np.ndarray:
         """Equal for copies of a row, and for the rows of a group."""
         content = part.features[[name for name, _ in self.columns]] if part.groups is None else pd.Series(part.groups)
-        # The high bits are the well-mixed ones.
-        return np.asarray(pd.util.hash_pandas_object(content, index=False).to_numpy() >> np.uint64(32))
+        hashes = row_hashes(content)
+        if part.groups is None and self.tells_equal_rows and len(pd.unique(hashes)) < len(hashes):
+            # The first of a kind keeps its hash, so that no row changes sides when the table grows.
+            cases = pd.Series(np.arange(len(hashes)) if part.copies is None else part.copies)
+            kinds = [hashes] if part.y.dtype.kind == "f" else [hashes, part.y]
+            place = cases.groupby(kinds).rank("dense").to_numpy(np.uint64) - np.uint64(1)
+            hashes = np.where(place > 0, pd.util.hash_array(hashes + place), hashes)
+        return hashes >> np.uint64(32)  # the high bits are the well-mixed ones

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -25,10 +25,21 @@ class Predictions:
     """Rows × classes."""
     scores: np.ndarray | None = None
     """Rows × classes, from a method that ranks the classes but gives no probabilities."""
+    weights: np.ndarray | None = None
+    """How much each row counts in every metric."""
 
     @property
     def ranking(self) -> np.ndarray | None:
         return self.scores if self.probabilities is None else self.probabilities
+
+    @property
+    def counted(self) -> Predictions:
+        """Without the rows that weigh nothing, so that no class is present through them alone."""
+        return self if self.weights is None or self.weights.all() else self.take(np.flatnonzero(self.weights))
+
+    def mean(self, values: np.ndarray) -> Any:
+        """Over the rows."""
+        return np.average(values, axis=0, weights=self.weights)
 
     def take(self, rows: np.ndarray) -> Predictions:
         return Predictions(*(None if part is None else part[rows] for part in vars(self).values()))  # type: ignore[arg-type]
@@ -55,15 +66,19 @@ class Stakes(Protocol):
 class Metric:
     name: str
     title: str
-    function: Callable[[Predictions, Stakes], float]
-    """NaN where the rows do not define it."""
+    formula: Callable[[Predictions, Stakes], float]
     higher_is_better: bool
     task: Task = "classification"
     needs: Literal["predicted", "ranking", "probabilities", "costs"] = "predicted"
     uses_positive: bool = False
     is_default: bool = False
-    """Decides unless the user chooses another, and is measured on the training rows too."""
+    """The usual one for its task. It is measured on the training rows too."""
     stored_as: str | None = None
+
+    def function(self, predictions: Predictions, stakes: Stakes) -> float:
+        """NaN where the rows do not define it."""
+        counted = predictions.counted
+        return self.formula(counted, stakes) if len(counted.truth) else math.nan
 
     @property
     def key(self) -> str:
@@ -80,21 +95,30 @@ class Metric:
         return 1 if self.higher_is_better else -1
 
 
+def _weights(p: Predictions) -> np.ndarray:
+    return np.ones(len(p.truth)) if p.weights is None else p.weights
+
+
 def _accuracy(p: Predictions, stakes: Stakes) -> float:
-    return float(np.mean(p.truth == p.predicted))
+    return float(p.mean(p.truth == p.predicted))
 
 
 def _balanced_accuracy(p: Predictions, stakes: Stakes) -> float:
-    sizes = np.bincount(p.truth)
-    return float(np.mean(np.bincount(p.truth, p.truth == p.predicted)[sizes > 0] / sizes[sizes > 0]))
+    sizes, right = np.bincount(p.truth, p.weights), np.bincount(p.truth, _weights(p) * (p.truth == p.predicted))
+    return float(np.mean(right[sizes > 0] / sizes[sizes > 0]))
 
 
-def _one_against_rest(function: Callable[..., float], p: Predictions, stakes: Stakes) -> float:
-    present, ranking = np.unique(p.truth).tolist(), np.asarray(p.ranking)
+def _one_against_rest(function: Callable[[np.ndarray, np.ndarray], float], p: Predictions, stakes: Stakes) -> float:
+    """`function` gets the weight of the class, and that of the rest, at each distinct score from the highest down."""
+    present, ranking, weights = np.flatnonzero(np.bincount(p.truth)).tolist(), np.asarray(p.ranking), _weights(p)
     classes = present if stakes.positive is None else [stakes.positive]
     if len(present) < 2 or classes[0] not in present:
         return math.nan
-    return float(np.mean([function(p.truth == k, ranking[:, k]) for k in classes]))
+    figures = []
+    for k in classes:
+        place, is_own = np.unique(-ranking[:, k], return_inverse=True)[1], p.truth == k
+        figures.append(function(np.bincount(place, weights * is_own), np.bincount(place, weights * ~is_own)))
+    return float(np.mean(figures))
 
 
 def _roc_auc(p: Predictions, stakes: Stakes) -> float:
@@ -105,51 +129,50 @@ def _average_precision(p: Predictions, stakes: Stakes) -> float:
     return _one_against_rest(_mean_precision, p, stakes)
 
 
-def _share_of_pairs_in_order(is_positive: np.ndarray, scores: np.ndarray) -> float:
-    others, own = np.sort(scores[~is_positive]), scores[is_positive]
-    return float(np.mean(others.searchsorted(own) + others.searchsorted(own, "right")) / (2 * len(others)))
+def _share_of_pairs_in_order(own: np.ndarray, rest: np.ndarray) -> float:
+    return float(rest @ (np.cumsum(own) - own / 2) / (own.sum() * rest.sum()))
 
 
-def _mean_precision(is_positive: np.ndarray, scores: np.ndarray) -> float:
+def _mean_precision(own: np.ndarray, rest: np.ndarray) -> float:
     """Over the positive rows, each at the threshold that just takes it in."""
-    own = np.sort(scores[is_positive])
-    return float(np.mean((len(own) - own.searchsorted(own)) / (len(scores) - np.sort(scores).searchsorted(own))))
+    return float(own @ (np.cumsum(own) / np.cumsum(own + rest)) / own.sum())
 
 
 def _f1(p: Predictions, stakes: Stakes) -> float:
     if stakes.positive is not None and stakes.positive not in p.truth:
         return math.nan
-    either = np.bincount(np.concatenate([p.truth, p.predicted]))
-    both = np.bincount(p.truth, p.truth == p.predicted, len(either))
+    either = np.bincount(np.concatenate([p.truth, p.predicted]), np.tile(_weights(p), 2))
+    both = np.bincount(p.truth, _weights(p) * (p.truth == p.predicted), len(either))
     classes = either > 0 if stakes.positive is None else stakes.positive
     return float(np.mean(2 * both[classes] / either[classes]))
 
 
 def _log_loss(p: Predictions, stakes: Stakes) -> float:
     of_truth, floor = np.asarray(p.probabilities)[np.arange(len(p.truth)), p.truth], np.finfo(float).eps
-    return float(-np.log(np.clip(of_truth, floor, 1 - floor)).mean())
+    return float(p.mean(-np.log(np.clip(of_truth, floor, 1 - floor))))
 
 
 def _brier(p: Predictions, stakes: Stakes) -> float:
     probabilities = np.asarray(p.probabilities)
-    squares = np.square(probabilities - (p.truth[:, None] == np.arange(probabilities.shape[1]))).mean(axis=0)
+    squares = p.mean(np.square(probabilities - (p.truth[:, None] == np.arange(probabilities.shape[1]))))
     return float(squares.sum() if stakes.positive is None else squares[stakes.positive])
 
 
 def _cost(p: Predictions, stakes: Stakes) -> float:
-    return float(np.mean(np.asarray(stakes.costs)[p.truth] * (p.truth != p.predicted)))
+    return float(p.mean(np.asarray(stakes.costs)[p.truth] * (p.truth != p.predicted)))
 
 
 def _rmse(p: Predictions, stakes: Stakes) -> float:
-    return float(np.sqrt(np.mean(np.square(p.truth - p.predicted))))
+    return float(np.sqrt(p.mean(np.square(p.truth - p.predicted))))
 
 
 def _mae(p: Predictions, stakes: Stakes) -> float:
-    return float(np.mean(np.abs(p.truth - p.predicted)))
+    return float(p.mean(np.abs(p.truth - p.predicted)))
 
 
 def _r2(p: Predictions, stakes: Stakes) -> float:
-    return 1 - _rmse(p, stakes) ** 2 / float(np.var(p.truth)) if np.ptp(p.truth) else math.nan
+    variance = float(p.mean(np.square(p.truth - p.mean(p.truth))))
+    return 1 - _rmse(p, stakes) ** 2 / variance if np.ptp(p.truth) else math.nan
 
 
 METRICS = {

@@ -9,7 +9,8 @@ from scipy import special
 
 from ..data.text import counted
 from .goal import Goal
-from .metrics import Predictions
+from .metrics import METRICS, Predictions
+from .significance import bootstrap
 
 RESAMPLES = 200
 SHUFFLES = 99
@@ -23,11 +24,14 @@ class Contest:
 
     new: Predictions
     rival: Predictions
-    groups: np.ndarray | None = None
+    units: np.ndarray | None = None
+    """A number from 0 that rows share if they are not independent."""
+    is_refitted: bool = False
+    """Whether the rival is a champion's settings, fitted again because it was split another way."""
 
-    def lead(self, goal: Goal, rows: np.ndarray | None = None) -> float:
+    def lead(self, goal: Goal) -> float:
         """Positive if the new model is the better one, and NaN if the rows do not define the metric."""
-        new, rival = (goal.measure(side if rows is None else side.take(rows)) for side in (self.new, self.rival))
+        new, rival = goal.measure(self.new), goal.measure(self.rival)
         return 0.0 if math.isclose(new, rival) else goal.metric.sign * (new - rival)
 
     def describe(self, goal: Goal, rival: str) -> str:
@@ -60,6 +64,7 @@ def judge(goal: Goal, doubt: str | None, champion: Contest | str | None) -> Prom
     if not len(champion.new.truth) or math.isnan(lead := champion.lead(goal)):
         return judge(goal, doubt, f"the rows that neither was fitted on do not define the {goal.metric.title}")
     scores = f"held-out {goal.metric.title} {champion.describe(goal, 'champion')} on the same rows"
+    scores += " (it was split another way, so its settings were fitted again)" * champion.is_refitted
     if lead < 0:
         return Promotion(False, f"the new model is worse than the champion, with {scores}")
     return Promotion(True, f"{scores}, and clearly better than the baseline")
@@ -72,20 +77,25 @@ def baseline_doubt(goal: Goal, baseline: Contest | None) -> str | None:
     rows, lead = counted(len(baseline.new.truth), "held-out row"), baseline.lead(goal)
     if math.isnan(lead):
         return f"the labels of the {rows} do not define the {goal.metric.title}"
-    if lead > 0 and _follows_the_labels(goal, baseline.new) and lead > _margin_of_error(goal, baseline):
+    if lead > 0 and _is_more_than_chance(goal, baseline):
         return None
     scores = f"{goal.metric.title} {baseline.describe(goal, 'baseline')} on {rows}"
     return f"the new model does not beat the baseline{' by more than chance' * (lead > 0)} ({scores})"
 
 
+def _is_more_than_chance(goal: Goal, baseline: Contest) -> bool:
+    """For classes, the evidence is the ROC AUC. A few rare rows show in it, where other metrics would need hundreds."""
+    if baseline.new.ranking is not None and baseline.rival.ranking is not None:
+        goal = replace(goal, metric=METRICS["roc_auc"])
+    return _follows_the_labels(goal, baseline.new) and baseline.lead(goal) > _margin_of_error(goal, baseline)
+
+
 def _margin_of_error(goal: Goal, contest: Contest) -> float:
-    """Of the lead, from a paired bootstrap. Rows of a group are not independent, so groups are resampled whole."""
-    rows, random = np.arange(len(contest.new.truth)), np.random.default_rng(0)
-    unit = rows if contest.groups is None else np.unique(contest.groups, return_inverse=True)[1]
-    if (units := int(unit.max()) + 1) < 2:
+    """Of the lead, from a paired bootstrap."""
+    if (units := len(contest.new.truth) if contest.units is None else int(contest.units.max()) + 1) < 2:
         return math.inf
-    copies = (np.bincount(random.integers(units, size=units), minlength=units)[unit] for _ in range(RESAMPLES))
-    error = np.nanstd([contest.lead(goal, rows.repeat(times)) for times in copies]) * math.sqrt(units / (units - 1))
+    new, rival = (bootstrap(goal, side, contest.units, RESAMPLES) for side in (contest.new, contest.rival))
+    error = np.nanstd(new - rival) * math.sqrt(units / (units - 1))
     return float(error * special.stdtrit(units - 1, 1 - FALSE_ALARMS))
 
 
@@ -93,5 +103,6 @@ def _follows_the_labels(goal: Goal, new: Predictions) -> bool:
     """A permutation test. Under some metrics, such as F1, guesses at random beat every constant answer."""
     random, sign = np.random.default_rng(0), goal.metric.sign
     own, allowed = sign * goal.measure(new), int(FALSE_ALARMS * (SHUFFLES + 1))
-    shuffled = (sign * goal.measure(replace(new, truth=random.permutation(new.truth))) for _ in range(SHUFFLES))
+    others = (new.take(random.permutation(len(new.truth))) for _ in range(SHUFFLES))
+    shuffled = (sign * goal.measure(replace(new, truth=other.truth, weights=other.weights)) for other in others)
     return len(list(islice((score for score in shuffled if score >= own), allowed))) < allowed

@@ -10,31 +10,50 @@ from .metrics import Predictions
 
 RESAMPLES = 400
 MOST_RESAMPLED_ROWS = 20_000
+STRETCHES = 20
 
 
-def corrected_t_test(differences: np.ndarray, test_rows: float, test_to_train: float | None = None) -> float:
+def corrected_t_test(differences: np.ndarray, step: float = 0.0, test_to_train: float | None = None) -> float:
     """The two-sided p-value of Nadeau and Bengio's corrected resampled t-test, from one difference for each fold.
 
     Folds share most of their training rows, so the variance of the mean is (1/k + n_test/n_train) s², not s²/k.
-    A share of rows moves in steps of one test row, and s² is held above the variance of that rounding: otherwise
-    folds that happen to differ by the same single row would give p = 0. For other figures, `test_rows` is infinite.
+    A metric that counts rows moves by a `step` for each, and s² is held above the variance of that rounding: otherwise
+    folds that happen to differ by the same single row would give p = 0.
     """
     folds = len(differences)
     if folds < 2 or not np.any(differences):
         return 1.0
-    variance = max(float(np.var(differences, ddof=1)), 1 / (6 * test_rows**2), np.finfo(float).tiny)
+    variance = max(float(np.var(differences, ddof=1)), step**2 / 6, np.finfo(float).tiny)
     statistic = np.mean(differences) / np.sqrt((1 / folds + (test_to_train or 1 / (folds - 1))) * variance)
     return float(2 * special.stdtr(folds - 1, -abs(statistic)))
 
 
-def bootstrap(goal: Goal, predictions: Predictions) -> np.ndarray:
-    """The deciding metric on resamples of the test rows. Methods tested on the same rows get the same resamples."""
-    rows, random = len(predictions.truth), np.random.default_rng(0)
-    size = min(rows, MOST_RESAMPLED_ROWS)
-    figures = np.array([goal.measure(predictions.take(random.integers(rows, size=size))) for _ in range(RESAMPLES)])
+def bootstrap(
+    goal: Goal, predictions: Predictions, units: np.ndarray | None = None, resamples: int = RESAMPLES
+) -> np.ndarray:
+    """The deciding metric on resamples of the test rows. Methods tested on the same rows get the same resamples.
+
+    Rows that share a number in `units`, from 0, are not independent, and are drawn together.
+    """
+    rows, random = np.arange(len(predictions.truth)), np.random.default_rng(0)
+    units = rows if units is None else units
+    count = int(units.max()) + 1
+    size = max(min(count, 10), count * min(len(rows), MOST_RESAMPLED_ROWS) // len(rows))
+    draws = (np.bincount(random.integers(count, size=size), minlength=count)[units] for _ in range(resamples))
+    figures = np.array([goal.measure(predictions.take(rows.repeat(times))) for times in draws])
     # Smaller resamples vary more, by a known factor.
     whole = goal.measure(predictions)
-    return np.asarray(whole + (figures - whole) * np.sqrt(size / rows))
+    return np.asarray(whole + (figures - whole) * np.sqrt(size / count))
+
+
+def independent_units(
+    groups: np.ndarray | None, times: np.ndarray | None, copies: np.ndarray | None = None
+) -> np.ndarray | None:
+    """For `bootstrap`: each row's group, or else its stretch of time, or else the row with its copies."""
+    if groups is None and times is not None and not np.isnan(times).any():
+        groups = np.searchsorted(np.quantile(times, np.arange(1, STRETCHES) / STRETCHES), times)
+    units = next((each for each in (groups, copies) if each is not None and np.ptp(each)), None)
+    return None if units is None else np.unique(units, return_inverse=True)[1]
 
 
 def bootstrap_interval(resampled: np.ndarray) -> tuple[float, float]:
@@ -60,9 +79,13 @@ def signed_rank_test(differences: np.ndarray) -> float:
     return float(stats.wilcoxon(untied).pvalue) if len(untied) > 1 else 1.0
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's adjustment, which bounds the chance of any false finding among all the tests."""
+def holm(p_values: Sequence[float], tries: Sequence[int] | None = None) -> list[float]:
+    """Holm's adjustment, which bounds the chance of any false finding among all the tests.
+
+    A test that was picked as the best of several `tries` counts as that many, of which the others found nothing.
+    """
     order = np.argsort(p_values)
     adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * np.arange(len(order), 0, -1))
+    left = (sum(tries) if tries else len(order)) - np.arange(len(order))
+    adjusted[order] = np.maximum.accumulate(np.asarray(p_values)[order] * left)
     return list(np.minimum(adjusted, 1.0).tolist())

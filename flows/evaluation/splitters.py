@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import warnings
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 from typing import ClassVar, cast
 
 import numpy as np
+import pandas as pd
 
 from ..data.dataset import Dataset
-from ..data.schema import Schema
-from ..data.text import counted, listing, names, quoted
+from ..data.text import counted, listing, quoted
 from ..errors import InputError
+from .significance import independent_units
 
 INNER_FOLDS = 3
+_MANY_GROUPS = 1000
+"""So many even out when they are dealt at random, and balancing them one by one would be slow."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,8 @@ class Splitter(ABC):
     kind: ClassVar[str]
     folds: int
     seed: int
+    units: np.ndarray | None = field(default=None, repr=False, compare=False)
+    """Which test rows are resampled together, where one test file stands in for folds."""
 
     @property
     @abstractmethod
@@ -46,23 +52,46 @@ class Splitter(ABC):
     def check(self, dataset: Dataset) -> None:
         """Raise InputError if the table cannot be split so."""
 
+    def split(self, dataset: Dataset) -> list[Fold]:
+        """No fold fits on a copy of one of its test rows."""
+        if (copies := dataset.copies) is None:
+            return self._folds(dataset)
+        return [replace(f, train=f.train[~np.isin(copies[f.train], copies[f.test])]) for f in self._folds(dataset)]
+
     @abstractmethod
-    def split(self, dataset: Dataset) -> list[Fold]: ...
+    def _folds(self, dataset: Dataset) -> list[Fold]: ...
 
     @abstractmethod
     def warnings(self, dataset: Dataset) -> list[str]:
-        """What makes these folds' scores less trustworthy. None of it stops a run."""
+        """What the user should know about these folds. None of it stops a run."""
 
 
 def splitter_for(dataset: Dataset, folds: int, seed: int) -> Splitter:
     """The splitter that the table's test rows, times and groups call for. Raises InputError."""
     if dataset.test_rows:
-        return GivenTest(1, seed)
+        tested = (dataset.groups, dataset.times, dataset.copies)
+        units = independent_units(*(None if each is None else each[-dataset.test_rows :] for each in tested))
+        return _checked(GivenTest(1, seed, units), dataset)
     if folds < 2:
         raise InputError(f"Cross-validation needs at least 2 folds, not {folds}.")
-    kind = ByTime if dataset.times is not None else Shuffled if dataset.groups is None else Grouped
-    splitter = kind(folds, seed)
+    kinds = [ByTime] * (dataset.times is not None) + [Shuffled if dataset.groups is None else Grouped]
+    if dataset.schema.detected:
+        # What nobody asked for is no ground to refuse a table, so it gets the nearest split that it can bear.
+        for splitter in (kind(count, seed) for kind in kinds for count in range(folds, 1, -1)):
+            with suppress(InputError):
+                return _checked(splitter, dataset)
+    return _checked(kinds[0](folds, seed), dataset)
+
+
+def _checked(splitter: Splitter, dataset: Dataset) -> Splitter:
     splitter.check(dataset)
+    if (weights := dataset.weights) is not None and not weights.all():
+        for fold in splitter.split(dataset):
+            if not weights[fold.train].any():
+                raise InputError(
+                    f"{dataset.name}: every row that fold {fold.index + 1} learns from has a weight of zero. "
+                    "Remove such rows, or use fewer --folds."
+                )
     return splitter
 
 
@@ -73,8 +102,9 @@ def folds_of(dataset: Dataset, folds: int, seed: int) -> list[Fold]:
 def inner_folds(dataset: Dataset, outer: Fold, seed: int) -> list[Fold]:
     """Folds of a fold's training rows, in time order or by group as the table asks, for choosing parameters."""
     rows = outer.train
-    groups, times = (None if values is None else values[rows] for values in (dataset.groups, dataset.times))
-    view = SimpleNamespace(target=dataset.target, y=dataset.y[rows], groups=groups, times=times, test_rows=0)
+    whole = {name: getattr(dataset, name) for name in ("y", "groups", "times", "weights", "copies")}
+    part = {name: None if values is None else values[rows] for name, values in whole.items()}
+    view = SimpleNamespace(target=dataset.target, schema=dataset.schema, test_rows=0, **part)
     view.name = f"The training part of {dataset.name}, which tuning splits again,"
     folds = folds_of(cast(Dataset, view), INNER_FOLDS, seed)
     return [Fold(fold.index, rows[fold.train], rows[fold.test]) for fold in folds]
@@ -87,18 +117,8 @@ def fold_warnings(dataset: Dataset, folds: int) -> list[str]:
     return [f"Classes with fewer rows than the {folds} folds are missing from some test folds: {listing(small)}."]
 
 
-def date_warnings(schema: Schema) -> list[str]:
-    """For any split that takes no notice of time."""
-    if not (dates := [column.name for column in schema.features if column.kind == "date"]):
-        return []
-    return [
-        f"The rows are split at random, but there are dates in {names(dates, 3)}. If the model is for later rows, "
-        f"its scores may be too good: give --time {quoted(dates[0])} to train on the past alone."
-    ]
-
-
 class Shuffled(Splitter):
-    """Tests every row exactly once, with the classes spread evenly."""
+    """Tests every row exactly once, with the classes spread evenly and the copies of a row together."""
 
     kind = "shuffled"
 
@@ -107,35 +127,52 @@ class Shuffled(Splitter):
         return f"{self.folds} shuffled folds"
 
     def check(self, dataset: Dataset) -> None:
-        if (rows := len(dataset.y)) < self.folds:
-            raise InputError(f"{dataset.name} has {rows} rows, too few for {self.folds} folds. Use --folds {rows}.")
-
-    def split(self, dataset: Dataset) -> list[Fold]:
-        rows = np.arange(len(dataset.y))
-        return [Fold(index, np.delete(rows, test), np.sort(test)) for index, test in enumerate(self._tests(dataset))]
+        if (rows := len(dataset.y) if dataset.copies is None else len(pd.unique(dataset.copies))) < self.folds:
+            kind = "rows" if dataset.copies is None else "distinct rows"
+            way_out = f"Use --folds {rows}." if rows > 1 else "Give a table whose rows differ."
+            raise InputError(f"{dataset.name} has {rows} {kind}, too few for {self.folds} folds. {way_out}")
 
     def warnings(self, dataset: Dataset) -> list[str]:
-        return fold_warnings(dataset, self.folds) + date_warnings(dataset.schema)
+        no_order = f"Too few labels are early enough to split by time after all, so there are {self.description}."
+        return dataset.split_notes + [no_order] * (dataset.times is not None) + fold_warnings(dataset, self.folds)
 
-    def _tests(self, dataset: Dataset) -> list[np.ndarray]:
+    def _folds(self, dataset: Dataset) -> list[Fold]:
+        fold = self._fold_of_each_row(dataset)
+        return [Fold(k, np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(self.folds)]
+
+    def _fold_of_each_row(self, dataset: Dataset) -> np.ndarray:
+        return self._deal_whole(np.arange(len(dataset.y)) if dataset.copies is None else dataset.copies, dataset)
+
+    def _deal_whole(self, units: np.ndarray, dataset: Dataset) -> np.ndarray:
+        """Each unit is dealt as one row. One that holds several classes goes by the rarest."""
+        unit, y = pd.factorize(units)[0], dataset.y
+        if dataset.target.is_number:
+            return self._deal(np.zeros(unit.max() + 1))[unit]
+        rarest_first = np.argsort(np.bincount(y)[y], kind="stable")
+        return self._deal(y[rarest_first[np.unique(unit[rarest_first], return_index=True)[1]]])[unit]
+
+    def _deal(self, y: np.ndarray, groups: np.ndarray | None = None) -> np.ndarray:
+        """Each row's fold. Classes, which are integers, are spread evenly."""
         from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
-        y, groups = dataset.y, dataset.groups
+        def dealt(kind: type) -> np.ndarray:
+            fold = np.empty(len(y), int)
+            for k, (_, test) in enumerate(kind(self.folds, shuffle=True, random_state=self.seed).split(y, y, groups)):
+                fold[test] = k
+            return fold
 
-        def tests(kind: type) -> list[np.ndarray]:
-            return [test for _, test in kind(self.folds, shuffle=True, random_state=self.seed).split(y, y, groups)]
-
-        if not dataset.target.is_number and np.bincount(y).max() >= self.folds:
+        is_number = y.dtype.kind == "f"
+        if not is_number and np.bincount(y).max() >= self.folds:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "The least populated class")  # fold_warnings says it by name
-                stratified = tests(StratifiedKFold if groups is None else StratifiedGroupKFold)
-            if all(map(len, stratified)):
+                stratified = dealt(StratifiedKFold if groups is None else StratifiedGroupKFold)
+            if len(np.unique(stratified)) == self.folds:
                 return stratified
-        if groups is not None or dataset.target.is_number:
-            return tests(KFold if groups is None else GroupKFold)
+        if groups is not None or is_number:
+            return dealt(KFold if groups is None else GroupKFold)
         # No class can fill every fold, which scikit-learn refuses: the folds take rows in turn, class by class.
         order = np.lexsort((np.random.default_rng(self.seed).random(len(y)), y))
-        return [order[index :: self.folds] for index in range(self.folds)]
+        return np.argsort(order) % self.folds
 
 
 class Grouped(Shuffled):
@@ -151,6 +188,11 @@ class Grouped(Shuffled):
         if (groups := len(np.unique(np.asarray(dataset.groups)))) < self.folds:
             way_out = f"Use --folds {groups} or fewer." if groups > 1 else "Choose another --group column."
             raise InputError(f"{dataset.name} has {groups} groups, too few for {self.folds} folds. {way_out}")
+
+    def _fold_of_each_row(self, dataset: Dataset) -> np.ndarray:
+        groups = np.asarray(dataset.groups)
+        is_few = len(pd.unique(groups)) < _MANY_GROUPS
+        return self._deal(dataset.y, groups) if is_few else self._deal_whole(groups, dataset)
 
 
 class ByTime(Splitter):
@@ -179,20 +221,20 @@ class ByTime(Splitter):
                     f"in its {counted(len(fold.train), 'earlier row')} to learn from. Use fewer --folds."
                 )
 
-    def split(self, dataset: Dataset) -> list[Fold]:
+    def _folds(self, dataset: Dataset) -> list[Fold]:
         periods = self._periods(dataset)
         return [self._fold(dataset, periods, index) for index in range(self.folds)]
 
     def warnings(self, dataset: Dataset) -> list[str]:
         if dataset.groups is None:
-            return []
+            return dataset.split_notes
         periods = self._periods(dataset)
         spanning = len(np.unique(np.column_stack([dataset.groups, periods]), axis=0)) > len(np.unique(dataset.groups))
         note = (
             "Some groups have rows both before and in a test period. In each fold, half of those groups are only "
-            "trained on and the others only tested on. Leave --group out if the model will meet the same groups again."
+            "trained on and the others only tested on. Give --time alone if the model will meet the same groups again."
         )
-        return [note] * spanning
+        return dataset.split_notes + [note] * spanning
 
     def _periods(self, dataset: Dataset) -> np.ndarray:
         """Each row's period. They hold about as many rows each, and no instant is cut."""
@@ -222,13 +264,21 @@ class GivenTest(Splitter):
         return "the given test file"
 
     def check(self, dataset: Dataset) -> None:
-        """Reading the file has checked it."""
+        if len(np.unique(dataset.y[self.split(dataset)[0].train])) < 2:
+            raise InputError(
+                f"{dataset.name}: the test file repeats the training rows, so none are left to learn from that it "
+                "could test fairly. Give a file of other rows, or leave --test out."
+            )
 
-    def split(self, dataset: Dataset) -> list[Fold]:
+    def _folds(self, dataset: Dataset) -> list[Fold]:
         return [Fold(0, *np.split(np.arange(len(dataset.y)), [-dataset.test_rows]))]
 
     def warnings(self, dataset: Dataset) -> list[str]:
         found, cut = [], -dataset.test_rows
+        if copies := len(dataset.y) + cut - len(self.split(dataset)[0].train):
+            found.append(f"Left out of training as copies of test rows: {counted(copies, 'row')}.")
+        if dataset.schema.detected:
+            return found
         if (groups := dataset.groups) is not None and (both := len(np.intersect1d(groups[:cut], groups[cut:]))):
             found.append(f"The test file shares {counted(both, 'group')} with the training file, which may flatter.")
         if (times := dataset.times) is not None and (early := int((times[cut:] <= times[:cut].max()).sum())):

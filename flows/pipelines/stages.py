@@ -15,9 +15,9 @@ from nikcore.columns.summaries import Summary, merge_summaries, summarize
 from nikcore.layerwise.loop import Decision, Rule, Stages, Step
 from nikcore.layerwise.report import LayerReport
 
-from ..data.dataset import Dataset, load_dataset
+from ..data.dataset import Dataset
 from ..data.features.preprocess import Preprocessor
-from ..data.given_test import with_test_rows
+from ..data.given_test import load_with_test
 from ..data.options import ReadOptions
 from ..data.parts import Part, Selection, TrainingRows
 from ..evaluation.goal import Goal
@@ -25,6 +25,7 @@ from ..evaluation.metrics import Predictions, default_metric
 from ..evaluation.splitters import Fold, Splitter
 from ..runtime.launch import current_call
 from ..runtime.tasks import FitClock, log_line, opaque, stage
+from ..settings.methods import fit_arguments
 from .estimators import Fitted
 
 
@@ -32,8 +33,7 @@ from .estimators import Fitted
 def load(title: str, data: str, options: ReadOptions, test: str | None = None) -> Dataset:
     """Read a table, and any test file after it, and type the columns. What the caller holds is not read again."""
     if (dataset := current_call().loaded.get(data)) is None:
-        dataset = load_dataset(data, options)
-        dataset = with_test_rows(dataset, test, options) if test else dataset
+        dataset = load_with_test(data, test, options)
     return replace(dataset, name=title)
 
 
@@ -47,6 +47,8 @@ class Standardized:
     preprocessor: Preprocessor
     x: Any
     y: Any
+    extras: dict[str, Any]
+    """The rows' `sample_weight`, `groups` and `times`, where they have them."""
 
 
 @stage("standardize")
@@ -97,12 +99,14 @@ def evaluate(title: str, fitted: Fitted, train: Standardized, dataset: Dataset, 
     decisions = fitted.decisions(x, goal)
     times = {"fit_seconds": fitted.seconds, "predict_seconds": time.perf_counter() - started}
     predictions = fitted.predictions(x, dataset.y[fold.test], decisions, goal.target)
+    predictions = replace(predictions, weights=None if dataset.weights is None else dataset.weights[fold.test])
     usual = default_metric(goal.target.task)
-    on_train = usual.function(Predictions(train.y, fitted.decisions(train.x, goal)), goal)
+    known = Predictions(train.y, fitted.decisions(train.x, goal), weights=train.extras.get("sample_weight"))
+    on_train = usual.function(known, goal)
     return Evaluation(predictions, goal.score(predictions) | {usual.train_key: on_train} | times)
 
 
-def grow_network(title: str, network: Any, x: Any, y: Any, clock: FitClock | None = None) -> Fitted:
+def grow_network(title: str, network: Any, x: Any, y: Any, clock: FitClock | None = None, **extras: Any) -> Fitted:
     """Fit a network on the loop that its own `fit` runs, with each layer's stages as tasks."""
     clock = clock or FitClock()
     history: list[LayerReport] = []
@@ -114,7 +118,8 @@ def grow_network(title: str, network: Any, x: Any, y: Any, clock: FitClock | Non
 
         return call
 
-    for report in network.grow(x, y, Stages(*map(as_task, (solve_weights, search_sigma, check_convergence)))):
+    stages = Stages(*map(as_task, (solve_weights, search_sigma, check_convergence)))
+    for report in network.grow(x, y, stages, **fit_arguments(network, extras)):
         history.append(replace(report, seconds=clock.seconds - sum(earlier.seconds for earlier in history)))
     return Fitted(network, clock.seconds, history)
 

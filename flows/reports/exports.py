@@ -1,4 +1,4 @@
-"""A summary for programs: one JSON object, and CSV tables. A key or column that was released keeps its place."""
+"""A summary for programs: one JSON object, and CSV tables."""
 
 import io
 import json
@@ -9,12 +9,10 @@ from typing import Any
 
 import pandas as pd
 
-from ..results import ALWAYS_REPORTED, BASELINE, REPORTED, CellResult, SweepResult
+from ..results import BASELINE, CellResult, SweepResult, reported_by
 from ..system.files import write_rows
 from .summary import Difference, Summary
 from .verdicts import OPTIMISM, headline, notes
-
-_MEANS = ALWAYS_REPORTED[1:]
 
 
 def as_json(result: SweepResult) -> dict[str, Any]:
@@ -25,7 +23,6 @@ def as_json(result: SweepResult) -> dict[str, Any]:
         **{key: _only(each[key] for each in judged) for key in ("task", "metric", "positive", "split")},
         "verdict": " ".join(sentence for part in summary.parts for sentence in headline(part)),
         "results": results,
-        "baseline": baselines[0] if len(baselines) == 1 else None,
         "baselines": baselines,
         "methods": _standings(summary),
         "differences": _differences(summary),
@@ -41,13 +38,13 @@ def as_json(result: SweepResult) -> dict[str, Any]:
 
 def results_frame(summary: Summary) -> pd.DataFrame:
     """A row for each cell."""
-    added = [key for key in REPORTED[len(ALWAYS_REPORTED) :] if any(len(cell.scores(key)) for cell in summary.cells)]
+    keys = reported_by(summary.cells)
     part_of = {dataset: part for part in summary.parts for dataset in part.datasets}
-    return pd.DataFrame([_row(part_of[cell.dataset], cell, added) for cell in summary.cells])
+    return pd.DataFrame([_row(part_of[cell.dataset], cell, keys) for cell in summary.cells])
 
 
 def csv_files(summary: Summary) -> dict[str, str]:
-    methods = ["method", "datasets", "mean_rank", *_MEANS, "metric", "score", "baseline"]
+    methods = ["method", "datasets", "mean_rank", *_means(summary), "metric", "score", "baseline"]
     differences = [*Difference.__annotations__, "real", "metric"]
     return {
         "results.csv": csv_text(results_frame(summary)),
@@ -67,14 +64,14 @@ def _only(values: Iterable[Any]) -> Any:
     return distinct.pop() if len(distinct) == 1 else None
 
 
-def _row(summary: Summary, cell: CellResult, added: list[str]) -> dict[str, Any]:
+def _row(summary: Summary, cell: CellResult, keys: list[str]) -> dict[str, Any]:
     with_best, with_baseline = summary.against_leader(cell), summary.against_baseline(cell)
     baseline = summary.baselines.get(cell.dataset)
     return {
         "dataset": cell.dataset,
         "method": cell.method,
         "params": cell.name.removeprefix(cell.method).strip(),
-        **cell.spreads(ALWAYS_REPORTED),
+        **cell.spreads(keys),
         "rank": summary.ranks[cell.dataset][cell.method] if summary.is_best(cell) else None,
         "p_holm_against_best": with_best and with_best.p_holm,
         "error": cell.error,
@@ -85,9 +82,12 @@ def _row(summary: Summary, cell: CellResult, added: list[str]) -> dict[str, Any]
         "baseline": baseline.mean() if baseline else math.nan,
         "p_holm_against_baseline": with_baseline and with_baseline.p_holm,
         "beats_baseline": with_baseline and with_baseline.real and with_baseline.better != BASELINE,
-        **cell.spreads(added),
         "chosen": cell.chosen and json.dumps(cell.chosen, ensure_ascii=False, default=str),
     }
+
+
+def _means(summary: Summary) -> list[str]:
+    return [key for key in reported_by(summary.cells) if not key.startswith("train_")]
 
 
 def _standings(summary: Summary) -> list[dict[str, Any]]:
@@ -96,7 +96,7 @@ def _standings(summary: Summary) -> list[dict[str, Any]]:
             "method": standing.method,
             "datasets": len(standing.cells),
             "mean_rank": standing.mean_rank,
-            **{key: standing.mean(key) for key in _MEANS},
+            **{key: standing.mean(key) for key in _means(part)},
             "metric": part.metric.name,
             "score": standing.score,
             "baseline": part.baseline_standing and part.baseline_standing.score,

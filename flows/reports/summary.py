@@ -1,6 +1,7 @@
 """A sweep's cells, boiled down: each method's standing, and which differences are real."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -119,16 +120,16 @@ class Summary:
 
     @cached_property
     def within(self) -> list[Difference]:
-        """Every pair of methods on each data set, adjusted for the number of pairs."""
-        return [test for cells in self.best.values() for test in _paired(combinations(cells.values(), 2))]
+        """Every pair of methods on each data set, adjusted for the number of pairs of cells."""
+        return [test for cells in self.best.values() for test in self._paired(combinations(cells.values(), 2))]
 
     @cached_property
     def with_baseline(self) -> list[Difference]:
-        """Each method and the baseline on each data set, adjusted for the number of methods."""
+        """Each method and the baseline on each data set, adjusted for the number of cells."""
         return [
             test
             for dataset, baseline in self.baselines.items()
-            for test in _paired((baseline, cell) for cell in self.best.get(dataset, {}).values())
+            for test in self._paired((baseline, cell) for cell in self.best.get(dataset, {}).values())
         ]
 
     @cached_property
@@ -177,6 +178,20 @@ class Summary:
         tests = [*self.across, *self.within, *self.with_baseline]
         return {(test.dataset, frozenset((test.better, test.worse))): test for test in tests}
 
+    def _paired(self, pairs: Iterable[tuple[CellResult, CellResult]]) -> list[Difference]:
+        """Of two that tie, the first is called the better. The best cell of a grid had a try for each of its cells."""
+        tests, tries = [], []
+        for first, second in pairs:
+            gaps, p_value = first.against(second)
+            if len(gaps):
+                tests.append(_difference(first.dataset, first.method, second.method, gaps, p_value))
+                tries.append(math.prod(self._grid_sizes[cell.dataset, cell.method] or 1 for cell in (first, second)))
+        return _adjusted(tests, tries)
+
+    @cached_property
+    def _grid_sizes(self) -> Counter[tuple[str, str]]:
+        return Counter((cell.dataset, cell.method) for cell in self.finished)
+
     def _standing(self, method: str, cells: list[CellResult]) -> Standing:
         rank = np.mean([self.ranks[cell.dataset].get(method, math.nan) for cell in cells])
         return Standing(method, cells, float(rank), float(np.mean([self.comparable(cell) for cell in cells])))
@@ -194,16 +209,6 @@ def _ranks(values: Iterable[float]) -> np.ndarray:
     return pd.Series(list(values)).rank().to_numpy()
 
 
-def _paired(pairs: Iterable[tuple[CellResult, CellResult]]) -> list[Difference]:
-    """Of two that tie, the first is called the better."""
-    tests = []
-    for first, second in pairs:
-        gaps, p_value = first.against(second)
-        if len(gaps):
-            tests.append(_difference(first.dataset, first.method, second.method, gaps, p_value))
-    return _adjusted(tests)
-
-
 def _difference(dataset: str | None, first: str, second: str, gaps: np.ndarray, p_value: float) -> Difference:
     gaps = np.round(gaps, 12)
     # Across data sets the test is about ranks, so the better method is the one that they favour.
@@ -214,6 +219,6 @@ def _difference(dataset: str | None, first: str, second: str, gaps: np.ndarray, 
     return Difference(dataset, first, second, float(gaps.mean()) + 0.0, wins, losses, ties, p_value)
 
 
-def _adjusted(tests: list[Difference]) -> list[Difference]:
-    adjusted = holm([test.p_value for test in tests]) if tests else []
+def _adjusted(tests: list[Difference], tries: list[int] | None = None) -> list[Difference]:
+    adjusted = holm([test.p_value for test in tests], tries) if tests else []
     return [replace(test, p_holm=p_holm) for test, p_holm in zip(tests, adjusted, strict=True)]

@@ -16,8 +16,8 @@ from .wording import capital, figure, joined
 
 ENOUGH_FOLDS = 10
 OPTIMISM = (
-    "A method with a grid is shown by its best cell, chosen on the same test folds that score it. That is an "
-    "optimistic estimate, and its ranks and tests are too. With tune: true, inner folds choose instead."
+    "A method with a grid is shown by its best cell, so its figure is optimistic. Its tests on each data set are "
+    "corrected for that choice. With tune: true, inner folds choose instead."
 )
 
 

@@ -21,6 +21,7 @@ from ..workspace import Workspace
 
 CHECKPOINT_VERSION = 1
 _PLAIN_FIELDS = ("index", "classes", "metrics", "started", "finished", "stop_reason", "importances")
+_OPTIONAL_ARRAYS = ("probabilities", "scores", "row_weights")
 _VIEW_ARRAYS = ("labels", "kernel", "preactivation")
 
 
@@ -79,7 +80,7 @@ def write_checkpoint(result: FoldResult, path: Path) -> None:
     text = json.dumps(header, default=lambda scalar: scalar.item())
     arrays: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8)}
     arrays |= {"rows": result.rows, "truth": result.truth, "predicted": result.predicted}
-    arrays |= {name: array for name in ("probabilities", "scores") if (array := getattr(result, name)) is not None}
+    arrays |= {name: array for name in _OPTIONAL_ARRAYS if (array := getattr(result, name)) is not None}
     for layer, view in enumerate(result.views):
         arrays |= {f"view.{layer}.{name}": getattr(view, name) for name in _VIEW_ARRAYS}
     for layer, weights in enumerate(result.weights):
@@ -98,8 +99,7 @@ def read_checkpoint(path: Path) -> FoldResult:
             rows=arrays["rows"],
             truth=arrays["truth"],
             predicted=arrays["predicted"],
-            probabilities=arrays.get("probabilities"),
-            scores=arrays.get("scores"),
+            **{name: arrays.get(name) for name in _OPTIONAL_ARRAYS},
             chosen=header.get("chosen"),
             history=[plain_report(report) for report in header["history"]],
             views=[

@@ -70,7 +70,7 @@ class Scheduler:
     def submit(self, task: Task[..., Any], source: DataSource, cell: Cell, folds: list[Fold]) -> None:
         """Start `task(title, job)` for each fold that has no checkpoint."""
         try:
-            cell.variant.check(cell.goal)
+            cell.variant.check(cell.goal, cell.dataset.weights is not None)
             if cell.variant.problem:
                 raise cell.variant.problem
         except Exception as error:

@@ -22,16 +22,18 @@ class TimeLimitError(WorkError):
     """A fit has used up its time."""
 
 
-def timed_fit(estimator: Any, X: Any, y: Any) -> tuple[Any, float]:
+def timed_fit(estimator: Any, X: Any, y: Any, extras: dict[str, Any]) -> tuple[Any, float]:
     start = time.perf_counter()
-    return estimator.fit(X, y), time.perf_counter() - start
+    return estimator.fit(X, y, **extras), time.perf_counter() - start
 
 
-def fit_within(seconds: float, threads: int, estimator: Any, X: Any, y: Any) -> tuple[Any, float]:
+def fit_within(
+    seconds: float, threads: int, estimator: Any, X: Any, y: Any, extras: dict[str, Any]
+) -> tuple[Any, float]:
     """The fitted estimator and the time that it took. The clock starts when the process has its input."""
     child = subprocess.run(
         [sys.executable, "-P", "-m", __name__, str(os.getpid())],
-        input=cloudpickle.dumps((seconds, threads, estimator, X, y)),
+        input=cloudpickle.dumps((seconds, threads, estimator, X, y, extras)),
         stdout=subprocess.PIPE,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},  # for the user's own classes
         start_new_session=True,

@@ -78,7 +78,7 @@ class RunSettings(RunnerSettings):
 
 
 class SweepSettings(RunSettings, GoalSettings):
-    """`metric`, `positive`, `cost`, `time`, `group` and `task` hold for each data set that does not give its own."""
+    """`metric`, `positive`, `cost`, the split, `weight` and `task` hold for each set that gives none of its own."""
 
     datasets: list[DataSource] = Field(min_length=1)
     methods: dict[str, list[Parameters]] | None = Field(
@@ -87,6 +87,8 @@ class SweepSettings(RunSettings, GoalSettings):
     tune: bool = Field(default=False, description="Whether inner folds choose among a grid's points.")
     time: str | None = None
     group: str | None = None
+    shuffle: bool | None = None
+    weight: str | None = None
     task: Task | None = None
 
     @field_validator("datasets", mode="before")
@@ -108,11 +110,16 @@ class SweepSettings(RunSettings, GoalSettings):
 
     @property
     def sources(self) -> list[DataSource]:
-        shared = self.model_dump(include={*GoalSettings.model_fields, "time", "group", "task"}, exclude_none=True)
-        return [
-            source.model_copy(update={key: value for key, value in shared.items() if getattr(source, key) is None})
-            for source in self.datasets
-        ]
+        keys = {*GoalSettings.model_fields, "time", "group", "shuffle", "weight", "task"}
+        shared = self.model_dump(include=keys, exclude_none=True)
+
+        def inherited(source: DataSource) -> dict[str, Any]:
+            # A set that shuffles takes no group or time, and one that names either does not shuffle.
+            ruled_out = ("time", "group") if source.shuffle else ("shuffle",) if source.time or source.group else ()
+            unset = (key for key in shared if getattr(source, key) in (None, False) and key not in ruled_out)
+            return {key: shared[key] for key in unset}
+
+        return [source.model_copy(update=inherited(source)) for source in self.datasets]
 
 
 class CompareSettings(RunSettings, TableSettings):

@@ -47,7 +47,7 @@ class GoalSettings(BaseModel):
                 raise ValueError(f"the price of {name!r} is {price:g}. A cost cannot be negative or infinite")
         return prices
 
-    def goal_for(self, target: Target, class_counts: Mapping[str, int]) -> Goal:
+    def goal_for(self, target: Target, class_counts: Mapping[str, float]) -> Goal:
         return Goal.of(target, class_counts, self.metric, self.positive, self.cost)
 
 

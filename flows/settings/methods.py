@@ -1,5 +1,6 @@
 """A method with one choice of parameters, and whether it can do what is asked of it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -63,8 +64,16 @@ class Variant:
         estimator = self.build(seed, task, self.points[0] if self.plugin else {})
         return (estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}) | self.params
 
-    def check(self, goal: Goal) -> None:
-        """Raise InputError unless it predicts this kind of target, and gives what the deciding metric needs."""
+    def takes_weights(self, task: str) -> bool:
+        return bool(fit_arguments(self.build(0, task, self.points[0] if self.plugin else {}), {"sample_weight": None}))
+
+    def _parameters(self, task: str, point: dict[str, Any]) -> dict[str, Any]:
+        """With those that a plug-in was made with, at any depth."""
+        own = getattr(self.build(0, task, point), "get_params", dict)() if self.plugin else {}
+        return {name.rpartition("__")[2]: value for name, value in (own | point).items() if value}
+
+    def check(self, goal: Goal, weighted: bool = False) -> None:
+        """Raise InputError unless it predicts this kind of target, takes any weights, and suits the metric."""
         task, metric = goal.target.task, goal.metric
         if self.problem:
             return
@@ -77,12 +86,16 @@ class Variant:
         for point in self.points:
             if not self.plugin:
                 check_parameters(self.method, point, task)
+            goal.check_parameters(self.method, self._parameters(task, point) if goal.costs else point)
             if isinstance(weights := point.get("class_weight"), dict) and not goal.target.is_number:
                 per_class(goal.target, weights, "class_weight")
         if self.plugin and (kind := _task_of(self.build(0, task, self.points[0]))) not in (task, None):
             raise InputError(f"{self.method} is for {kind}, and this table is read for {task}. See --task.")
+        if weighted and not self.takes_weights(task):
+            able = ", ".join(n for n, row in METHODS.items() if row.does(task) and Variant(n, {}).takes_weights(task))
+            raise InputError(f"{self.method} takes no weights. Leave --weight out, or choose from {able}.")
         needs = {"probabilities": ["predict_proba"], "ranking": ["predict_proba", "decision_function"]}
-        if metric.needs in needs and not self.row.probabilities:
+        if metric.needs in needs and not self.row.probabilities and not goal.reason:
             built = [self.build(0, task, point) for point in self.points]
             if not all(any(hasattr(each, name) for name in needs[metric.needs]) for each in built):
                 able = ", ".join(m.name for m in goal.metrics if m.needs not in (metric.needs, "probabilities"))
@@ -90,6 +103,21 @@ class Variant:
                     f"{self.method} gives no probabilities, so it has no {metric.title}. Leave it out of the methods, "
                     f"or choose --metric from {able}."
                 )
+
+
+def fit_arguments(estimator: Any, extras: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `sample_weight`, `groups` and `times` that its `fit` takes. A pipeline hands them to its last step."""
+    if not extras:
+        return {}
+    from sklearn import get_config
+    from sklearn.pipeline import Pipeline
+    from sklearn.utils.validation import has_fit_parameter
+
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        prefix = "" if get_config()["enable_metadata_routing"] else f"{name}__"
+        return {prefix + key: values for key, values in fit_arguments(last, extras).items()}
+    return {key: values for key, values in extras.items() if has_fit_parameter(estimator, key)}
 
 
 def _task_of(estimator: Any) -> str | None:

@@ -69,7 +69,7 @@ def _check_names(method: str, params: Mapping[str, Any], known: Iterable[str]) -
 
 def _check_estimator(method: str, estimator: Any, params: Mapping[str, Any]) -> None:
     has_own_names = hasattr(estimator, "parameter_names")
-    _check_names(method, params, estimator.parameter_names() if has_own_names else estimator.get_params())
+    _check_names(method, params, estimator.parameter_names(params) if has_own_names else estimator.get_params())
     estimator.set_params(**params)
     try:
         if hasattr(estimator, "check_params"):

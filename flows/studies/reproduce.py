@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ..data.catalog.named import MissingDataError
 from ..data.dataset import Dataset, load_dataset
+from ..data.options import ReadOptions
 from ..errors import InputError
 from ..evaluation.splitters import splitter_for
 from ..pipelines.compare.flow import cross_validate
@@ -53,7 +54,7 @@ def conduct(settings: ReproduceSettings, bench: Bench) -> Findings:
 def _load(settings: ReproduceSettings, bench: Bench) -> tuple[dict[str, Dataset], dict[str, str]]:
     def found_or_reason(name: str) -> Dataset | str:
         try:
-            dataset = load_dataset(name)
+            dataset = load_dataset(name, ReadOptions(shuffle=True)).as_independent()
         except MissingDataError as error:
             return str(error)
         splitter_for(dataset, settings.folds, settings.seed)
@@ -78,7 +79,10 @@ def _sweep(settings: ReproduceSettings, datasets: dict[str, Dataset], bench: Ben
     in_both = [name for name in datasets if printed_table("table1", name)]
     groups = [names for names in ([name for name in datasets if name not in in_both], in_both) if names]
     with calling(replace(current_call(), loaded=datasets)):
-        sweeps = (settings.sweep(names, methods_for(names[0])) for names in groups)
+        sweeps = (
+            settings.sweep([{"data": name, "shuffle": True} for name in names], methods_for(names[0]))
+            for names in groups
+        )
         return [cross_validate(sweep, bench.tracker, bench.fresh) for sweep in sweeps]
 
 

@@ -16,9 +16,9 @@ class StudySettings(RunSettings):
     fold_artifacts: bool = False
 
     def sweep(self, datasets: list[Any], methods: dict[str, Any]) -> SweepSettings:
-        return SweepSettings(
-            datasets=datasets, methods=methods, **self.model_dump(include=set(RunSettings.model_fields))
-        )
+        """Both papers report accuracy, however common a class is."""
+        running = self.model_dump(include=set(RunSettings.model_fields))
+        return SweepSettings(datasets=datasets, methods=methods, metric="accuracy", **running)
 
 
 class ReproduceSettings(StudySettings):

@@ -64,6 +64,7 @@ def _predictions(fold: FoldResult) -> pd.DataFrame:
     classes = np.array(fold.classes, dtype=object)
     truth, predicted = (classes[y] if fold.classes else y for y in (fold.truth, fold.predicted))
     columns = {"row": fold.rows, "label": truth, "prediction": predicted}
+    columns |= {} if fold.row_weights is None else {"weight": fold.row_weights}
     for prefix, matrix in (("p", fold.probabilities), ("score", fold.scores)):
         if matrix is not None:
             columns |= {f"{prefix}({name})": column for name, column in zip(classes, matrix.T, strict=True)}

@@ -1,6 +1,10 @@
 """What a practitioner would otherwise pick, fitted as its makers intend. CatBoost and LightGBM are optional."""
 
 import inspect
+import io
+import re
+from collections.abc import Iterable
+from contextlib import redirect_stdout, suppress
 from pkgutil import resolve_name
 from typing import Any, ClassVar, Self
 
@@ -27,6 +31,8 @@ class _Booster(BaseEstimator):
     """A library's own estimator on typed columns: it treats the categories and the empty cells itself."""
 
     path: ClassVar[str]
+    synonyms: ClassVar[tuple[tuple[str, ...], ...]]
+    seeds = ("random_state", "random_seed", "seed")
 
     def __init__(self, **params: Any) -> None:
         self.params = {"random_state": None} | params
@@ -39,14 +45,23 @@ class _Booster(BaseEstimator):
         return self
 
     @classmethod
-    def parameter_names(cls) -> list[str]:
+    def parameter_names(cls, asked: Iterable[str] = ()) -> list[str]:
+        """Those that the library lists, and those of `asked` that it takes beside them."""
         return [name for name in inspect.signature(resolve_name(cls.path)).parameters if name != "kwargs"]
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         table = self._table(X)
         # Both libraries would take every core, whatever limit the caller has set.
         threads = min(library["num_threads"] for library in threadpool_info())
-        self.booster_ = resolve_name(self.path)(**self._settings(table, threads) | self.params).fit(table, y)
+        # A setting of nik's gives way to the user's, under whichever of the library's names for it.
+        given = {
+            name for names in self.synonyms if any(self.params.get(n) is not None for n in names) for name in names
+        }
+        settings = {name: value for name, value in self._settings(table, threads).items() if name not in given}
+        params = {name: value for name, value in self.params.items() if value is not None}
+        if params.keys() & (set(self.seeds) - {"random_state"}):
+            params.pop("random_state", None)
+        self.booster_ = resolve_name(self.path)(**settings | params).fit(table, y, sample_weight=sample_weight)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -78,6 +93,8 @@ class _BoostedClassifier(ClassifierMixin, _Booster):
 
 
 class _CatBoost(_Booster):
+    synonyms = (("verbose", "silent", "verbose_eval", "logging_level"),)
+
     def _settings(self, table: pd.DataFrame, threads: int) -> dict[str, Any]:
         levels = [name for name, cells in table.items() if cells.dtype.kind != "f"]
         return {"cat_features": levels, "thread_count": threads, "verbose": False, "allow_writing_files": False}
@@ -87,6 +104,23 @@ class _CatBoost(_Booster):
 
 
 class _LightGBM(_Booster):
+    synonyms = (("verbose", "verbosity"), ("n_jobs", "num_threads", "num_thread", "nthread", "nthreads"))
+
+    @classmethod
+    def parameter_names(cls, asked: Iterable[str] = ()) -> list[str]:
+        """Most go through **kwargs, and LightGBM publishes no list. It only logs a name that it does not know."""
+        from lightgbm import Dataset
+        from lightgbm.basic import LightGBMError
+
+        listed = super().parameter_names()
+        if others := [name for name in asked if name not in listed]:
+            with redirect_stdout(log := io.StringIO()), suppress(LightGBMError):
+                params = dict.fromkeys(others, 1) | {"verbosity": 0, "num_threads": 1}
+                Dataset(np.eye(2), params=params).construct()
+            unknown = re.findall(r"Unknown parameter: (\S+)", log.getvalue())
+            listed += [name for name in others if name not in unknown]
+        return listed
+
     def _settings(self, table: pd.DataFrame, threads: int) -> dict[str, Any]:
         return {"n_jobs": threads, "verbose": -1}
 

@@ -69,8 +69,9 @@ def _number_is_a_time(name: str, values: np.ndarray, instants: int, is_sorted: b
     stamp = next((at for at, (low, high) in enumerate(_STAMPS) if low <= values.min() and values.max() <= high), None)
     if stamp is None:
         return is_sorted and instants >= 2 * _FEWEST_INSTANTS and values[0] < values[-1]
-    if stamp > 0 or is_sorted or words(name) in (["time"], ["date"]):
+    if stamp > 0 or words(name) in (["time"], ["date"]):
         return True
-    # One series of years after another, as for each country.
+    # A few years are levels. Many, in order or as one series after another for each country, are a history.
     steps = np.diff(values)
-    return not has_groups and instants >= 2 * _FEWEST_INSTANTS and (steps > 0).sum() >= 8 * (steps < 0).sum()
+    in_series = not has_groups and (steps > 0).sum() >= 8 * (steps < 0).sum()
+    return instants >= 2 * _FEWEST_INSTANTS and bool(is_sorted or in_series)

@@ -65,16 +65,18 @@ def cross_validate(settings: SweepSettings, tracker: Tracker, fresh: bool) -> Sw
             progress.status(f"Reading {name}")
             try:
                 dataset = load(name, source.data, source.options, source.test)
-                goal = source.goal_for(dataset.target, dataset.class_counts)
+                goal = source.goal_for(dataset.target, dataset.class_totals)
                 splitter = splitter_for(dataset, settings.folds, settings.seed)
                 folds = split_folds(name, opaque(dataset), splitter)
             except Exception as error:
                 found.missing_data |= {name: str(error)} if isinstance(error, MissingDataError) else {}
-                for variant in plan.variants(source.task):
+                for variant in plan.variants(source.task, source.weight):
                     scheduler.fail(source, variant, error)
                 continue
             found.add(dataset, goal, splitter, folds)
-            for variant in sorted(plan.variants(goal.target.task), key=lambda variant: variant.widths_from is not None):
+            for variant in sorted(
+                plan.variants(goal.target.task, source.weight), key=lambda variant: variant.widths_from is not None
+            ):
                 scheduler.submit(run_fold, source, Cell(dataset, goal, splitter, variant), folds)
     progress.status("Writing the summary")
     cells = scheduler.results(plan.chosen)
@@ -90,7 +92,7 @@ class _Findings:
     missing_data: dict[str, str] = field(default_factory=dict)
 
     def add(self, dataset: Dataset, goal: Goal, splitter: Splitter, folds: list[Fold]) -> None:
-        for warning in [*dataset.warnings, *splitter.warnings(dataset), *goal.warnings(dataset.class_counts)]:
+        for warning in [*dataset.warnings, *splitter.warnings(dataset), *filter(None, [goal.reason])]:
             self.warnings.append(f"{dataset.name}: {warning}")
             current_call().progress.warn(self.warnings[-1])
         self.baselines.append(baseline_cell(dataset, goal, splitter, folds))
@@ -99,7 +101,8 @@ class _Findings:
 def baseline_cell(dataset: Dataset, goal: Goal, splitter: Splitter, folds: list[Fold]) -> CellResult:
     results = []
     for fold in folds:
-        answers = goal.baseline(dataset.y[fold.train], dataset.y[fold.test])
+        weights = [] if dataset.weights is None else [dataset.weights[fold.train], dataset.weights[fold.test]]
+        answers = goal.baseline(dataset.y[fold.train], dataset.y[fold.test], *weights)
         where = (fold.index, list(goal.target.classes), dataset.row_numbers[fold.test])
-        results.append(FoldResult(*where, **vars(answers), metrics=goal.score(answers), started=0.0, finished=0.0))
+        results.append(FoldResult.of(*where, answers, metrics=goal.score(answers), started=0.0, finished=0.0))
     return CellResult(dataset.name, BASELINE, {}, "", results, goal=goal, splitter=splitter)

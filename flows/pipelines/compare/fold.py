@@ -18,7 +18,7 @@ from ...results import FINAL_METRICS, FoldResult, cell_name, plain_report
 from ...runtime.scheduler import FoldJob
 from ...runtime.tasks import FitClock, log_line, opaque, run_task, stage
 from ...runtime.time_limit import fit_within, timed_fit
-from ...settings.methods import Variant
+from ...settings.methods import Variant, fit_arguments
 from ..estimators import Fitted, calibrator
 from ..figure_inputs import column_importances, layer_views
 from ..stages import Evaluation, Standardized, evaluate, grow_network, standardize
@@ -60,12 +60,14 @@ class _Work:
         labels, params = _in_the_estimators_terms(train.y, cell.goal.target, params, variant)
         estimator = variant.build(cell.splitter.seed, cell.goal.target.task, params)
         if hasattr(estimator, "grow"):
-            fitted = grow_network(title, estimator, train.x, labels, FitClock(self.job.time_limit - self.seconds))
+            fitted = grow_network(
+                title, estimator, train.x, labels, FitClock(self.job.time_limit - self.seconds), **train.extras
+            )
             self.seconds += fitted.seconds
             return fitted
         wrapper = calibrator(estimator, train.y) if cell.goal.costs else None
-        estimator, seconds = self._plain_fit(title, estimator, train.x, labels)
-        calibrated = wrapper and self._plain_fit(f"{title} (calibration)", wrapper, train.x, labels)[0]
+        estimator, seconds = self._plain_fit(title, estimator, train, labels)
+        calibrated = wrapper and self._plain_fit(f"{title} (calibration)", wrapper, train, labels)[0]
         history = estimator.layers_ if hasattr(estimator, "layer_views") else []
         return Fitted(estimator, seconds, list(history), calibrated)
 
@@ -85,10 +87,12 @@ class _Work:
                 scores[fold.index, place] = self.evaluate(inner, fitted, train, fold).metrics[metric.key]
         return points[int(np.nansum(metric.sign * scores, axis=0).argmax())]
 
-    def _plain_fit(self, title: str, estimator: Any, x: Any, labels: np.ndarray) -> tuple[Any, float]:
+    def _plain_fit(self, title: str, estimator: Any, train: Standardized, labels: np.ndarray) -> tuple[Any, float]:
         left = self.job.time_limit - self.seconds
         fit: Any = (timed_fit,) if left == math.inf else (fit_within, max(left, 1e-3), self.job.threads)
-        estimator, seconds = run_task("fit", title, *fit, estimator, x, labels)
+        estimator, seconds = run_task(
+            "fit", title, *fit, estimator, train.x, labels, fit_arguments(estimator, train.extras)
+        )
         self.seconds += seconds
         return estimator, seconds
 
@@ -120,11 +124,11 @@ def _result(
 ) -> FoldResult:
     cell, fold, estimator = work.job.cell, work.job.fold, fitted.estimator
     classes = list(cell.dataset.target.classes)
-    result = FoldResult(
-        index=fold.index,
-        classes=classes,
-        rows=cell.dataset.row_numbers[fold.test],
-        **vars(scored.predictions),
+    result = FoldResult.of(
+        fold.index,
+        classes,
+        cell.dataset.row_numbers[fold.test],
+        scored.predictions,
         metrics=scored.metrics | {"fit_seconds": work.seconds},
         importances=column_importances(estimator, train.preprocessor.source_columns),
         chosen=params if cell.variant.grid else None,

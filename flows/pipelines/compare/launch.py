@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ...data.dataset import Dataset, load_dataset
-from ...data.given_test import with_test_rows
+from ...data.dataset import Dataset
+from ...data.given_test import load_with_test
 from ...errors import InputError
 from ...evaluation.splitters import splitter_for
 from ...results import CellsFailedError, SweepResult
@@ -17,7 +17,7 @@ from ...runtime.progress import Progress
 from ...settings.compare import CompareSettings, DataSource, SweepSettings
 from .plan import Plan, check_data, make_plan
 
-_ABOUT_THE_TABLE = ("metric", "positive", "cost", "time", "task", "test")
+_ABOUT_THE_TABLE = ("metric", "positive", "cost", "time", "task", "test", "weight")
 
 
 def run_sweep(
@@ -69,11 +69,11 @@ def _run_flow(settings: CompareSettings | SweepSettings, workspace: Any, fresh: 
 
 
 def _checked_cells(source: DataSource, dataset: Dataset, plan: Plan, seed: int) -> list[Cell]:
-    variants = plan.variants(dataset.target.task)
+    variants = plan.variants(dataset.target.task, source.weight)
     try:
-        goal = source.goal_for(dataset.target, dataset.class_counts)
+        goal = source.goal_for(dataset.target, dataset.class_totals)
         for variant in variants:
-            variant.check(goal)
+            variant.check(goal, dataset.weights is not None)
     except InputError as error:
         raise InputError(f"{source.name}: {error}") from None
     splitter = splitter_for(dataset, plan.folds, seed)
@@ -81,7 +81,6 @@ def _checked_cells(source: DataSource, dataset: Dataset, plan: Plan, seed: int) 
 
 
 def _read(source: DataSource, tables: Mapping[str, Any]) -> Dataset:
-    dataset = load_dataset(tables.get(source.data, source.data), source.options)
-    if source.test:
-        dataset = with_test_rows(dataset, tables.get(source.test, source.test), source.options)
+    data, test = (name and tables.get(name, name) for name in (source.data, source.test))
+    dataset = load_with_test(data, test, source.options)
     return replace(dataset, name=str(source.name))

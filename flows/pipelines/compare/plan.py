@@ -34,16 +34,19 @@ class Plan:
     folds: int
     experiment: str
 
-    def variants(self, task: str | None = None) -> list[Variant]:
-        return self.chosen or _variants({name: [{}] for name in DEFAULT_METHODS[task or "classification"]})
+    def variants(self, task: str | None = None, weight: str | None = None) -> list[Variant]:
+        """With a `weight` column, the defaults are those that take weights."""
+        task = task or "classification"
+        defaults = [] if self.chosen else _variants({name: [{}] for name in DEFAULT_METHODS[task]})
+        return self.chosen or [variant for variant in defaults if not weight or variant.takes_weights(task)]
 
     @property
     def cells(self) -> int:
-        return sum(len(self.variants(source.task)) for source in self.sources)
+        return sum(len(self.variants(source.task, source.weight)) for source in self.sources)
 
     @property
     def fits(self) -> int:
-        return sum(len(self.variants(source.task)) * (1 if source.test else self.folds) for source in self.sources)
+        return sum(len(self.variants(s.task, s.weight)) * (1 if s.test else self.folds) for s in self.sources)
 
 
 def anchored(settings: Settings, base: Path) -> Settings:

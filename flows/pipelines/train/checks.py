@@ -14,6 +14,7 @@ from ...data.formats.source import identify
 from ...data.target import Target
 from ...errors import InputError
 from ...evaluation.goal import Goal, per_class
+from ...settings.methods import Variant
 from ...settings.parameters import check_parameters
 from ...settings.train import TRAINABLE, TrainSettings
 from ...system.files import check_output
@@ -25,7 +26,7 @@ def check_settings(settings: TrainSettings, *, has_file: bool = True) -> None:
     check_parameters(settings.method, settings.params)
 
 
-def goal_of(settings: TrainSettings, target: Target, class_counts: Mapping[str, int]) -> Goal:
+def goal_of(settings: TrainSettings, target: Target, class_counts: Mapping[str, float]) -> Goal:
     """Also checks the settings that depend on the table's label."""
     if not METHODS[settings.method].does(target.task):
         able = ", ".join(name for name in TRAINABLE if METHODS[name].does(target.task))
@@ -36,7 +37,9 @@ def goal_of(settings: TrainSettings, target: Target, class_counts: Mapping[str, 
     check_parameters(settings.method, settings.params, target.task)
     if problem := why_not_storable(new_network(settings, target)):
         raise InputError(f"This model could not be saved: {problem}. Give that parameter as a plain value.")
-    return settings.goal_for(target, class_counts)
+    goal = settings.goal_for(target, class_counts)
+    Variant(settings.method, settings.params).check(goal, settings.weight is not None)
+    return goal
 
 
 def new_network(settings: TrainSettings, target: Target) -> Any:

@@ -7,7 +7,6 @@ from prefect import flow
 from prefect.runtime import flow_run
 
 from ...data.profile import Profile
-from ...evaluation.splitters import date_warnings
 from ...models.broken import column_uses
 from ...runtime.launch import current_call
 from ...runtime.recording import flow_tracker
@@ -35,12 +34,12 @@ def train_flow(settings: TrainSettings) -> TrainResult:
     check_settings(settings, has_file=settings.data not in current_call().loaded)
     with flow_tracker() as tracker, load_rows(settings) as rows:
         overview, name = rows.overview, rows.overview.name
-        goal = goal_of(settings, overview.target, overview.class_counts)
+        goal = goal_of(settings, overview.target, overview.class_totals)
         experiment = tracker.experiment(settings.experiment or name)
         run = TrainRun(tracker, experiment, start_run(tracker, experiment, settings, overview, goal))
-        run.warn(*overview.warnings, *(goal.warnings(overview.class_counts) if settings.is_judged else ()))
-        if goal.costs and settings.params.get("class_weight"):
-            run.warn("--cost and class_weight both favour a class, so its price counts twice. Give only one of them.")
+        run.warn(
+            *overview.warnings, *overview.split_notes, *[goal.reason] if goal.reason and settings.is_judged else ()
+        )
 
         progress.status(f"Fitting {settings.method} on {overview.rows:,} rows")
         model, seconds = fit_model(f"{name} {settings.method}", rows, settings, goal)
@@ -57,7 +56,6 @@ def train_flow(settings: TrainSettings) -> TrainResult:
         registry = Registry(tracker, settings.register) if settings.register else None
         if settings.is_judged:
             progress.status("Fitting a trial model, to judge it on held-out rows")
-            run.warn(*(() if settings.time else date_warnings(overview.schema)))
             trial = run_trial(rows, settings, goal, champions_trial(registry))
             run.add_trial(trial, model)
         if registry:

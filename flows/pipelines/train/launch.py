@@ -28,7 +28,7 @@ def run_train(
         parquet_layout(settings)
     else:
         loaded[settings.data] = dataset = load_dataset(settings.data if frame is None else frame, settings.options)
-        goal_of(settings, dataset.target, dataset.class_counts)
+        goal_of(settings, dataset.target, dataset.class_totals)
     with launch(workspace, Call(progress or Progress(), loaded)) as session:
         from .flow import train_flow
 

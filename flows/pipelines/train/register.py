@@ -44,7 +44,7 @@ def register(
         doubt = trial.doubt if trial else baseline_doubt(model.goal, None)
         rival: Contest | str | None = None if champion is None else doubt
         if champion is not None and trial and not doubt:
-            rival = against_champion(rows, trial.model, registry.trial_model(champion))
+            rival = against_champion(rows, trial, registry.trial_model(champion))
         promotion = judge(model.goal, doubt, rival)
         version = _add_version(registry, model, logged, trial, promotion)
         if champion is None or promotion.promoted:
