@@ -43,7 +43,7 @@ def copy_ids(X: np.ndarray, y: np.ndarray | None = None) -> np.ndarray:
     else:
         size = times if factor > 1 else _fewest_copies(case_counts)
         place = pd.Series(case).groupby(case, sort=False).cumcount().to_numpy()
-        part = np.minimum(place // size, case_counts[case] // size - 1)
+        part = np.minimum(place // size, np.maximum(case_counts[case] // size - 1, 0))
     return np.asarray(pd.factorize(np.where(is_copied[row], -1 - row, case * len(X) + part))[0])
 
 
@@ -78,8 +78,12 @@ def _beyond_chance(X: np.ndarray, first: np.ndarray, counts: np.ndarray) -> np.n
     """
     expected = np.full(len(first), counts.sum())
     for column in X.T:
-        value = pd.factorize(column[first], use_na_sentinel=False)[0]
+        value, values = pd.factorize(column[first], use_na_sentinel=False)
         expected *= (np.bincount(value) / len(first))[value]  # over distinct rows, so that copies do not vouch for it
+        if len(values) >= max(100, 0.9 * len(first)):
+            # A fine measurement could have taken many more values than it did.
+            gaps = np.diff(np.sort(values[np.isfinite(values)]))
+            expected *= gaps.min() / np.median(gaps)
         if expected.max() < _RARE:
             return np.ones(len(first), bool)
     rate = np.clip(expected, _RARE / 2, _COMMON)
@@ -90,6 +94,7 @@ def _beyond_chance(X: np.ndarray, first: np.ndarray, counts: np.ndarray) -> np.n
 
 
 def _fewest_copies(counts: np.ndarray) -> int:
-    """Chance thins out towards the smallest count. Many cases at it, and none below, were each given that often."""
-    fewest = int(counts.min())
-    return fewest if fewest <= _MANY and (counts == fewest).sum() >= max(20, len(counts) / 20) else 1
+    """Chance thins out towards the smallest count. Many cases at one, and next to none below, were given that often."""
+    cases = np.bincount(counts, minlength=_MANY + 1)[: _MANY + 1]
+    is_edge = (cases >= max(20, len(counts) / 20)) & (np.cumsum(cases) - cases <= cases / 10)
+    return max(1, int(is_edge.argmax()))

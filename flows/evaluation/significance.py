@@ -10,7 +10,6 @@ from .metrics import Predictions
 
 RESAMPLES = 400
 MOST_RESAMPLED_ROWS = 20_000
-STRETCHES = 20
 
 
 def corrected_t_test(differences: np.ndarray, step: float = 0.0, test_to_train: float | None = None) -> float:
@@ -44,16 +43,6 @@ def bootstrap(
     # Smaller resamples vary more, by a known factor.
     whole = goal.measure(predictions)
     return np.asarray(whole + (figures - whole) * np.sqrt(size / count))
-
-
-def independent_units(
-    groups: np.ndarray | None, times: np.ndarray | None, copies: np.ndarray | None = None
-) -> np.ndarray | None:
-    """For `bootstrap`: each row's group, or else its stretch of time, or else the row with its copies."""
-    if groups is None and times is not None and not np.isnan(times).any():
-        groups = np.searchsorted(np.quantile(times, np.arange(1, STRETCHES) / STRETCHES), times)
-    units = next((each for each in (groups, copies) if each is not None and np.ptp(each)), None)
-    return None if units is None else np.unique(units, return_inverse=True)[1]
 
 
 def bootstrap_interval(resampled: np.ndarray) -> tuple[float, float]:

@@ -15,7 +15,7 @@ import pandas as pd
 from ..data.dataset import Dataset
 from ..data.text import counted, listing, quoted
 from ..errors import InputError
-from .significance import independent_units
+from .units import independent_units
 
 INNER_FOLDS = 3
 _MANY_GROUPS = 1000

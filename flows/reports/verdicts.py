@@ -16,7 +16,7 @@ from .wording import capital, figure, joined
 
 ENOUGH_FOLDS = 10
 OPTIMISM = (
-    "A method with a grid is shown by its best cell, so its figure is optimistic. Its tests on each data set are "
+    "A method with a grid is shown by its best cell, which is an optimistic estimate. Its tests on each data set are "
     "corrected for that choice. With tune: true, inner folds choose instead."
 )
 

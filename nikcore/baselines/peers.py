@@ -4,7 +4,7 @@ import inspect
 import io
 import re
 from collections.abc import Iterable
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from pkgutil import resolve_name
 from typing import Any, ClassVar, Self
 
@@ -110,12 +110,11 @@ class _LightGBM(_Booster):
     def parameter_names(cls, asked: Iterable[str] = ()) -> list[str]:
         """Most go through **kwargs, and LightGBM publishes no list. It only logs a name that it does not know."""
         from lightgbm import Dataset
-        from lightgbm.basic import LightGBMError
 
         listed = super().parameter_names()
         if others := [name for name in asked if name not in listed]:
-            with redirect_stdout(log := io.StringIO()), suppress(LightGBMError):
-                params = dict.fromkeys(others, 1) | {"verbosity": 0, "num_threads": 1}
+            with redirect_stdout(log := io.StringIO()):
+                params = dict.fromkeys(others, "") | {"verbosity": 0}
                 Dataset(np.eye(2), params=params).construct()
             unknown = re.findall(r"Unknown parameter: (\S+)", log.getvalue())
             listed += [name for name in others if name not in unknown]

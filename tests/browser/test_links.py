@@ -78,7 +78,7 @@ def runs_of(document):
 def test_the_first_screen_has_the_best_method_on_top_and_the_deciding_metric_first(user, page):
     words = ("compare", "wine", "--methods", "ws,wstar,forest", "--folds", 3, "--metric", "log_loss")
     url, document = link_in(user.nik(*words)), json.loads(user.nik(*words, "--json"))
-    ranked = sorted([*document["results"], document["baseline"]], key=lambda cell: cell["log_loss"]["mean"])
+    ranked = sorted([*document["results"], *document["baselines"]], key=lambda cell: cell["log_loss"]["mean"])
 
     assert list(runs_on_screen(page, url).values()) == [*(cell["method"] for cell in ranked), "summary"]
 

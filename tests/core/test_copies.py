@@ -22,6 +22,12 @@ def test_copies_of_measured_rows_share_an_id(times, with_labels):
     assert copy_ids(X[rows], y[rows] if with_labels else None).tolist() == pd.factorize(rows)[0].tolist()
 
 
+def test_one_fine_measurement_is_enough_and_a_rounded_one_is_not():
+    X, rows = np.random.default_rng(0).normal(size=(600, 1)), np.r_[0:600, 0:100]
+    assert copy_ids(X[rows]).tolist() == rows.tolist()
+    assert copy_ids(X.round(2)).max() == 599
+
+
 @pytest.mark.parametrize("columns", [1, 3, 5, 6, 7, 8])
 def test_rows_of_a_few_categories_are_no_copies(columns):
     X, y = levels(1000, columns)

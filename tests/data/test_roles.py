@@ -141,19 +141,19 @@ def test_a_rare_class_or_sorted_rows_raise_no_false_alarm():
     assert not warned(load_dataset(frame), "given away")
 
 
-def test_duplicates_are_kept_with_a_warning_unless_a_group_holds_them():
+def test_duplicates_are_kept_with_a_note():
     frame = pd.concat([customers(), customers().head(3)])
     dataset = load_dataset(frame)
     assert len(dataset.labels) == 63
     assert warned(dataset, "3 duplicate rows", "row 61")
-    assert not warned(load_dataset(frame, ReadOptions(group="customer_id")), "duplicate")
+    assert dataset.copies.tolist() == [*range(60), 0, 1, 2]
 
 
 @pytest.mark.parametrize("group", [None, "household"])
 def test_folds_test_each_row_once_and_keep_groups_whole(group):
     frame = customers(120)
     frame.insert(0, "household", [f"h{row // 4}" for row in range(120)])
-    dataset = load_dataset(frame, ReadOptions(group=group))
+    dataset = load_dataset(frame, ReadOptions(group=group, shuffle=group is None))
     folds = folds_of(dataset, 5, seed=1)
     assert sorted(np.concatenate([fold.test for fold in folds])) == list(range(120))
     assert ("household" in dataset.features) == (group is None)

@@ -102,8 +102,9 @@ def test_the_baseline_is_the_best_constant_answer(metric, expected):
 
 def test_misleading_accuracy_names_a_better_metric():
     rare = {"bad": 20, "good": 980}
-    assert "--metric average_precision" in Goal.of(LOANS, rare).warnings(rare)[0]
-    assert Goal.of(LOANS, rare, "roc_auc").warnings(rare) == Goal.of(LOANS, LOAN_COUNTS).warnings(LOAN_COUNTS) == []
+    assert Goal.of(LOANS, rare).metric.name == "roc_auc"
+    assert "so ROC AUC decides" in Goal.of(LOANS, rare).reason
+    assert Goal.of(LOANS, rare, "accuracy").metric.name == Goal.of(LOANS, LOAN_COUNTS).metric.name == "accuracy"
 
 
 @pytest.mark.parametrize(

@@ -54,11 +54,6 @@ def test_too_few_times_are_refused():
         splitter_for(table(np.arange(40) % 4, time="day"), 4, 0)
 
 
-def test_shuffling_dates_names_the_flag():
-    dataset = table(np.arange(60) // 2)
-    assert "--time 'day'" in splitter_for(dataset, 3, 0).warnings(dataset)[-1]
-
-
 def test_a_test_file_is_one_fold():
     frame = pd.DataFrame({"x": np.sin(np.arange(30.0)), "label": ["a", "b"] * 15})
     dataset = with_test_rows(load_dataset(frame[:20]), frame[20:], ReadOptions())

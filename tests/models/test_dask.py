@@ -85,7 +85,7 @@ def test_counts_warnings_and_held_out_rows_are_those_of_the_whole_table(folder, 
     preprocessor = Preprocessor.fit(whole.overview.sample.features)
     with cluster.get_client():
         rows = RowsOnDask("customers", folder_layout(folder, options), options)
-        arrays = [array.compute() for array in rows.arrays(preprocessor, None)]
+        arrays = [array.compute() for array in rows.arrays(preprocessor, None)[:2]]
         is_held_out = HoldOut("city", []).held
         held = rows.total(is_held_out, np.append)
     assert len(rows.overview.sample.y) <= 400
@@ -94,7 +94,7 @@ def test_counts_warnings_and_held_out_rows_are_those_of_the_whole_table(folder, 
         whole.overview.warnings,
     )
     np.testing.assert_array_equal(held, whole.total(is_held_out, None))
-    for found, expected in zip(arrays, whole.arrays(preprocessor, None), strict=True):
+    for found, expected in zip(arrays, whole.arrays(preprocessor, None)[:2], strict=True):
         np.testing.assert_array_equal(found, expected.astype(found.dtype))
 
 
@@ -112,7 +112,7 @@ def test_a_number_its_times_and_its_frame_outlive_the_files(cluster, tmp_path):
             path.unlink()
         times = table.total(attrgetter("times"), np.append)
         samples = [
-            training_rows(HistGradientBoostingRegressor(), *each.arrays(preprocessor, None), None)[0].sample(
+            training_rows(HistGradientBoostingRegressor(), *each.arrays(preprocessor, None)[:2], None)[0].sample(
                 300, np.random.default_rng(0)
             )
             for each in (table, whole)

@@ -84,7 +84,7 @@ def test_a_lucky_guess_for_each_of_a_few_groups_is_not_evidence():
     truth = groups % 2
     contest = Contest(Predictions(truth, np.where(groups < 3, truth, 0)), Predictions(truth, np.zeros(400, int)))
     assert baseline_doubt(goal, contest) is None
-    assert "by more than chance" in baseline_doubt(goal, replace(contest, groups=groups))
+    assert "by more than chance" in baseline_doubt(goal, replace(contest, units=groups))
 
 
 def test_what_cannot_be_judged_keeps_the_champion_and_says_why():
@@ -101,7 +101,7 @@ def test_what_cannot_be_judged_keeps_the_champion_and_says_why():
 def split(frame, champion=None, **options):
     """The rule, and the rows that it fits on and holds out."""
     overview = RowsInMemory(load_dataset(frame, ReadOptions(**options))).overview
-    rule = HoldOut.of(overview.schema, options.get("group"), options.get("time"), overview.sample.times)
+    rule = HoldOut.of(overview.schema, overview.sample)
     rule = rule.following(champion) if champion else rule
     return rule, frame[rule.fitted(overview.sample)], frame[rule.held(overview.sample)]
 
@@ -114,7 +114,7 @@ def test_a_row_is_held_out_of_every_version_of_a_file_even_with_a_new_column():
     assert 70 < len(held) < 130
     assert set(split(grown, rule)[2]["customer_id"]) & set(old["customer_id"]) == set(held["customer_id"])
     assert "'age'" in split(old.drop(columns="age"))[0].obstacle(rule)
-    assert "no --time" in split(old, time="joined")[0].obstacle(rule)
+    assert not split(old, time="joined")[0].splits_as(rule)
 
 
 def test_the_first_release_held_out_the_same_rows():

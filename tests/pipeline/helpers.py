@@ -48,7 +48,7 @@ def results_of(finished, code=0):
 
 def numbers(results):
     """What must not depend on how or where a sweep ran."""
-    keys = ("dataset", "method", "params", "fold_test_accuracy", "train_accuracy", "balanced_accuracy", "depth")
+    keys = ("dataset", "method", "params", "fold_scores", "train_accuracy", "balanced_accuracy", "depth")
     losses = [cell["log_loss"] and round(cell["log_loss"]["mean"], 4) for cell in results]
     return [{key: cell[key] for key in keys} for cell in results], losses
 

@@ -118,7 +118,7 @@ def test_the_stored_settings_repeat_a_cell(demo, workspace, nik):
     cell = demo[1].cells[0]
     settings = artifacts(mlflow_client(demo[0]).get_run(cell.run_id)) / "settings.yaml"
     (again,) = results_of(nik("compare", "--config", settings, "--json"))
-    assert again["fold_test_accuracy"] == cell.scores("test_accuracy").tolist()
+    assert again["fold_scores"] == cell.scores("test_accuracy").tolist()
 
 
 def test_prefect_holds_every_task_by_name_and_links_back(demo, prefect_server):
@@ -179,7 +179,7 @@ def test_flags_override_the_file_and_reach_the_reader(workspace, nik, tmp_path):
     flags = ("--methods", "svm", "--folds", 2, "--drop", "leak", "--group", "patient", "--json")
     (cell,) = results_of(nik("compare", "--config", config, *flags))
 
-    assert (cell["params"], len(cell["fold_test_accuracy"])) == ({"C": 3}, 2)
+    assert (cell["params"], len(cell["fold_scores"])) == ({"C": 3}, 2)
     (method_run,) = runs(workspace, "method")
     assert json.loads((artifacts(method_run) / "data.json").read_text())["features"] == ["x", "y", "z"]
     lines = [pd.read_csv(artifacts(run) / "predictions.csv").row for run in runs(workspace, "fold")]

@@ -34,7 +34,7 @@ def test_a_number_gets_its_own_methods_metrics_baseline_and_pictures(nik, worksp
     cells, found = results_of(finished), json.loads(finished.stdout)
     assert (found["task"], found["metric"]) == ("regression", "rmse")
     assert [cell["method"] for cell in cells] == ["whitened", "linear", "forest", "boosting"]
-    assert found["baseline"]["rmse"]["mean"] == pytest.approx(frame.price.std(), rel=0.05)
+    assert found["baselines"][0]["rmse"]["mean"] == pytest.approx(frame.price.std(), rel=0.05)
     assert min(cell["r2"]["mean"] for cell in cells) > 0.8
 
     functions = {"rmse": metrics.root_mean_squared_error, "mae": metrics.mean_absolute_error, "r2": metrics.r2_score}

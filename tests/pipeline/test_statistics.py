@@ -13,13 +13,13 @@ def test_the_corrected_t_test_widens_the_paired_one_by_the_overlap_of_folds():
     gaps = np.array([0.03, 0.01, 0.04, -0.01, 0.02, 0.05, 0.0, 0.03, 0.02, 0.01])
     plain = stats.ttest_1samp(gaps, 0).statistic
     corrected = plain * np.sqrt((1 / 10) / (1 / 10 + 100 / 900))
-    assert corrected_t_test(gaps, test_rows=100) == pytest.approx(2 * stats.t.sf(corrected, 9))
+    assert corrected_t_test(gaps, step=1 / 100) == pytest.approx(2 * stats.t.sf(corrected, 9))
 
 
 def test_folds_that_agree_by_luck_prove_nothing():
-    assert corrected_t_test(np.zeros(5), test_rows=20) == 1
-    assert corrected_t_test(np.full(3, 1 / 20), test_rows=20) > 0.05
-    assert corrected_t_test(np.full(3, 0.5), test_rows=20) < 0.01
+    assert corrected_t_test(np.zeros(5), step=1 / 20) == 1
+    assert corrected_t_test(np.full(3, 1 / 20), step=1 / 20) > 0.05
+    assert corrected_t_test(np.full(3, 0.5), step=1 / 20) < 0.01
 
 
 def test_wilcoxon_equals_a_count_over_all_signs():

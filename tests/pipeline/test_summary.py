@@ -171,7 +171,7 @@ def test_a_sweep_of_both_tasks_ranks_each_by_its_own_metric():
         ("rmse", "forest", 0.5),
         ("rmse", "linear", 0.7),
     ]
-    assert (found["task"], found["metric"], found["baseline"], len(found["baselines"])) == (None, None, None, 3)
+    assert (found["task"], found["metric"], len(found["baselines"])) == (None, None, 3)
     assert "Regression, judged by RMSE" in page(summary)
 
 
@@ -179,18 +179,17 @@ def test_the_baseline_is_shaped_like_a_result_and_stands_beside_them():
     summary = summary_of({"a": {"ws": 0.9, BASELINE: 0.4}})
     found = document(summary)
     assert (found["task"], found["metric"], found["split"]) == ("classification", "accuracy", "shuffled")
-    assert [list(result) for result in found["results"]] == [list(found["baseline"])]
-    assert found["baseline"]["test_accuracy"]["mean"] == pytest.approx(0.4)
+    assert [list(result) for result in found["results"]] == [list(found["baselines"][0])]
+    assert found["baselines"][0]["test_accuracy"]["mean"] == pytest.approx(0.4)
     (row,) = csv.DictReader(io.StringIO(csv_files(summary)["results.csv"]))
     assert (float(row["baseline"]), row["beats_baseline"]) == (pytest.approx(0.4), "True")
 
 
-def test_released_columns_keep_their_places():
+def test_the_tables_have_the_columns_of_their_task():
     headers = {name: text.partition("\n")[0] for name, text in csv_files(summary_of({"a": {"ws": 0.9}})).items()}
-    spreads = ("train_accuracy", "test_accuracy", "balanced_accuracy", "log_loss", "fit_seconds")
-    middle = ",".join(f"{name},{name}_std" for name in spreads)
-    assert headers["results.csv"].startswith(f"dataset,method,params,{middle},rank,p_holm_against_best,error,run_id,")
-    assert headers["methods.csv"].startswith(f"method,datasets,mean_rank,{','.join(spreads[1:])},")
+    assert headers["results.csv"].startswith("dataset,method,params,train_accuracy,train_accuracy_std,test_accuracy,")
+    assert headers["methods.csv"].startswith("method,datasets,mean_rank,test_accuracy,balanced_accuracy,")
+    assert "rmse" not in headers["results.csv"] + headers["methods.csv"]
     assert headers["differences.csv"].startswith("dataset,better,worse,difference,wins,losses,ties,p_value,p_holm,real")
 
 

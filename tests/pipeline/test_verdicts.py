@@ -29,7 +29,7 @@ def document(finished):
 def test_costs_beat_refusing_everyone_on_the_german_loans(nik):
     flags = ("--methods", "whitened,svm", "--cost", "bad=5,good=1", "--folds", 3, "--json")
     found = document(nik("compare", shared_file("raw/credit-g.arff"), *flags))
-    assert (found["metric"], found["baseline"]["cost"]["mean"]) == ("cost", pytest.approx(0.7, abs=0.001))
+    assert (found["metric"], found["baselines"][0]["cost"]["mean"]) == ("cost", pytest.approx(0.7, abs=0.001))
     assert [cell["cost"]["mean"] < 0.6 for cell in found["results"]] == [True, True]
 
 
@@ -39,9 +39,9 @@ def test_time_shows_the_drop_that_shuffled_folds_hide():
     turn = np.pi * day / 200
     frame = pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "day": pd.Timestamp("2024") + pd.to_timedelta(day, "D")})
     frame["label"] = x[:, 0] * np.cos(turn) + x[:, 1] * np.sin(turn) > 0
-    with pytest.warns(UserWarning, match="--time 'day'"):
-        shuffled = nikflows.compare(frame, methods="svm", **QUICK)
-    in_order = nikflows.compare(frame, methods="svm", time="day", **QUICK)
+    shuffled = nikflows.compare(frame, methods="svm", shuffle=True, **QUICK)
+    with pytest.warns(UserWarning, match="'day' says when the rows happened"):
+        in_order = nikflows.compare(frame, methods="svm", **QUICK)
     assert in_order["test_accuracy"][0] < 0.75 < 0.85 < shuffled["test_accuracy"][0]
 
 
@@ -69,7 +69,7 @@ def test_tuning_chooses_as_a_grid_search_inside_each_training_fold(nik, tmp_path
         search.fit(dataset.features.iloc[fold.train], dataset.labels[fold.train])
         score = search.score(dataset.features.iloc[fold.test], dataset.labels[fold.test])
         searches.append(({"gamma": search.best_params_["svc__gamma"]}, score))
-    assert list(zip(cell["chosen"], cell["fold_test_accuracy"], strict=True)) == searches
+    assert list(zip(cell["chosen"], cell["fold_scores"], strict=True)) == searches
     assert not any("optimistic" in warning for warning in found["warnings"])
 
 

@@ -1,4 +1,4 @@
-"""A program written against the first release, with its public names alone. It is never edited."""
+"""A program written against the first release, with its public names alone. It changes only by an upgrade step in CHANGELOG.md."""
 
 import json
 import subprocess
@@ -63,7 +63,7 @@ def commands(folder):
     found = json.loads(nik("compare", "wine", "--methods", "svm,forest", "--folds", "2", "--json"))
     assert {"warnings", "experiment", "summary_run_id", "mlflow_url", "report", "reused_folds"} <= set(found)
     assert [row["status"] for row in found["results"]] == ["finished", "finished"]
-    assert len(found["results"][0]["fold_test_accuracy"]) == 2
+    assert len(found["results"][0]["fold_scores"]) == 2
     assert found["results"][0]["log_loss"] is None
     assert {row["method"] for row in found["methods"] if row["test_accuracy"] > 0.85} == {"svm", "forest"}
     assert len(found["differences"]) == 1

@@ -20,9 +20,11 @@ def find_copies(
     """
     if len(pd.unique(row_hashes(features) if hashes is None else hashes)) == len(y):
         return None
-    codes = np.empty(features.shape, np.int32, order="F")
+    codes = np.empty(features.shape, order="F")
     for position, (_, column) in enumerate(features.items()):
-        codes[:, position] = pd.factorize(column)[0]
+        values = column if column.dtype.kind == "f" else pd.factorize(column)[0]
+        # Sentences, like fine measurements, could have been many others.
+        codes[:, position] = pd.util.hash_array(values) if column.dtype == "str" else values
     ids = copy_ids(codes, y)
     for values in (values for values in apart if values is not None):
         rows = pd.DataFrame({"id": ids, "value": values, "y": y})

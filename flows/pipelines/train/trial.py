@@ -17,7 +17,7 @@ from ...evaluation.goal import Goal
 from ...evaluation.hold_out import ONE_IN, HoldOut
 from ...evaluation.metrics import Predictions
 from ...evaluation.promotion import Contest, baseline_doubt
-from ...evaluation.significance import independent_units
+from ...evaluation.units import independent_units
 from ...models.model import Model
 from ...runtime.tasks import run_task
 from ...settings.train import TrainSettings
