@@ -1,4 +1,4 @@
-"""A program written against the first release, with its public names alone. It changes only by an upgrade step in CHANGELOG.md."""
+"""A program written against the first release. It changes only by an upgrade step in CHANGELOG.md."""
 
 import json
 import subprocess
