@@ -86,12 +86,15 @@ def test_costs_weights_and_a_baseline(nik, workspace, prefect_server, tmp_path):
     frame = pd.DataFrame({"debt": random.normal(size=1500)})
     frame["loan"] = np.where(frame["debt"] + random.normal(size=1500) > 0.7, "bad", "good")
     frame.to_csv(tmp_path / "t.csv", index=False)
-    words = ("--method", "ws", "--param", "max_layers=1", "--param", "class_weight={Bad: 2, good: 1}")
-    result = nik("train", "t.csv", "--out", "m.nik", "--cost", "bad=5,good=1", *words)
+    words = ("train", "t.csv", "--out", "m.nik", "--method", "ws", "--param", "max_layers=1")
+    weights, costs = ("--param", "class_weight={Bad: 2, good: 1}"), ("--cost", "bad=5,good=1")
+    refused = nik(*words, *weights, *costs)
+    assert (refused.returncode, "would count twice" in refused.stderr) == (2, True)
+    assert nik(*words, *weights).returncode == 0
+    assert nikflows.load_model(tmp_path / "m.nik").network.class_weight == {0: 2, 1: 1}
+    result = nik(*words, *costs)
     assert result.returncode == 0, result.stderr
     model = nikflows.load_model(tmp_path / "m.nik")
-    assert model.network.class_weight == {0: 2, 1: 1}
-    assert "its price counts twice" in result.stderr
     assert f"Accuracy on those rows: {(model.predict(frame) == frame['loan']).mean():.4f}" in result.stdout
 
     experiment, run = re.search(r"In MLflow: http\S+/experiments/(\d+)/runs/(\w+)", result.stdout).groups()
