@@ -34,10 +34,11 @@ class FileStart(NamedTuple):
     """The last row number of the files before it."""
     name: str
     place: str
+    separator: str | None = None
 
 
 class StoredNumber(str):
-    """A cell that a workbook holds as a number, so that no decimal mark has to be guessed for it."""
+    """A cell that a workbook or JSON holds as a number, so that no decimal mark has to be guessed for it."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,8 @@ class Table:
     """What `row_numbers` count, for messages."""
     files: list[FileStart] = field(default_factory=list)
     """If it is made of several. This too grows while `blocks` is read."""
+    from_folders: frozenset[str] = frozenset()
+    """Columns that come last only because folder names such as year=2024 hold them."""
     folder: Path = Path()
     """Where the paths in its cells start."""
 

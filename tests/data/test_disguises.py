@@ -126,7 +126,7 @@ def test_a_model_takes_lists_or_their_columns(method, tmp_path):
     fitted(table, method).save(tmp_path / "m.nik")
     model = load_model(tmp_path / "m.nik")
     for rows in (table, table.astype({"x": str}), table.iloc[:, :2].to_numpy(), load_dataset(table).features):
-        assert model.predict(rows).tolist() == ["0", "1"] * 20
+        assert model.predict(rows).tolist() == [0, 1] * 20
     with pytest.raises(InputError, match="'x' should hold a list of 3 numbers"):
         model.predict(framed([[1, 2]]))
     with pytest.raises(InputError, match=r"lacks 1 column that the model needs: 'x'\."):

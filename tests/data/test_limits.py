@@ -58,6 +58,13 @@ def xlsx_shared_text(path):
     xlsx(path, rows, texts=["a" * 30_000])
 
 
+def padded(path, write):
+    """A larger file may unpack to more."""
+    write(path)
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("photo.jpg", np.random.default_rng(0).bytes(3 * 2**20))
+
+
 def doubling(line):
     return "a0: &a0 {k: 1}\n" + "".join(line.replace("N", str(n + 1)).replace("M", str(n)) for n in range(40))
 
@@ -69,6 +76,8 @@ FILES = {
     "many-parts": many_parts,
     "many-packed": many_packed,
     "shared.xlsx": xlsx_shared_text,
+    "padded.xlsx": lambda path: padded(path, xlsx_shared_text),
+    "padded.ods": lambda path: padded(path, FILES["repeated.ods"]),
     "merged.xlsx": lambda path: xlsx(
         path,
         '<row><c><v>1</v></c><c t="s"><v>1</v></c></row><row><c><v>1</v></c><c t="s"><v>0</v></c></row>'

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from nikflows.data.dataset import load_dataset
+from nikflows.data.formats.parquet import folder_layout
 from nikflows.data.formats.reader import open_table
 from nikflows.data.options import ReadOptions
 from nikflows.data.table import Known, NoRowsError
@@ -95,3 +96,50 @@ def test_arrays_go_to_a_model_by_position(tmp_path):
     for data in (tmp_path / "new.npz", np.eye(2), [[1, 0], [0, 1]]):
         assert not open_table(data, ReadOptions(), Known(frozenset({"age", "income"}))).has_header
         assert open_table(data, ReadOptions(), Known(frozenset("01"))).has_header
+
+
+def test_each_file_has_its_own_decimal_mark_and_date_order(days):
+    folder = days(
+        {
+            "1.csv": "kg,fee,day,label\n3.417,1.5,01/02/2024,a\n2.125,2.5,01/13/2024,b\n",
+            "2.csv": "kg;fee;day;label\n3,417;1,5;01/02/2024;a\n2,125;2,5;13/01/2024;b\n",
+            "3.csv": "kg;fee;day;label\n3.417;1.5;01/02/2024;a\n2.125;2.5;13/01/2024;b\n",
+            "4.csv": "kg;fee;day;label\n3,417;1,5;01/02/2024;a\n",
+        }
+    )
+    features = load_dataset(folder).features
+    assert features["kg"].tolist() == [3.417, 2.125] * 3 + [3.417]
+    assert features["day"].dt.strftime("%b %d").tolist() == ["Jan 02", "Jan 13", *["Feb 01", "Jan 13"] * 2, "Feb 01"]
+    assert load_dataset(folder, ReadOptions(label="kg", task="regression")).labels.max() == 3.417
+
+
+def test_a_file_learns_no_decimal_mark_from_one_with_another_separator(days):
+    folder = days({"1.csv": HEADER + ROWS, "2.csv": "x;label\n3,417;a\n"})
+    with pytest.raises(InputError, match=r"line 2 of 2\.csv: '3,417' .* --decimal"):
+        load_dataset(folder)
+
+
+def test_files_of_every_format_are_read_together(days):
+    table = pd.DataFrame({"x": [1.125, 2.375], "label": list("ab")})
+    records = table.to_json(orient="records", lines=True)
+    files = {
+        "1.parquet": table.to_parquet(),
+        "2.CSV": table.to_csv(index=False),
+        "3.ndjson": records,
+        "part-4": records,
+    }
+    dataset = load_dataset(folder := days(files | {"metadata.json": '{"rows": 8}', "plot.pdf": "%PDF-"}))
+    assert dataset.features["x"].tolist() == [1.125, 2.375] * 4
+    assert warned(dataset, "no part of the table: 'metadata.json', 'plot.pdf'")
+    with pytest.raises(InputError, match=r"reads only Parquet, .* has '2\.CSV'"):
+        folder_layout(folder, ReadOptions())
+    table.to_feather(folder / "5.feather")
+    with pytest.raises(InputError, match=r"5\.feather is an Arrow file"):
+        load_dataset(folder)
+
+
+def test_the_partitions_that_pandas_wrote_go_back_to_their_place(tmp_path):
+    pd.DataFrame({"shop": list("nnss"), "x": [1.5, 2.5] * 2, "y": list("abab")}).to_parquet(
+        tmp_path, partition_cols=["shop"]
+    )
+    assert load_dataset(tmp_path).schema.columns == ["shop", "x", "y"]

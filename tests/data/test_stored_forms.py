@@ -150,3 +150,20 @@ def test_comments_after_sparse_rows(read):
     head = "@relation r\n@attribute x {p,'5% {q}'}\n@attribute label {a,b}\n@data\n"
     dataset = read(head + "{0 '5% {q}', 1 b} % it's {odd}\n{} % none\n", "t.arff")
     assert (dataset.features["x"].tolist(), dataset.labels.tolist()) == (["5% {q}", "p"], ["b", "a"])
+
+
+def test_a_delta_log_gives_the_columns_and_the_partitions(frame, tmp_path):
+    frame = frame.assign(region=["007", "a/b%", None] * 10, since=pd.Timestamp("2024-05-01").date())
+    frame = frame[["region", "since", "amount", "label"]]
+    write_deltalake(tmp_path, frame[:9].drop(columns="amount"), partition_by=["since", "region"])
+    write_deltalake(tmp_path, frame[9:], mode="append", schema_mode="merge")
+    (tmp_path / "since=2024-05-01").rename(tmp_path / "k3")
+    for log in (tmp_path / "_delta_log").glob("*.json"):
+        log.write_text(log.read_text().replace('"since=2024-05-01/', '"k3/'))
+    for data in (tmp_path, tmp_path / "**" / "*.parquet"):
+        dataset = load_dataset(data, ReadOptions(label="label"))
+        typed = dataset.as_typed()
+        assert dataset.schema.columns == [field.name for field in DeltaTable(tmp_path).schema().fields]
+        assert typed["region"].value_counts().to_dict() == {"007": 10, "a/b%": 10}
+        assert set(typed["since"]) == {pd.Timestamp("2024-05-01")}
+        assert sorted(typed["amount"].dropna()) == sorted(frame["amount"][9:])

@@ -18,12 +18,12 @@ from ..table import Block, Table, as_text, distinct, is_text
 from ..text import MISSING, counted, key, listing, quoted, tidy
 from .conventions import Conventions
 from .dates import as_datetimes, has_no_zone, number_as_date, read_dates, stored_seconds, zone_of
-from .disguises import is_fill
 from .inference import unit_fits
 from .levels import TRUTH, level_of, loose_key
 from .lists import read_lists
 from .numbers import HOURS, LARGEST_NUMBER, empty_amounts, in_hours, read_numbers
 from .pictures import read_picture_cells
+from .sentinels import is_fill
 
 _EXPECTED = {"number": "a finite number", "date": "a date", "boolean": "true or false"}
 
@@ -64,9 +64,7 @@ class ColumnReader:
         self._present = dict.fromkeys((column.name for column in types), 0)
         self._surprises: dict[str, str] = {}
         self._lists: dict[str, tuple[np.ndarray, np.ndarray]] = {}
-        self.conventions = Conventions(table, options, {column.name: column.convention for column in types})
-        if settled:
-            self.conventions.of_column = {column.name: column.convention for column in types if column.convention}
+        self.conventions = Conventions(table, options, {c.name: c.convention for c in types}, settled=settled)
         self.unreadable: dict[str, OddCells] = {}
 
     def read(self, block: Block) -> pd.DataFrame:
@@ -76,7 +74,7 @@ class ColumnReader:
 
     @property
     def settled_types(self) -> list[ColumnType]:
-        return [replace(column, convention=self.conventions.of_column.get(column.name)) for column in self._types]
+        return [replace(column, convention=self.conventions.of_column(column.name)) for column in self._types]
 
     def check_types_fit(self) -> None:
         """A few odd cells are empty cells, but a column that is mostly odd is the wrong column."""

@@ -18,9 +18,9 @@ from ..schema import ColumnType, Kind
 from ..table import Table, as_text, count_texts, distinct, is_text
 from ..text import MISSING, counted, key, listing, names, quoted
 from .dates import read_dates, zone_of
-from .disguises import codes_among, find_fills, is_fill, loses_digits
 from .levels import is_boolean, loose_key, na_is_a_code, needs_exact_levels, spellings
 from .numbers import HOURS, Readings, in_hours, plain_values, read_numbers, unit_key
+from .sentinels import codes_among, find_fills, is_fill, loses_digits
 
 _PROBE_CELLS = 200
 _MANY_VALUES = 10

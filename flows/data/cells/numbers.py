@@ -73,10 +73,10 @@ class Readings:
         return (self.first != self.second) & ~np.isnan(self.first) & ~np.isnan(self.second)
 
     @property
-    def evidence(self) -> tuple[bool, bool]:
-        """Whether any cell can be read only the first way, and only the second way."""
+    def evidence(self) -> tuple[np.ndarray, np.ndarray]:
+        """The cells that can be read only the first way, and only the second way."""
         no_first, no_second = np.isnan(self.first), np.isnan(self.second)
-        return bool((no_second & ~no_first).any()), bool((no_first & ~no_second).any())
+        return no_second & ~no_first, no_first & ~no_second
 
     def values(self, *, prefer_second: bool) -> np.ndarray:
         preferred, other = (self.second, self.first) if prefer_second else (self.first, self.second)

@@ -17,10 +17,10 @@ from ..structure.order import as_numbers
 from ..table import Block, Table, count_texts, distinct, is_text
 from ..text import key, quoted
 from .columns import ColumnReader
-from .disguises import find_fills
 from .identifiers import named_like_an_id
 from .inference import infer_type
 from .numbers import empty_amounts, parse_number
+from .sentinels import find_fills
 
 _FEW_CLASSES = 20
 _MANY_CODES = 250

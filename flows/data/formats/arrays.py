@@ -72,7 +72,8 @@ def _arrays(source: Source, options: ReadOptions) -> dict[str, np.ndarray]:
 
 
 def _joined(name: str, features: Any, labels: Any, options: ReadOptions) -> pd.DataFrame:
-    """Rows and labels are paired by position, as in scikit-learn."""
+    """Rows and labels are paired by position, as in scikit-learn, unless both have an index that says otherwise."""
+    is_indexed = isinstance(features, pd.DataFrame) and isinstance(labels, pd.Series | pd.DataFrame)
     if hasattr(features, "toarray"):
         check_size(name, 8 * features.shape[0] * features.shape[1], options)
         features = features.toarray()
@@ -90,7 +91,22 @@ def _joined(name: str, features: Any, labels: Any, options: ReadOptions) -> pd.D
             f"{name}: X has {len(features):,} rows, and y the shape {np.shape(labels)}. Give one label each."
         )
     column = labels if isinstance(labels, pd.Series) else pd.Series(np.ravel(labels)).infer_objects()
+    column = _in_order_of(features.index, column, name) if is_indexed else column
     label = "label" if column.name is None else str(column.name)
     while label in map(str, features.columns):
         label += "_"
     return pd.concat([features, column.set_axis(features.index).rename(label)], axis=1)
+
+
+def _in_order_of(rows: pd.Index, labels: pd.Series, name: str) -> pd.Series:
+    """An index that counts from 0 may be the rows' first one or a new one, so beside its shuffle it proves nothing."""
+    if rows.equals(labels.index):
+        return labels
+    is_shuffle = rows.nlevels == labels.index.nlevels and rows.is_unique and rows.isin(labels.index).all()
+    is_counted = any(index.equals(pd.RangeIndex(len(rows))) for index in (rows, labels.index))
+    if is_shuffle == is_counted:
+        raise InputError(
+            f"{name}: the index of y differs from that of X, so rows could get other rows' labels. Give "
+            "y.loc[X.index] to pair them by index, or y.to_numpy() to pair them by position."
+        )
+    return labels.loc[rows] if is_shuffle else labels

@@ -28,7 +28,7 @@ _DIGITS = re.compile(r"[-+]?[0-9][0-9.,]*")
 _UNSPLIT = re.compile(r"[\t;|,]|[0-9] +-?[0-9]")
 _OTHER_FORMATS = {
     r"\s*<(?:!doctype|html|\?xml|table)": "an HTML or XML page",
-    r'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:|\s*\[\s*\[': "JSON",
+    r'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:|\s*\[\s*\[': "one JSON document",
     r"\{\\rtf": "an RTF document",
 }
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, deque
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 
 from ...errors import InputError
@@ -18,6 +19,8 @@ from .source import check_width
 _HEAD_ROWS = 500
 _HEAD_CELLS = 50_000
 _FOOTER_ROWS = 6
+_WORD = re.compile(r"[^\W_]+")
+_CODE = re.compile(r"(?=.*[0-9])[\w.@/#+-]+")
 _TOTAL = re.compile(r"(?:grand |sub)?totals?|sum|summe|gesamt|average|mean|totale|итого|合计|合計")
 
 
@@ -30,6 +33,7 @@ def read_grid(
     rows = _filled((row for row in rows if row[0] > (options.skip_rows or 0)), gaps)
     head = _first_rows(name, rows, options)
     start = find_start(head, options, known)
+    start = _with_bare_ids(head, start) if start.header is None else start
     header = None if start.header is None else _header_cells(head, start.header)
     body = head[start.first_data :]
     if not body:
@@ -101,6 +105,16 @@ def _first_rows(name: str, rows: Iterator[Row], options: ReadOptions) -> list[Ro
     return head
 
 
+def _with_bare_ids(head: list[Row], start: Start) -> Start:
+    """With no header, first rows that have only an id look like titles."""
+    body, first = head[start.first_data :], start.first_data
+    while first and len(cells := head[first - 1][1]) == len(body[0][1]) and _CODE.fullmatch(cells[0].strip()):
+        if _shape(cells[0]) not in _first_shapes(body):
+            break
+        first -= 1
+    return replace(start, first_data=first)
+
+
 def _header_cells(head: list[Row], position: int) -> list[str]:
     """In a header of two rows, a cell merged across both holds its name in the upper one."""
     (line_above, above), (line, header) = head[max(position - 1, 0)], head[position]
@@ -136,6 +150,16 @@ def _note_rows_above(head: list[Row], start: Start, place: str, notes: list[str]
         )
 
 
+def _shape(cell: str) -> str:
+    """What the ids or names of one column share: C-1030 and C-7 are a-0, and any longer text is a a a a."""
+    shape = _WORD.sub(lambda word: "0" if re.search("[0-9]", word[0]) else "a", cell.strip()[:200])
+    return "a a a a" if shape.count(" ") > 2 and not shape.startswith(("a:", "(", "*")) else shape
+
+
+def _first_shapes(rows: list[Row]) -> set[str]:
+    return {_shape(cells[0]) for _, cells in rows if any(map(str.strip, cells[1:]))}
+
+
 def _described(rows: list[Row], place: str) -> str:
     return listing((f"{place} {line:,} ({quoted(' '.join(' '.join(row).split()), 40)})" for line, row in rows), 4)
 
@@ -152,6 +176,7 @@ class _Rows:
             self._needed = max(max(i + 1 for i, cell in enumerate(cells) if cell.strip()) for _, cells in body)
             self._needed = min(self._needed, width)
         self._early_values = Counter(key(cell) for _, cells in body for cell in cells[:3])
+        self._first_shapes = _first_shapes(body)
 
     def checked(self, rows: Iterator[Row]) -> Iterator[Row]:
         last: deque[Row] = deque()
@@ -182,10 +207,17 @@ class _Rows:
         word = key(filled[0])
         if _TOTAL.fullmatch(word.rstrip(":")) and self._early_values[word] <= 1 and self._width > 1:
             return len(filled) < self._needed or all(map(is_number, filled[1:]))
-        if len(filled) > 1 or not cells[0].strip() or is_number(word) or self._early_values[word] > 1:
+        if not self._could_be_a_note(row):
             return False
-        apart = line > previous[0] + 1 or sum(1 for cell in previous[1] if cell.strip()) == 1
+        apart = line > previous[0] + 1 or self._could_be_a_note(previous)
         return self._width > 2 and (apart or ":" in word or word.startswith(("(", "*")) or word.count(" ") > 2)
+
+    def _could_be_a_note(self, row: Row) -> bool:
+        """A first cell that stands alone, and is no id: a row that has an id is a row."""
+        first, *others = map(str.strip, row[1])
+        if not first or any(others) or is_number(first) or self._early_values[key(first)] > 1 or _CODE.fullmatch(first):
+            return False
+        return len(row[1]) < self._needed or _shape(first) not in self._first_shapes
 
     def _fitted(self, row: Row) -> Row:
         line, cells = row

@@ -179,7 +179,7 @@ class _Body:
         if all(re.fullmatch(r"[(\[:]?[-–—]+[)\]:]?|={3,}", cell) for cell in keys):  # a rule, or "no unit" throughout
             return True
         units = sum(1 for cell in keys if _UNIT.fullmatch(cell) and cell.strip("-"))
-        no_label = not row[-1].strip(" -")
+        no_label = not row[-1].strip(" -") and any(map(str.strip, row[1:]))  # a first cell alone is an id
         return bool(votes.words_over_amounts) and not votes.amounts and (2 * units > len(keys) or no_label)
 
     def _ends_in_a_name(self, row: list[str]) -> bool:

@@ -34,7 +34,7 @@ def read_pictures(path: Path, name: str, known: Known | None) -> Table | None:
         return None
     files = files_at(path)
     pictures = [file for file in files if is_picture_name(file.name)]
-    tables = [file for file in files if is_table_name(file.name) or file.suffix == ".parquet"]
+    tables = [file for file in files if is_table_name(file.name)]
     if not pictures or (tables and known and len(known.names) > 1):
         return None
     classes = _classes(pictures, set(known.values) if known else set())

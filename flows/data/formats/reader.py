@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +17,18 @@ from ...errors import InputError
 from ...system.urls import without_credentials
 from ..options import ReadOptions
 from ..table import Block, Known, NoRowsError, Table
-from ..text import names, printable
+from ..text import printable
 from .arff import is_arff, read_arff
 from .arrays import as_frame, read_archive
 from .delimited import read_delimited
 from .encoding import detect_encoding, text_lines
 from .frames import as_pandas, read_frame
-from .parquet import file_layout, folder_layout, parquet_files
+from .joined import read_several
+from .json_lines import is_json_lines, read_json_lines
+from .lakes import live_files
+from .parquet import ParquetLayout, file_layout, files_layout
 from .pictures import read_pictures
-from .several import is_pattern, matching_files, read_several, table_files
+from .several import common_folder, is_parquet, is_pattern, matching_files, table_files
 from .source import Source, identify, within_limits
 
 
@@ -41,25 +45,28 @@ def open_table(data: Any, options: ReadOptions, known: Known | None = None) -> T
     def open_file(file: Path) -> Table:
         try:
             before = file.stat() if file.is_file() else None
-            table = _open_path(file, options, known or Known(), limited=known is None)
+            table = _open_path(file, options, known)
         except OSError as error:
             raise InputError(f"Cannot read {printable(str(file))}: {error.strerror or error}.") from error
-        table = replace(table, folder=file if file.is_dir() else file.parent)
+        table = replace(table, folder=file.parent)
         return replace(table, blocks=_unless_changed(file, before, table.blocks)) if before else table
 
     if pictures := read_pictures(path, name, known):
         return pictures
-    if is_pattern(path):
-        if not (files := matching_files(path)):
-            raise NoRowsError(f"No file matches {name}. Check the pattern, and the folder that it starts from.")
-    elif not path.is_dir() or not (files := table_files(path)):
+    if not (is_pattern(path) or path.is_dir()):
         return open_file(path)
-    elif parquet_files(path):
-        table = open_file(path)
-        others = names((file.name for file in files), 3)
-        table.notes.append(f"Read the Parquet files of {name}, and not {others}. A pattern can name them all.")
-        return table
-    return read_several(name, files, open_file, options, known) if files[1:] else open_file(files[0])
+    notes: list[str] = []
+    if not (files := table_files(path, notes) if path.is_dir() else matching_files(path)):
+        if path.is_dir():
+            raise InputError(f"{name} is a folder with no table files. Check the export that fills it.")
+        raise NoRowsError(f"No file matches {name}. Check the pattern, and the folder that it starts from.")
+    if all(map(is_parquet, files)) and (path.is_dir() or any(live_files(files).values())):
+        root = path if path.is_dir() else common_folder(files)
+        table = replace(_read_parquet(files_layout(name, root, files, options), options, known), folder=root)
+    else:
+        table = read_several(name, files, open_file, options, known) if files[1:] else open_file(files[0])
+    table.notes += notes
+    return table
 
 
 def _read_frame(frame: pd.DataFrame, options: ReadOptions, known: Known) -> Table:
@@ -80,27 +87,34 @@ def _unless_changed(file: Path, before: os.stat_result, blocks: Iterator[Block])
             )
 
 
-def _open_path(path: Path, options: ReadOptions, known: Known, *, limited: bool) -> Table:
+def _read_parquet(layout: ParquetLayout, options: ReadOptions, known: Known | None) -> Table:
+    blocks = (block for piece in layout.pieces for block in piece.blocks((known or Known()).reading))
+    if known:
+        return layout.table(blocks)
+    layout.check_size(options)
+    return layout.table(within_limits(layout.name, layout.packed_bytes, blocks, options))
+
+
+def _open_path(path: Path, options: ReadOptions, model: Known | None) -> Table:
+    known = model or Known()
     if path.suffix.lower() == ".npz" and path.is_file():
         return replace(_read_frame(read_archive(Source(path), options), options, known), name=printable(str(path)))
-    source, kind = (None, "parquet") if path.is_dir() else identify(path)
-    if source is None or kind == "parquet":
-        layout = file_layout(str(source), source.seekable(options), options) if source else folder_layout(path, options)
-        blocks: Iterator[Block] = (block for piece in layout.pieces for block in piece.blocks(known.reading))
-        if limited:
-            layout.check_size(options)
-            blocks = within_limits(layout.name, layout.packed_bytes, blocks, options)
-        return layout.table(blocks)
+    source, kind = identify(path)
+    if kind == "parquet":
+        return _read_parquet(file_layout(str(source), source.seekable(options), options), options, model)
     if kind == "workbook":
         from .workbook import read_workbook
 
         return read_workbook(source, options, known)
     notes: list[str] = []
-    encoding = detect_encoding(source, options, notes, limited=limited)
-    if is_arff(text_lines(source, encoding)):
-        table = read_arff(str(source), text_lines(source, encoding), notes, options)
+    encoding = detect_encoding(source, options, notes, limited=not model)
+    lines = partial(text_lines, source, encoding)
+    if is_arff(lines()):
+        table = read_arff(str(source), lines(), notes, options)
+    elif is_json_lines(lines(), options):
+        table = read_json_lines(source, lines, notes, options, limited=not model)
     else:
-        table = read_delimited(str(source), text_lines(source, encoding), notes, options, known)
+        table = read_delimited(str(source), lines(), notes, options, known)
     table.format["encoding"] = encoding
     if source.compression:
         table.format["compression"] = source.compression

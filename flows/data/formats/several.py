@@ -1,28 +1,26 @@
-"""The files of a folder or a pattern as one table, in the order of their names, with columns matched by name."""
-
-from __future__ import annotations
+"""Which files of a folder or a pattern hold its table, and in what order."""
 
 import glob
 import os
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from urllib.parse import unquote
 
-import pyarrow as pa
-
 from ...errors import InputError
-from ..options import ReadOptions
-from ..table import Block, FileStart, Known, NoRowsError, Table, name_key
-from ..text import counted, listing, names, printable
+from ..text import names, printable
 from .lakes import live_files
-from .source import files_under, within_limits
+from .source import files_under
 
-_TABLE_FILE = re.compile(
-    r"(?!~\$|readme|licen[cs]e).*\.(?:(?:csv|tsv|tab|txt|data|dat|arff)(?:\.gz|\.bz2|\.xz)?|xls[xmb]?|ods|npz|zip)",
+_PARQUET = (".parquet", ".parq", ".pq")
+_TABLE = re.compile(
+    r".*\.(?:[ctp]sv|tab|txt|data?|arff|jsonl?|ndjson|parquet|xls[xmb]?|ods|npz|zip|gz|bz2|xz)"
+    r"(?:\.[0-9]+|\.zst|\.7z|\.lz4|\.snappy)?"
+    r"|.*\.(?:feather|arrow|orc|avro|sav|dta|sas7bdat)"  # these are refused, since their rows would be lost
+    r"|[^.]*[0-9]",  # part-00000
     re.IGNORECASE,
+)
+_DESCRIPTION = re.compile(
+    r"~\$|readme|licen[cs]e|.*(?:meta|schema|manifest|config|info|package|state|stats)[^.]*\.json$", re.IGNORECASE
 )
 
 
@@ -30,28 +28,41 @@ def is_pattern(data: str | Path) -> bool:
     return bool(re.search(r"[*?]|\[.+\]", str(data))) and not os.path.exists(os.path.expanduser(data))
 
 
-def in_name_order(paths: list[Path]) -> list[Path]:
-    """Numbers count as numbers: part-2 comes before part-10."""
-    return sorted(paths, key=lambda path: re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), str(path)))
-
-
 def matching_files(pattern: str | Path) -> list[Path]:
     """Without lock files, Spark's marks and deleted files of Delta Lake. A folder named "old [2]" is no pattern."""
     path = Path(pattern).expanduser()
     root = next(folder for folder in path.parents if not is_pattern(folder))
     found = (root / name for name in glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True))
-    files = sorted(file for file in found if file.is_file() and not file.name.startswith(("~$", "_SUCCESS")))
-    parquet = [file for file in files if file.suffix == ".parquet"]
-    return in_name_order([file for file in files if file.suffix != ".parquet"] + live_files(parquet))
+    files = [file for file in found if file.is_file() and not file.name.startswith(("~$", "_SUCCESS"))]
+    files = [file for file in files if "_delta_log" not in file.parts]
+    parquet = live_files([file for file in files if file.suffix == ".parquet"])
+    return in_name_order([*(file for file in files if file.suffix != ".parquet"), *parquet])
+
+
+def table_files(folder: Path, notes: list[str] | None = None) -> list[Path]:
+    """Of every format. The files that are left out are named in `notes`. A Delta Lake table is what its log lists."""
+    files = sorted(path for path in files_under(folder) if not path.name.startswith("~$"))
+    parquet = {path for path in files if is_parquet(path)}
+    live = live_files(sorted(parquet))
+    others = [path for path in files if path not in parquet]
+    tables = [] if any(live.values()) else [path for path in others if is_table_name(path.name)]
+    if notes is not None and (left := sorted(set(others) - set(tables))):
+        notes.append(f"Left out as no part of the table: {names((path.name for path in left), 4)}.")
+    return in_name_order([*tables, *live])
 
 
 def is_table_name(name: str) -> bool:
-    return bool(_TABLE_FILE.fullmatch(name))
+    return bool(_TABLE.fullmatch(name)) and not _DESCRIPTION.match(name)
 
 
-def table_files(folder: Path) -> list[Path]:
-    """Those that are not Parquet."""
-    return in_name_order([path for path in files_under(folder) if is_table_name(path.name)])
+def is_parquet(path: Path) -> bool:
+    if path.suffix.lower() in _PARQUET:
+        return True
+    try:
+        with path.open("rb") as stream:
+            return re.match(rb"PAR1[\0-\x1f]", stream.read(5)) is not None
+    except OSError as error:
+        raise InputError(f"Cannot read {printable(str(path))}: {error.strerror}.") from error
 
 
 def partition_values(relative: Path) -> dict[str, str]:
@@ -60,80 +71,10 @@ def partition_values(relative: Path) -> dict[str, str]:
     return {unquote(name): "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value) for name, value in pairs}
 
 
-def read_several(
-    name: str, paths: list[Path], open_file: Callable[[Path], Table], options: ReadOptions, known: Known | None
-) -> Table:
-    """Each file is opened when its turn comes. Its row numbers go on from those of the file before it."""
-    notes: list[str] = []
-    starts: list[FileStart] = []
-    root = Path(os.path.commonpath([path.absolute().parent for path in paths]))
-
-    def tables() -> Iterator[tuple[str, Table]]:
-        empty = []
-        for path in paths:
-            relative = path.absolute().relative_to(root)
-            try:
-                yield printable(str(relative)), _with_columns(open_file(path), partition_values(relative))
-            except NoRowsError:
-                empty.append(relative)
-        notes.extend([f"Left out for having no rows: {names(empty)}."] if empty else [])
-
-    def blocks() -> Iterator[Block]:
-        last = 0
-        files_with: dict[str, list[str]] = {}
-        for file, table in chain([(first_file, first)], rest):
-            places = _places(table, first, known)
-            starts.append(FileStart(last, file, table.place))
-            for block in table.blocks:
-                nothing = pa.repeat(pa.scalar("", pa.large_string()), len(block))
-                columns = [nothing if place is None else block.columns[place] for place in places]
-                yield Block(columns, numbers := block.row_numbers + starts[-1].after)
-                last = int(numbers[-1])
-            for note in table.notes:
-                files_with.setdefault(note, []).append(file)
-        order = listing((start.name for start in starts), 12)
-        notes[:0] = [f"Read {len(starts):,} files as one table, in this order: {order}."] * (len(starts) > 1)
-        notes.extend(f"{listing(files, 3)}: {note}" for note, files in files_with.items())
-
-    if (found := next(rest := tables(), None)) is None:
-        raise NoRowsError(f"No file of {name} has a row of data. Check the export that fills it.")
-    first_file, first = found
-    shown = first.format | {"files": str(len(paths))}
-    rows = blocks() if known else within_limits(name, sum(path.stat().st_size for path in paths), blocks(), options)
-    return replace(first, name=name, blocks=rows, notes=notes, format=shown, files=starts, folder=root)
+def common_folder(files: list[Path]) -> Path:
+    return Path(os.path.commonpath([path.absolute().parent for path in files]))
 
 
-def _with_columns(table: Table, values: dict[str, str]) -> Table:
-    added = {
-        column: pa.scalar(text, pa.large_string()) for column, text in values.items() if column not in table.columns
-    }
-    blocks = (
-        Block([*block.columns, *(pa.repeat(value, len(block)) for value in added.values())], block.row_numbers)
-        for block in table.blocks
-    )
-    return replace(table, columns=[*table.columns, *added], blocks=blocks)
-
-
-def _places(table: Table, first: Table, known: Known | None) -> list[int | None]:
-    """Where `table` has each of the first file's columns. For a model, only those that it needs must be there."""
-    exact, wanted = {column: place for place, column in enumerate(table.columns)}, set(first.columns)
-    spare = {name_key(column): place for column, place in exact.items() if column not in wanted}
-    places = [exact[column] if column in exact else spare.pop(name_key(column), None) for column in first.columns]
-    lacks = [name for name, place in zip(first.columns, places, strict=True) if place is None]
-    extra = [table.columns[place] for place in spare.values()]
-    if known and first.has_header and table.has_header:
-        lacks, extra = [name for name in lacks if name_key(name) in known.names], []
-    lacks, extra = [n for n in lacks if n not in first.unnamed], [n for n in extra if n not in table.unnamed]
-    if lacks or extra or (not first.has_header and table.columns != first.columns) or set(places) == {None}:
-        differences = [f"lacks {names(lacks)}"] * bool(lacks) + [f"has {names(extra)} too"] * bool(extra)
-        if not (first.has_header and table.has_header):
-            differences = [f"has {_outline(table)}, and the first has {_outline(first)}"]
-        raise InputError(
-            f"{table.name} does not fit {first.name}: it {' and '.join(differences)}. Give all files the same "
-            "columns, or a pattern that leaves that file out."
-        )
-    return places
-
-
-def _outline(table: Table) -> str:
-    return f"{counted(len(table.columns), 'column')} with {'a' if table.has_header else 'no'} header"
+def in_name_order(paths: list[Path]) -> list[Path]:
+    """Numbers count as numbers: part-2 comes before part-10."""
+    return sorted(paths, key=lambda path: (re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), str(path)), path))

@@ -39,10 +39,11 @@ _NOT_TABLES = {
     b"Rar!\x1a": "a RAR archive",
     b"7z\xbc\xaf": "a 7-Zip archive",
     b"\x28\xb5\x2f\xfd": "a Zstandard archive",
+    b"Obj\x01": "an Avro file",
     b"ARROW1": "an Arrow file",
     b"version https://git-lfs": "a Git LFS pointer",
 }
-SAVE_AS = "Save the table as CSV, Excel, Parquet or ARFF."
+SAVE_AS = "Save the table as CSV, Excel, Parquet, ARFF or JSON Lines (one record on each line)."
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
 
 

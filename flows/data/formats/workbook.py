@@ -10,9 +10,10 @@ import re
 import subprocess
 import sys
 import zipfile
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from ...errors import InputError
 from ..options import ReadOptions
@@ -23,7 +24,10 @@ from .source import DAMAGE, MB, Source, check_expansion, check_size, most_unpack
 
 _BYTES_PER_CELL = 32
 _READER_BYTES = 192 * MB
+_BYTES_PER_STORED_BYTE = 20
 _FOOTER_ROWS = 6
+_SHARED_TEXT = re.compile(rb"""\bt=["']s["'][^>]*>\s*<(?:\w+:)?v>([0-9]{1,9})<""")
+_SHARED_END = re.compile(rb"</(?:\w+:)?si>|<(?:\w+:)?si/>")
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,7})([0-9]{1,10})"[^>]*(?<!/)>')
 
 
@@ -52,12 +56,13 @@ def read_workbook(source: Source, options: ReadOptions, known: Known) -> Table:
 def _read_sheet(source: Source, options: ReadOptions) -> dict[str, Any]:
     file = source.seekable(options)
     try:
-        _check_unpacked_size(source, file, options)
+        expected = _expected_memory(source, file, options)
     except InputError:
         raise
     except (*DAMAGE, RuntimeError, ValueError) as error:
         raise _damaged(source, str(error)) from error
-    most = _READER_BYTES + 2 * most_unpacked_bytes(source.path.stat().st_size, options)
+    most = 2 * most_unpacked_bytes(source.path.stat().st_size, options)
+    most = _READER_BYTES + (most if options.overrides("max_file_mb") else min(most, max(128 * MB, expected)))
     command = [sys.executable, "-P", str(Path(__file__).with_name("sheet_process.py")), str(most)]
     command += [] if options.sheet is None else [printable(options.sheet)]
     content = file.read_bytes() if isinstance(file, Path) else file.getvalue()
@@ -113,29 +118,57 @@ def _fill_merges(name: str, cells: list[list[Any]], merges: list[tuple[int, int,
     return filled
 
 
-def _check_unpacked_size(source: Source, file: Path | io.BytesIO, options: ReadOptions) -> None:
-    packed = source.path.stat().st_size
-    check_size(str(source), packed, options)
+def _expected_memory(source: Source, file: Path | io.BytesIO, options: ReadOptions) -> int:
+    """The most that reading takes, unless a value is stated once and repeated in a way that is not counted here."""
+    name, packed = str(source), source.path.stat().st_size
+    check_size(name, packed, options)
     if not zipfile.is_zipfile(file):
-        return
+        return _BYTES_PER_STORED_BYTE * (packed if isinstance(file, Path) else len(file.getbuffer()))
     with zipfile.ZipFile(file) as archive:
         size = sum(entry.file_size for entry in archive.infolist())
-        check_expansion(str(source), packed, size, options)
-        check_size(str(source), size, options)
+        check_expansion(name, packed, size, options)
+        check_size(name, size, options)
+        cells, uses, texts = 0, Counter[int](), 0
         for entry in archive.infolist():
             if entry.filename.startswith("xl/worksheets/") and entry.filename.endswith(".xml"):
-                with open_member(archive, entry) as sheet:
-                    _check_extent(str(source), sheet, options)
+                cells += _survey_sheet(name, _chunks(archive, entry), uses, options)
+        for entry in archive.infolist():
+            if entry.filename.lower() == "xl/sharedstrings.xml":
+                texts += sum(uses[at] * length for at, length in enumerate(_shared_lengths(_chunks(archive, entry))))
+    check_expansion(name, packed, texts, options)
+    check_size(name, texts, options)
+    return _BYTES_PER_STORED_BYTE * size + 2 * _BYTES_PER_CELL * cells + 4 * texts
 
 
-def _check_extent(name: str, sheet: IO[bytes], options: ReadOptions) -> None:
-    """Calamine allocates the whole rectangle around the filled cells, so one stray cell far away can exhaust memory."""
+def _chunks(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Iterator[bytes]:
+    with open_member(archive, entry) as stream:
+        yield from iter(lambda: stream.read(4 * MB), b"")
+
+
+def _shared_lengths(chunks: Iterator[bytes]) -> Iterator[int]:
+    """Of each text that the sheets refer to by its number. Calamine copies it for every cell that does."""
+    length, carried = 0, b""
+    for chunk in chunks:
+        *ended, rest = _SHARED_END.split(carried + chunk)
+        for text in ended:
+            yield length + len(text)
+            length = 0
+        carried = rest[-50:]
+        length += len(rest) - len(carried)
+
+
+def _survey_sheet(name: str, chunks: Iterator[bytes], uses: Counter[int], options: ReadOptions) -> int:
+    """Count the `uses` of shared texts, and give the cells in the rectangle around the filled ones.
+
+    Calamine allocates that whole rectangle, so one stray cell far away can exhaust memory.
+    """
     last_column, last_row, carried = b"A", 1, b""
-    while chunk := sheet.read(4 * MB):
+    for chunk in chunks:
         if found := _FILLED_CELL.findall(carried + chunk):
             columns, rows = map(set, zip(*found, strict=True))
             last_column = max(last_column, *columns, key=lambda letters: (len(letters), letters))
             last_row = max(last_row, *map(int, rows))
+        uses.update(map(int, _SHARED_TEXT.findall(chunk)))
         carried = chunk[-200:]
     width = sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(last_column)))
     if width * last_row * _BYTES_PER_CELL > options.max_file_mb * MB:
@@ -143,6 +176,7 @@ def _check_extent(name: str, sheet: IO[bytes], options: ReadOptions) -> None:
             f"{name} has cells as far out as column {last_column.decode()} and row {last_row:,}, which would take over "
             f"{options.max_file_mb:,} MB. Delete stray cells outside the table, or raise --max-file-mb."
         )
+    return width * last_row
 
 
 def _text(cell: object) -> str:
