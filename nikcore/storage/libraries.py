@@ -1,4 +1,4 @@
-"""Other libraries' fitted models as bytes that hold no pickle: skops for scikit-learn, and each booster's own format."""
+"""Other libraries' models as bytes that hold no pickle: skops for scikit-learn, and each booster's own format."""
 
 import copy
 import io
