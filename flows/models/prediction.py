@@ -19,7 +19,7 @@ from ..data.dataset import open_named
 from ..data.formats.frames import as_pandas
 from ..data.formats.reader import open_table
 from ..data.options import ReadOptions
-from ..data.profile import ColumnProfile, rounded
+from ..data.profile import ColumnProfile
 from ..data.table import Block, as_text, count_texts
 from ..data.text import counted, listing, names, quoted
 from ..errors import InputError
@@ -35,7 +35,6 @@ from .reasons import Explainer
 
 QUANTILE = "quantile_"
 REASON = "reason_"
-_LONGEST_VALUE = 60
 
 
 class PredictedBlocks:
@@ -91,18 +90,18 @@ class PredictedBlocks:
         places = dict(zip(self._model.features, match.features, strict=True))
         self._first_cells = {name: first.columns[place] for name, place in places.items()}
         self._reader = ColumnReader(self._table, self._model.needed_types, self._options, match.features)
+        group = match.ids.get(self._model.schema.group or "")
         for block in chain([first], self._table.blocks):
             typed = self._reader.read(block)
             self._reader.check_types_fit()
             self._check_codes(block, places)
             self._count_novel(typed, block, places)
-            self.drift.add(typed)
+            self.drift.add(typed, () if group is None else as_text(block.columns[group]).to_pylist())
             scores = self._model.scores(typed)
             truth = self.labels.add(block, match.label, scores)
             output = self._output(typed, scores, truth)
             if self._explainer:
-                effects = self._explainer.effects(typed, scores)
-                output = output.assign(**self._name_reasons(effects, output[PREDICTION], block, places))
+                output = output.assign(**self._name_reasons(self._explainer, typed, scores, block, places))
             for position, (name, place) in enumerate(match.ids.items()):
                 while name in output:
                     name = f"input_{name}"
@@ -133,9 +132,10 @@ class PredictedBlocks:
         """About how the table was read, and about single cells."""
         found = [*self._table.notes, *(self._reader.warnings() if self._reader else []), *self.labels.warnings]
         kinds = {column.name: column.kind for column in self._model.needed_types}
+        far = "may get poor predictions" if self._model.preprocessor.typed else "are capped"
         for kind, what in (
             ("category", "Categories that were rare or unseen in training are treated alike"),
-            ("number", "Numbers far outside the training range are capped"),
+            ("number", f"Numbers far outside the training range {far}"),
         ):
             columns = [
                 f"{quoted(name)} ({counted(cells.count, 'cell')}, first {quoted(cells.text)} on "
@@ -185,19 +185,12 @@ class PredictedBlocks:
                 self._novel[name] = self._novel[name] + cells if name in self._novel else cells
 
     def _name_reasons(
-        self, effects: np.ndarray, predicted: pd.Series, block: Block, places: dict[str, int]
+        self, explainer: Explainer, typed: pd.DataFrame, scores: np.ndarray, block: Block, places: dict[str, int]
     ) -> dict[str, Any]:
-        """The strongest first, each as `column = value (+effect for class)`, with the value as the table has it."""
-        strongest = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, : self._reasons]
-        reasons = np.empty(strongest.shape, dtype=object)
-        classes = None if self._model.target.is_number else predicted.to_numpy(dtype=object)
-        for column, (name, place) in enumerate(places.items()):
-            rows, ranks = np.nonzero(strongest == column)
-            values = as_text(block.columns[place].take(rows)).to_pylist()
-            reasons[rows, ranks] = [
-                f"{name} {_equals(value)} ({_effect(effect, None if classes is None else classes[row])})"
-                for row, value, effect in zip(rows.tolist(), values, effects[rows, column].tolist(), strict=True)
-            ]
+        def values(name: str, rows: np.ndarray) -> list[str]:
+            return list(as_text(block.columns[places[name]].take(rows)).to_pylist())
+
+        reasons = explainer.reasons(typed, scores, self._reasons, values)
         return {f"{REASON}{rank + 1}": pd.array(texts, dtype="str") for rank, texts in enumerate(reasons.T)}
 
 
@@ -222,15 +215,3 @@ def quantile_levels(model: Predictor, quantiles: Any) -> list[float]:
 def scores_in(model: Predictor, output: pd.DataFrame) -> np.ndarray:
     """What `model.scores` gives for the rows of this output."""
     return output[[PROBABILITY + name for name in model.target.classes] or [PREDICTION]].to_numpy()
-
-
-def _effect(effect: float, on_class: str | None) -> str:
-    sign = "-" if effect < 0 else "+"
-    return sign + (rounded(abs(effect), 3) if on_class is None else f"{abs(effect):.3f} for {on_class}")
-
-
-def _equals(value: str) -> str:
-    value = " ".join(value.split())
-    if len(value) > _LONGEST_VALUE:
-        value = value[: _LONGEST_VALUE - 1] + "…"
-    return f"= {value}" if value else "is empty"

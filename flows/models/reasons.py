@@ -11,6 +11,7 @@ once for all rows. The second finds causes that act only together, and costs a p
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any
@@ -21,7 +22,7 @@ import pandas as pd
 from nikcore.columns.text import plain, without, words
 
 from ..data.cells.dates import as_datetimes
-from ..data.profile import ColumnProfile, ordered_values
+from ..data.profile import ColumnProfile, ordered_values, rounded
 from ..errors import InputError
 from .predictor import Predictor
 
@@ -33,6 +34,7 @@ DRAWS = 34
 MOST_DRAWS = 8
 TRIED_WORDS, NAMED_WORDS = 40, 3
 _TEXTS_AT_ONCE = 200
+_LONGEST_VALUE = 60
 
 
 @dataclass(frozen=True)
@@ -127,15 +129,37 @@ class Explainer:
         most = [min(MOST_DRAWS, max(1, len(grid.values) - 1)) for grid in self._grids.values()]
         self._draws = _share_out(max(DRAWS, DRAWS * len(most) // 20), np.array(strengths), np.array(most))
 
-    def outputs(self, scores: np.ndarray) -> np.ndarray:
-        """Which score each row's reasons are about: the number, or the predicted class."""
+    def reasons(
+        self, typed: pd.DataFrame, scores: np.ndarray, count: int, values: Callable[[str, np.ndarray], list[str]]
+    ) -> np.ndarray:
+        """Rows × count, the strongest first, each as `column = value (+effect for class)`.
+
+        `values` gives some rows' cells of a column as the table has them.
+        """
+        effects, outputs, classes = self.effects(typed, scores), self._outputs(scores), self._model.target.classes
+        strongest = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, :count]
+        reasons = np.empty(strongest.shape, dtype=object)
+        for column, name in enumerate(self._grids):
+            rows, ranks = np.nonzero(strongest == column)
+            own, telling = effects[rows, column], [""] * len(rows)
+            if self._profiles[name].kind == "text" and isinstance(typed[name].dtype, pd.StringDtype):
+                telling = self._telling_words(typed.take(rows), name, scores[rows], own)
+            reasons[rows, ranks] = [
+                f"{name} {_equals(value)} ({_effect(effect, classes[output] if classes else None)}{because})"
+                for value, effect, output, because in zip(values(name, rows), own, outputs[rows], telling, strict=True)
+            ]
+        return reasons
+
+    def _outputs(self, scores: np.ndarray) -> np.ndarray:
+        """Which score each row's reasons are about: the number, the positive class, or else the predicted one."""
         if self._model.target.is_number:
             return np.zeros(len(scores), int)
-        return self._model.decide(scores)
+        positive = self._model.goal.positive
+        return self._model.decide(scores) if positive is None else np.full(len(scores), positive)
 
     def effects(self, typed: pd.DataFrame, scores: np.ndarray) -> np.ndarray:
         """Rows × features."""
-        rows, outputs = np.arange(len(typed)), self.outputs(scores)
+        rows, outputs = np.arange(len(typed)), self._outputs(scores)
         effects = np.empty((len(typed), len(self._grids)))
         for column, ((name, grid), draws) in enumerate(zip(self._grids.items(), self._draws, strict=True)):
             own, curve = grid.places(typed[name]), self._alone[name]
@@ -148,9 +172,9 @@ class Explainer:
             effects[:, column] = np.where(np.isnan(alone), in_context, (alone + in_context) / 2)
         return effects
 
-    def telling_words(self, typed: pd.DataFrame, name: str, scores: np.ndarray, effects: np.ndarray) -> list[list[str]]:
+    def _telling_words(self, typed: pd.DataFrame, name: str, scores: np.ndarray, effects: np.ndarray) -> list[str]:
         """For each row, the words of a text without which its effect would shrink most."""
-        outputs, found = self.outputs(scores), []
+        outputs, found = self._outputs(scores), []
         for start in range(0, len(typed), _TEXTS_AT_ONCE):
             texts = [plain(cell) if isinstance(cell, str) else "" for cell in typed[name][start:][:_TEXTS_AT_ONCE]]
             tried = [self._worth_trying(name, text) for text in texts]
@@ -160,13 +184,26 @@ class Explainer:
             losses = (scores[rows] - changed)[np.arange(len(rows)), outputs[rows]] * np.sign(effects[rows])
             for each, loss in zip(tried, np.split(losses, np.cumsum([len(each) for each in tried])), strict=False):
                 order = np.argsort(-loss, kind="stable")[:NAMED_WORDS]
-                found.append([each[at] for at in order if loss[at] > loss.max() / 4 > 0])
+                named = [each[at] for at in order if loss[at] > loss.max() / 4 > 0]
+                found.append("; words: " + ", ".join(named) if named else "")
         return found
 
     def _worth_trying(self, name: str, text: str) -> list[str]:
         """Of a long text, first the words that are common enough to have been learnt, the least common leading."""
         places = {word: place for place, word in enumerate(self._profiles[name].words, 1)}
         return sorted(dict.fromkeys(words(text)), key=lambda word: -places.get(word, 0))[:TRIED_WORDS]
+
+
+def _effect(effect: float, on_class: str | None) -> str:
+    sign = "-" if effect < 0 else "+"
+    return sign + (rounded(abs(effect), 3) if on_class is None else f"{abs(effect):.3f} for {on_class}")
+
+
+def _equals(value: str) -> str:
+    value = " ".join(value.split())
+    if len(value) > _LONGEST_VALUE:
+        value = value[: _LONGEST_VALUE - 1] + "…"
+    return f"= {value}" if value else "is empty"
 
 
 def _share_out(total: int, strengths: np.ndarray, most: np.ndarray) -> np.ndarray:

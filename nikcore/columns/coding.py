@@ -1,5 +1,6 @@
 """A whole frame as floats that still tell categories, empty cells and vectors apart."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -11,8 +12,9 @@ from ..storage.stored import stored
 from .cells import FEWEST_ROWS, Column, naming
 from .inference import infer_columns
 from .kinds import DateColumn, EmbeddingColumn, LevelColumn
-from .summaries import ColumnSummary, Summary, summarize
-from .text import MOST_COORDINATES, NgramColumn, share_words
+from .ngrams import MOST_COORDINATES, NgramColumn
+from .summaries import SAMPLE_TEXTS, ColumnSummary, Summary, summarize
+from .text import share_words
 
 _FEWEST_NAMES = 40
 _BLOCK_CELLS = 2**20
@@ -111,10 +113,11 @@ def fit_column(summary: ColumnSummary, keep_rows: bool, coordinates: int = MOST_
 
 def are_untidy_names(summary: ColumnSummary) -> bool:
     """Whether many rows have a level that is too rare to learn by itself, and is spelt like others."""
-    rare = sum(count for count in summary.counts.values() if count < 2 * FEWEST_ROWS)
+    rare = sum(summary.counts[level] for level, rows in summary.distinct_rows.items() if rows < 2 * FEWEST_ROWS)
     return len(summary.counts) > _FEWEST_NAMES and rare >= summary.rows / 20 and share_words(sorted(summary.counts))
 
 
 def _ngrams(summary: ColumnSummary, coordinates: int) -> NgramColumn:
-    rows = summary.distinct_rows
-    return NgramColumn.fit(pd.Series(rows), coordinates) if rows and coordinates else NgramColumn()
+    if not coordinates or not (rows := summary.distinct_rows):
+        return NgramColumn()
+    return NgramColumn.fit(pd.Series(rows).sort_index()[:: math.ceil(len(rows) / SAMPLE_TEXTS)], coordinates)

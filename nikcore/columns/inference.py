@@ -9,7 +9,8 @@ import pyarrow as pa
 from ..dates import last_year_of, zone_in
 from .cells import Column, distinct, is_blank, name_of, naming
 from .kinds import DateColumn, EmbeddingColumn, LevelColumn, NumberColumn, has_month_first, read_dates, zone_of
-from .text import NgramColumn, is_free_text
+from .ngrams import NgramColumn
+from .text import is_free_text
 
 _NUMBERS = ("boolean", "integer", "floating", "mixed-integer-float", "decimal", "timedelta")
 _FEW_VALUES, _MOST_CODES = 10, 100

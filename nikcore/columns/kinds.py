@@ -12,7 +12,7 @@ import pyarrow as pa
 from ..dates import LAST_YEAR, local_to_utc, parse_date, zone_in
 from ..storage.stored import stored
 from .cells import Column, distinct, is_blank, name_of
-from .text import NgramColumn
+from .ngrams import NgramColumn
 
 UNSEEN = -1
 """The code of a level that was rare in training, or not there."""

@@ -16,8 +16,8 @@ from ..storage.stored import stored
 from .cells import FEWEST_ROWS, Column
 from .coding import FrameCoding, fit_column
 from .kinds import LevelColumn
+from .ngrams import MOST_COORDINATES
 from .summaries import ColumnSummary, Summary, calendar_phases
-from .text import MOST_COORDINATES
 
 MARGIN = 3.0
 """Standard deviations beyond the training range at which new numbers are capped."""

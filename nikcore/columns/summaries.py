@@ -17,7 +17,7 @@ from .text import LONGEST_TEXT
 
 MANY_ROWS = 25
 """What so many rows share gives no one away, even if they are all alike."""
-_SAMPLE_TEXTS, _SAMPLE_CHARACTERS = 20_000, 2_000_000
+SAMPLE_TEXTS, _SAMPLE_CHARACTERS = 20_000, 2_000_000
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ def _summarize(name: Any, column: Column, cells: pd.Series, keys: Callable[[], n
     summary = ColumnSummary(name, column, len(cells), int((~present).sum()))
     if column.kind == "text":
         rows = np.flatnonzero(present)
-        rows = rows[np.unique(keys()[rows], return_index=True)[1][:_SAMPLE_TEXTS]]
+        rows = rows[np.unique(keys()[rows], return_index=True)[1][:SAMPLE_TEXTS]]
         return replace(summary, cells=_sample(dict(zip(keys()[rows].tolist(), names[codes[rows]], strict=True))))
     counts = np.bincount(codes[present], minlength=len(names))
     for level, count in zip(names, counts.tolist(), strict=True):
@@ -156,7 +156,7 @@ def case_keys(frame: pd.DataFrame, columns: Sequence[Column]) -> np.ndarray:
 
 def _sample(texts: dict[int, str]) -> dict[int, str]:
     """Those with the smallest keys, which are the same however the rows are split."""
-    kept = [(key, texts[key][:LONGEST_TEXT]) for key in sorted(texts)[:_SAMPLE_TEXTS]]
+    kept = [(key, texts[key][:LONGEST_TEXT]) for key in sorted(texts)[:SAMPLE_TEXTS]]
     return dict(kept[: 1 + np.searchsorted(np.cumsum([len(text) for _, text in kept]), _SAMPLE_CHARACTERS)])
 
 

@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from nikcore.columns.ngrams import MOST_COORDINATES
 from nikcore.columns.standard import LEVEL_BUDGET, MOST_LEVELS
 from nikcore.columns.summaries import merge_summaries, summarize
-from nikcore.columns.text import MOST_COORDINATES
 from nikflows.data.dataset import load_dataset
 from nikflows.data.features.preprocess import Preprocessor
 from tests.data.samples import customers
@@ -59,7 +59,7 @@ def test_many_levels_and_free_text_stay_narrow():
     codes = [f"c{n % 3000}" for n in range(6000)]
     assert encoded(codes, ["unseen"], "category").tolist() == [[0] * MOST_LEVELS + [1]]
     assert (
-        encoded([f"word{n % 3000} and word{n % 2999} too" for n in range(1000)], dtype="str").shape[1]
+        encoded([f"word{n % 3000} and word{n % 2999} too" for n in range(2000)], dtype="str").shape[1]
         == MOST_COORDINATES
     )
     wide = pd.DataFrame({f"x{column}": pd.Categorical(codes) for column in range(50)})

@@ -78,6 +78,26 @@ def test_every_method_gives_reasons_in_the_users_columns(method):
         assert named.isin(["age", "plan"]).mean(axis=None) > 0.85
 
 
+def test_reasons_are_about_the_positive_class_and_name_words():
+    random = np.random.default_rng(0)
+    is_late = random.random(240) < 0.3
+    filler = random.choice(["parcel", "box", "driver", "monday", "door", "again", "order", "street"], (240, 4))
+    notes = [f"{a} {b} {'Soaked!' if late else c} {d}" for (a, b, c, d), late in zip(filler, is_late, strict=True)]
+    table = pd.DataFrame({"note": notes, "kg": random.random(240), "y": np.where(is_late, "refund", "fine")})
+    reasons = fitted(table, "whitened").predict_table(table.head(40), explain=1)["reason_1"]
+    assert reasons.str.contains(" for refund").all()
+    assert reasons[is_late[:40]].str.fullmatch(r"note = .* \(\+[\d.]+ for refund; words: soaked\)").all()
+
+
+@pytest.mark.parametrize(("method", "capped"), [("ws", True), ("whitened", False)])
+def test_far_numbers_are_said_to_be_capped_only_where_they_are(method, capped):
+    model = fitted(customers(100), method)
+    with pytest.warns(UserWarning, match="far outside the training range") as said:
+        near, far = model.predict_proba(customers(1).loc[[0, 0]].assign(age=[1e3, 1e8]))
+    assert any("capped" in str(each.message) for each in said) == capped
+    assert not capped or np.array_equal(near, far)
+
+
 def test_a_rows_reasons_do_not_depend_on_other_rows(model):
     new = customers(30, seed=1)
     together, alone = (model.predict_table(rows, explain=9).filter(like="reason") for rows in (new, new.tail(1)))

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from nikcore.columns.text import LONGEST_TEXT
 from nikcore.dates import local_to_utc
 
 from ...errors import InputError
@@ -112,6 +113,10 @@ class ColumnReader:
             return read_picture_cells(column.name, cells, block.row_numbers, self._table)
         if column.kind == "text":
             texts, which = distinct(cells)
+            if any(is_long := [len(text) > LONGEST_TEXT for text in texts]):
+                place = self._table.at(block.row_numbers[np.array(is_long)[which].argmax()])
+                note = f"Long texts in column {quoted(column.name)} are cut at {LONGEST_TEXT:,} characters"
+                self._surprises.setdefault(column.name, f"{note} (first on {place}).")
             return pd.array([None if key(text) in MISSING else tidy(text) for text in texts], dtype="str").take(which)
         read = {"number": self._numbers, "date": self._dates, "boolean": self._booleans}[column.kind]
         values, empty = read(column, cells, block)

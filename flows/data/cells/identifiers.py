@@ -13,6 +13,7 @@ _NUMBERING_NAMES = frozenset(
     {"index", "idx", "row", "rownames", "rowid", "userid", "unnamed 0", "sample", "patient", "subject", "customer"}
     | {"record", "case", "account", "order", "invoice", "ticket", "sku", "phone", ""}
 )
+_PEOPLE = "first|last|sur|given|family|full|user|customer|client|patient|employee|student|passenger|contact|person"
 
 
 def _words(name: str) -> list[str]:
@@ -22,6 +23,16 @@ def _words(name: str) -> list[str]:
 def named_like_an_id(name: str) -> bool:
     words = _words(name)
     return bool(words) and (words[0] in _ID_WORDS or words[-1] in _ID_WORDS)
+
+
+def could_describe(name: str) -> bool:
+    """Whether a column of different names may say what its rows are, and not only which or whose."""
+    return not (named_like_an_id(name) or _numbers_rows(name) or re.search(f"({_PEOPLE})s?name", "".join(_words(name))))
+
+
+def _numbers_rows(name: str) -> bool:
+    words = _words(name)
+    return " ".join(words) in _NUMBERING_NAMES or words[-1] in _NUMBERING_WORDS
 
 
 def is_whole(column: pd.Series) -> bool:
@@ -47,9 +58,7 @@ def _by_its_values(name: str, column: pd.Series, total_rows: int, first: bool, n
     if len(values) < max(2, len(column) / 2) or (values % 1).any():
         return None
     unique = len(np.unique(values)) / len(values)
-    words = _words(name)
-    numbering = named and (" ".join(words) in _NUMBERING_NAMES or words[-1] in _NUMBERING_WORDS)
-    if named and ((named_like_an_id(name) and unique > 0.5) or (numbering and unique > 0.9)):
+    if named and ((named_like_an_id(name) and unique > 0.5) or (_numbers_rows(name) and unique > 0.9)):
         return "it is named like one, and its values differ from row to row"
     if categorical:
         return "nearly every row has a value of its own" if unique > 0.9 and len(values) >= 10 else None

@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nikcore.columns.text import is_free_text
+from nikcore.columns.cells import FEWEST_ROWS
+from nikcore.columns.text import is_free_text, share_words
 from nikcore.dates import last_year_of
 
 from ...errors import InputError
@@ -18,6 +19,7 @@ from ..schema import ColumnType, Kind
 from ..table import Table, as_text, count_texts, distinct, is_text
 from ..text import MISSING, counted, key, listing, names, quoted
 from .dates import read_dates, zone_of
+from .identifiers import could_describe
 from .levels import is_boolean, loose_key, na_is_a_code, needs_exact_levels, spellings
 from .numbers import HOURS, Readings, in_hours, plain_values, read_numbers, unit_key
 from .sentinels import codes_among, find_fills, is_fill, loses_digits
@@ -135,7 +137,9 @@ def _amounts(name: str, cells: pa.Array, table: Table, kept: bool) -> tuple[Colu
                     "--keep makes the numbers amounts, and the others empty."
                 )
                 return None
-            blanks = sorted({key(text) for text in _examples(cells, bad & ~readings.readable, 20)})
+            # A model file holds these, and a word that few rows have may name one of them.
+            words = Counter(map(key, cells.filter(bad & ~readings.readable).to_pylist())).most_common(20)
+            blanks = sorted(word for word, count in words if count >= FEWEST_ROWS)
             return ColumnType(name, kind, unit, blanks=blanks), values
     return None
 
@@ -178,8 +182,10 @@ def _words(name: str, cells: pa.Array, table: Table, as_category: bool) -> Colum
         )
     if counts and len(counts) < 20 and not as_category and is_boolean({loose_key(text) for text in counts}):
         return ColumnType(name, "boolean")
-    if counts and not as_category and name not in table.categorical and is_free_text(list(counts), rows):
-        return ColumnType(name, "text")
+    if counts and not as_category and name not in table.categorical:
+        all_differ = len(counts) > 0.9 * rows and could_describe(name)
+        if is_free_text(list(counts), rows) or (all_differ and share_words(list(counts))):
+            return ColumnType(name, "text")
     groups = spellings(counts)
     exact = needs_exact_levels(groups, counts)
     if groups and len(counts) < 0.9 * rows + 5:

@@ -12,6 +12,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nikcore.columns.text import is_free_text
+
 from ...errors import InputError
 from ..options import ReadOptions
 from ..schema import READING, ColumnType, Schema
@@ -145,6 +147,7 @@ def assign_roles(table: Table, block: Block, options: ReadOptions, total_rows: i
 
     copied = {*unused, group, *(name for name in drop if named_like_an_id(name) or _all_differ(cells[name]))}
     used = [column for column in types if column.name not in unused]
+    copied |= {c.name for c in used if c.kind == "text" and not is_free_text(distinct(cells[c.name])[0], len(block))}
     last = table.columns.index(columns[-1])
     schema = Schema(
         table.columns[: last + 1],

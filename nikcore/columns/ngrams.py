@@ -1,0 +1,136 @@
+"""Text as TF-IDF of character and word n-grams, and the compact form of that."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain, pairwise
+from typing import ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..storage.stored import stored
+from .cells import FEWEST_ROWS, Column, distinct
+from .text import phrases, plain
+
+MOST_COORDINATES = 256
+_MOST_GRAMS = 4096
+"""Of each sort."""
+_BLOCK_CHARACTERS = 500_000
+
+
+@stored
+@dataclass(frozen=True)
+class NgramColumn(Column):
+    """A text's n-grams, projected on their leading singular vectors.
+
+    The inner product of two texts' `features` is the mean of two cosines on sublinear TF-IDF: one of 1 to 4 characters
+    within words, and one of words and their pairs. The coordinates give that kernel at a low rank, at unit length.
+    """
+
+    kind: ClassVar[str] = "text"
+    characters: tuple[str, ...] = ()
+    phrases: tuple[str, ...] = ()
+    rarity: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
+    """The inverse document frequency of each of the characters, and then of the phrases."""
+    basis: np.ndarray = field(default_factory=lambda: np.zeros((0, 1), np.int8))
+    steps: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
+    """Row i of the singular vectors is `basis[i] * steps[i]`. A byte for each entry keeps a model file small."""
+
+    def __post_init__(self) -> None:
+        grams = len(self.characters) + len(self.phrases)
+        if self.basis.ndim != 2 or {self.rarity.shape, self.steps.shape, self.basis.shape[:1]} != {(grams,)}:
+            raise ValueError("a text column's arrays do not match its n-grams")
+
+    @classmethod
+    def fit(cls, rows: pd.Series, most: int = MOST_COORDINATES) -> Self:
+        """`rows` holds the number of distinct rows for each distinct text in its index."""
+        from sklearn.utils.extmath import randomized_svd
+
+        rows = rows.groupby(rows.index.map(plain)).sum()
+        texts, weights = rows.index.tolist(), rows.to_numpy(dtype=float)
+        kept, counts, shares = [], [], []
+        for grams, matrix in _count(texts):
+            holders = (matrix > 0).T @ weights
+            chosen = np.argsort(-holders, kind="stable")[:_MOST_GRAMS]
+            chosen = np.sort(chosen[(holders[chosen] >= FEWEST_ROWS) & (holders[chosen] < weights.sum())])
+            kept.append(tuple(grams[at] for at in chosen))
+            counts.append(matrix[:, chosen])
+            shares.append(holders[chosen] / weights.sum())
+        rarity = (1 - np.log(np.concatenate(shares))).astype(np.float32)
+        if not len(rarity):
+            return cls()
+        features = _weigh(counts, rarity)
+        # With a direction for each row, the directions would spell out the rows.
+        rank = min(most, *features.shape, max(1, int(weights.clip(max=FEWEST_ROWS).sum()) // FEWEST_ROWS))
+        basis = randomized_svd(features, rank, n_iter=2, random_state=0)[2].T
+        steps = np.abs(basis).max(axis=1).clip(1e-12) / 127
+        return cls(*kept, rarity, np.round(basis / steps[:, None]).astype(np.int8), steps)  # type: ignore[call-arg,arg-type]
+
+    @property
+    def width(self) -> int:
+        return self.basis.shape[1]
+
+    @property
+    def vectors(self) -> int:
+        return self.width
+
+    def encode(self, cells: pd.Series, out: np.ndarray) -> None:
+        values, codes = distinct(cells)
+        compact = np.zeros((len(values) + 1, self.width), np.float32)
+        if len(self.rarity) and values:
+            texts = [plain(value) for value in values]
+            blocks = np.cumsum([len(text) for text in texts]) // _BLOCK_CHARACTERS
+            for start, stop in pairwise([0, *np.flatnonzero(np.diff(blocks)) + 1, len(texts)]):
+                compact[start:stop] = self.features(texts[start:stop]) @ self._projection
+            compact /= np.linalg.norm(compact, axis=1, keepdims=True).clip(1e-6)
+        out[:] = compact[codes]
+
+    def features(self, texts: list[str]) -> sparse.csr_array:
+        """(`plain` texts × n-grams)."""
+        return _weigh([matrix for _, matrix in _count(texts, *self._places)], self.rarity)
+
+    @cached_property
+    def _places(self) -> list[pd.Index]:
+        return [pd.Index(grams, dtype=object) for grams in (self.characters, self.phrases)]
+
+    @cached_property
+    def _projection(self) -> np.ndarray:
+        return np.ascontiguousarray(self.basis * self.steps[:, None], np.float32)
+
+
+def _count(
+    texts: list[str], characters: pd.Index | None = None, known_phrases: pd.Index | None = None
+) -> list[tuple[pd.Index, sparse.csr_array]]:
+    """The n-grams of each sort, found or as given, and their counts in each text."""
+    # Tokens recur, so each is cut into characters once.
+    tokens, in_texts = _tally([text.split() for text in texts], None)
+    characters, in_tokens = _tally(map(_character_grams, tokens), characters)
+    return [(characters, in_texts @ in_tokens), _tally(map(phrases, texts), known_phrases)]
+
+
+def _character_grams(token: str) -> list[str]:
+    padded = f" {token} "
+    return [*token, *(padded[at : at + size] for size in (2, 3, 4) for at in range(len(padded) - size + 1))]
+
+
+def _tally(lists: Iterable[list[str]], known: pd.Index | None) -> tuple[pd.Index, sparse.csr_array]:
+    lists = list(lists)
+    items = np.array(list(chain.from_iterable(lists)), dtype=object)
+    if known is None:
+        places, found = pd.factorize(items)
+        known = pd.Index(found, dtype=object)
+    else:
+        places = known.get_indexer(pd.Index(items, dtype=object))
+    rows, seen = np.repeat(np.arange(len(lists)), [len(each) for each in lists]), places >= 0
+    ones = np.ones(seen.sum(), np.float32)
+    return known, sparse.csr_array((ones, (rows[seen], places[seen])), shape=(len(lists), len(known)))
+
+
+def _weigh(counts: list[sparse.csr_array], rarity: np.ndarray) -> sparse.csr_array:
+    for matrix, weights in zip(counts, np.split(rarity, [counts[0].shape[1]]), strict=True):
+        matrix.data = (1 + np.log(matrix.data)) * weights[matrix.indices]
+        rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+        matrix.data /= np.sqrt(2 * np.bincount(rows, np.square(matrix.data)))[rows]
+    return sparse.hstack(counts, format="csr")
