@@ -32,7 +32,7 @@ def read_table(data: Data, **options: Any) -> pd.DataFrame:
     from .data.dataset import load_dataset
 
     read = ReadOptions.of(options)
-    dataset = load_dataset(data, read)
+    dataset = load_dataset(data, read, to_fit=False)
     _warn(dataset.warnings)
     table = dataset.as_typed()
     for name, role in dataset.left_out.items():

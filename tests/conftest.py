@@ -87,6 +87,13 @@ def workspace(new_workspace, prefect_server, monkeypatch):
 
 
 @pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    """A new folder for embeddings."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return tmp_path / "cache" / "nik" / "embeddings"
+
+
+@pytest.fixture
 def nik(capsys, tmp_path, monkeypatch):
     """Run a command in this process, which spares the imports. Commands with flows also need `workspace`."""
     from nikflows.cli.app import run

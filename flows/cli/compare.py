@@ -41,7 +41,7 @@ def compare(
         Compute every fold again, as new MLflow runs.
     """
     from ..pipelines.compare.launch import run_sweep
-    from ..pipelines.compare.plan import anchored, anchored_data
+    from ..pipelines.compare.plan import anchored, anchored_data, anchored_encoder
     from ..settings.compare import CompareSettings
     from ..settings.yaml_files import find_settings, read_yaml, validated
     from .progress import terminal_progress
@@ -63,6 +63,8 @@ def compare(
         if not names.keys() & from_file.keys():
             values.setdefault("plugins", str(Path.cwd()))
     values = (running or RunFlags()).over(values) | (reading or ReadFlags()).given() | (goal or GoalFlags()).given()
+    if reading and reading.encoder:
+        values["encoder"] = anchored_encoder(reading.encoder, Path())
     settings = anchored(validated(CompareSettings, values), path.parent if path else Path())
     with terminal_progress() as progress:
         result = run_sweep(settings, workspace=workspace, fresh=fresh, progress=progress)

@@ -24,7 +24,7 @@ def inspect(data: str, /, *, folds: int = 10, json: bool = False, reading: ReadF
     from ..data.description import describe
     from ..evaluation.splitters import fold_warnings
 
-    dataset = load_dataset(data, reading.options())
+    dataset = load_dataset(data, reading.options(), to_fit=False)
     warnings = dataset.warnings + dataset.split_notes + fold_warnings(dataset, folds)
     description = describe(dataset) | {"warnings": warnings}
     if json:

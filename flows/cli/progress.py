@@ -5,9 +5,12 @@ from contextlib import contextmanager
 
 from rich import progress as bars
 
+from ..data.text import counted
 from ..results import CellResult
 from ..runtime.progress import Progress
 from .terminal import console, printable
+
+_WORTH_A_LINE = 20
 
 
 class _TerminalProgress(Progress):
@@ -16,6 +19,7 @@ class _TerminalProgress(Progress):
         self._task = bar.add_task("Reading", total=None)
         self._done = self._total = 0
         self._status = ""
+        self._encoding = bar.add_task("", visible=False)
 
     def start(self, folds: int) -> None:
         self._total += folds
@@ -30,6 +34,14 @@ class _TerminalProgress(Progress):
     def advance(self, folds: int = 1) -> None:
         self._done += folds
         self._bar.update(self._task, completed=self._done)
+
+    def encoding(self, done: int, total: int, what: str) -> None:
+        text = f"Encoding {counted(total, 'new ' + what)}"
+        if not done:
+            self._bar.reset(self._encoding, total=total, description=text)
+        self._bar.update(self._encoding, completed=done, visible=done < total)
+        if self._bar.disable and not done and total >= _WORTH_A_LINE:
+            self._say(text)
 
     def warn(self, text: str) -> None:
         self._say(f"Note: {text}")

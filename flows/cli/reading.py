@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 _COLUMNS = Group.create_ordered("Columns")
 _FORMAT = Group.create_ordered("File format (detected unless given)")
 _LIMITS = Group.create_ordered("Limits")
+ENCODER_HELP = "A pretrained model for text or pictures: its name on the Hugging Face hub, a folder, or pixels."
 
 
 @Parameter(name="*")
@@ -72,6 +73,7 @@ class ReadFlags(FormatFlags):
     task: Annotated[
         Literal["classification", "regression"] | None, Parameter(group=_COLUMNS, help="What the label is (detected).")
     ] = None
+    encoder: Annotated[str | None, Parameter(group=_COLUMNS, help=ENCODER_HELP)] = None
     max_classes: Annotated[int | None, Parameter(group=_LIMITS, help="Most classes (1000).")] = None
 
 

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
 
 from ..errors import InputError, WorkError
+from .reading import ENCODER_HELP
 from .running import GoalFlags, RunFlags, WorkspaceFlag
 
 if TYPE_CHECKING:
@@ -23,6 +26,7 @@ def sweep(
     shuffle: bool = False,
     weight: str | None = None,
     task: Literal["classification", "regression"] | None = None,
+    encoder: Annotated[str | None, Parameter(help=ENCODER_HELP)] = None,
     dry_run: bool = False,
     out: Path | None = None,
     json: bool = False,
@@ -59,7 +63,7 @@ def sweep(
         Compute every fold again, as new MLflow runs.
     """
     from ..pipelines.compare.launch import run_sweep
-    from ..pipelines.compare.plan import anchored, make_plan
+    from ..pipelines.compare.plan import anchored, anchored_encoder, make_plan
     from ..results import REPORT_FILES
     from ..settings.compare import SweepSettings
     from ..settings.yaml_files import find_settings, read_yaml, validated
@@ -70,6 +74,7 @@ def sweep(
     values = {"experiment": path.stem} | read_yaml(path)
     validated(SweepSettings, values, path)
     flags = {"tune": tune, "time": time, "group": group, "shuffle": shuffle, "weight": weight, "task": task}
+    flags["encoder"] = anchored_encoder(encoder, Path())
     values |= {key: value for key, value in flags.items() if value}
     values |= (goal or GoalFlags()).given()
     settings = validated(SweepSettings, (running or RunFlags()).over(values))

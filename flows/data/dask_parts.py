@@ -24,6 +24,7 @@ from dask.sizeof import sizeof
 
 from .cells.checks import column_warnings
 from .cells.columns import ColumnReader, OddCells
+from .cells.encoders import with_encoders
 from .cells.labels import check_classes, name_classes
 from .cells.roles import assign_roles, label_advice
 from .cells.task import check_number, read_required
@@ -125,6 +126,7 @@ class RowsOnDask:
     def __init__(self, name: str, layout: ParquetLayout, options: ReadOptions) -> None:
         table, sample = _sample(layout)
         roles = assign_roles(table, sample, options, layout.rows)
+        roles = replace(roles, schema=with_encoders(roles.schema, table, roles.features, options.encoder))
         reading = _PieceReader(replace(layout, pieces=[]), roles.schema, options)
         read = _for_each(partial(_read, reading), layout.pieces)
         kept = dask.persist(*(both[0] for both in read), _added([both[1] for both in read], _Survey.__add__))

@@ -7,6 +7,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ import pyarrow as pa
 from .catalog.named import NAMED_SETS, NamedSet, find_named, is_named
 from .cells.checks import column_warnings, truncation_warnings
 from .cells.columns import ColumnReader
+from .cells.encoders import with_encoders
 from .cells.labels import check_classes, has_label, name_classes
 from .cells.levels import commonest_spellings
 from .cells.roles import assign_roles, label_advice
@@ -78,7 +80,9 @@ class Dataset:
 
     def as_typed(self) -> pd.DataFrame:
         levels = {name: self.features[name].cat.rename_categories(typed) for name, typed in self.spellings.items()}
-        return pd.DataFrame({name: levels.get(name, column) for name, column in self.features.items()})
+        pictures = (column.name for column in self.schema.features if column.kind == "picture")
+        paths = {name: self.features[name].map(attrgetter("name"), na_action="ignore") for name in pictures}
+        return pd.DataFrame({name: (levels | paths).get(name, column) for name, column in self.features.items()})
 
     @property
     def class_counts(self) -> dict[str, int]:
@@ -103,8 +107,11 @@ class Dataset:
         return int(self.features.isna().to_numpy().sum())
 
 
-def load_dataset(data: Any, options: ReadOptions | None = None) -> Dataset:
-    """Read a file, a folder, a pattern, a named set, a data frame or a pair (X, y). Raises InputError."""
+def load_dataset(data: Any, options: ReadOptions | None = None, *, to_fit: bool = True) -> Dataset:
+    """Read a file, a folder, a pattern, a named set, a data frame or a pair (X, y). Raises InputError.
+
+    Unless it is `to_fit`, pictures need no encoder.
+    """
     options = options or ReadOptions()
     if is_named(data := as_frame(data, options)):
         entry = NAMED_SETS[str(data)]
@@ -116,7 +123,7 @@ def load_dataset(data: Any, options: ReadOptions | None = None) -> Dataset:
         return _build(str(data), table, _complete_rows(table, block) if entry.complete_rows_only else block, options)
     table = open_table(data, options)
     folder = table.format.get("format") == "Parquet" and Path(data).expanduser().is_dir()
-    return _build(dataset_name(data), table, table.whole(), options, sampled=folder)
+    return _build(dataset_name(data), table, table.whole(), options, sampled=folder, to_fit=to_fit)
 
 
 def dataset_name(data: str | Path | pd.DataFrame) -> str:
@@ -183,10 +190,14 @@ def _read_labels(table: Table, block: Block, schema: Schema, options: ReadOption
     return class_names, class_of_text[which]
 
 
-def _build(name: str, table: Table, block: Block, options: ReadOptions, *, sampled: bool = False) -> Dataset:
+def _build(
+    name: str, table: Table, block: Block, options: ReadOptions, *, sampled: bool = False, to_fit: bool = True
+) -> Dataset:
     deciding = block.take(sample_positions(len(block), len(table.columns))) if sampled else block
     roles = assign_roles(table, deciding, options, len(block))
     schema, notes = roles.schema, table.notes
+    if to_fit or options.encoder:
+        schema = with_encoders(schema, table, roles.features, options.encoder)
     block = labelled_rows(table, block, schema)
     features, reading_warnings = roles.features, roles.reading_warnings
     if len(features) < len(block):
@@ -238,6 +249,7 @@ def _build(name: str, table: Table, block: Block, options: ReadOptions, *, sampl
 
 def _fingerprint(schema: Schema, class_names: np.ndarray, *arrays: np.ndarray | None) -> str:
     described = [schema.label, [(column.name, column.kind) for column in schema.features], class_names.tolist()]
+    described += [(name, pin.sha256) for name, pin in schema.encoders.items()]
     digest = hashlib.sha256(json.dumps(described).encode())
     for array in arrays:
         digest.update(b"-" if array is None else array.astype("<f8" if array.dtype.kind == "f" else "<u8").tobytes())

@@ -61,6 +61,8 @@ def _values(column: ColumnType, present: pd.Series, spellings: dict[str, str] | 
         return " to ".join(str(moment).removesuffix(" 00:00:00") for moment in (present.min(), present.max()))
     if column.kind == "boolean":
         return f"{present.mean():.0%} true"
+    if column.kind == "picture":
+        return counted(present.nunique(), "different picture")
     if column.kind == "text":
         return f"such as {quoted(present.iloc[0], 40)}"
     levels = present.array.categories.tolist()

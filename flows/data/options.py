@@ -2,13 +2,21 @@
 
 import codecs
 import difflib
-from typing import Any, Literal
+import os
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from ..errors import InputError
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+
+
+def _folder_as_text(value: Any) -> Any:
+    return os.path.abspath(os.path.expanduser(value)) if isinstance(value, os.PathLike) else value
+
+
+EncoderName = Annotated[str, Field(min_length=1), BeforeValidator(_folder_as_text)]
 
 
 class ReadOptions(BaseModel):
@@ -25,6 +33,7 @@ class ReadOptions(BaseModel):
     shuffle: bool = False
     weight: str | None = None
     task: Literal["classification", "regression"] | None = None
+    encoder: EncoderName | None = None
 
     header: bool | None = None
     skip_rows: int | None = Field(default=None, ge=0)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from ..errors import InputError
@@ -26,7 +27,7 @@ SUFFIXES = (
 _TOO_LARGE = f"over the limit of {MOST_PIXELS // 10**6} million pixels. Shrink it."
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, order=True, slots=True)
 class Picture:
     """What a typed frame holds in place of the pixels. Pictures with the same bytes are equal, wherever they lie."""
 
@@ -63,9 +64,14 @@ class Picture:
         return self.decoded(4 * side).resize((side, side), Image.Resampling.BICUBIC, reducing_gap=4)
 
 
-def blank_picture() -> Picture:
+def picture_columns(typed: pd.DataFrame) -> list[str]:
+    """No other typed column holds objects."""
+    return [str(name) for name, dtype in typed.dtypes.items() if dtype == np.dtype(object)]
+
+
+def blank_png() -> bytes:
     Image.new("RGB", (8, 8), "grey").save(content := io.BytesIO(), "PNG")
-    return Picture.of(content.getvalue(), "a blank picture")
+    return content.getvalue()
 
 
 def is_picture_name(name: str) -> bool:

@@ -7,7 +7,9 @@ from typing import Literal
 
 from nikcore.dates import LAST_YEAR
 
-Kind = Literal["number", "boolean", "date", "category", "text"]
+from .embeddings.pins import Pin
+
+Kind = Literal["number", "boolean", "date", "category", "text", "picture"]
 READING = 2
 """How typed cells become values. Under 1, a period was its ordinal, an interval a record of its two ends, a whole
 decimal a float, and a time had no zone. A model that learnt those values must go on getting them."""
@@ -64,3 +66,5 @@ class Schema:
     """Whether nik found `group` and `time` itself, so that a table which cannot be split by them is no error."""
     undated: float | None = None
     """The time of a row that has none, where the time was detected: that of the earliest row."""
+    encoders: dict[str, Pin] = field(default_factory=dict)
+    """The pretrained encoder of each column that has one."""

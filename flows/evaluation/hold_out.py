@@ -40,7 +40,8 @@ class HoldOut:
 
     @classmethod
     def of(cls, schema: Schema, sample: Part) -> HoldOut:
-        rule = cls(schema.group, sorted([c.name, c.kind] for c in schema.features), tells_equal_rows=True)
+        hashed = [c for c in schema.features if c.kind == "picture"] or schema.features
+        rule = cls(schema.group, sorted([c.name, c.kind] for c in hashed), tells_equal_rows=True)
         if schema.time is None or (times := sample.times) is None:
             # Of a few groups, the usual remainder may take none, or most.
             keys = np.unique(rule._hashes(sample)) % ONE_IN
@@ -86,6 +87,8 @@ class HoldOut:
         """Equal for copies of a row, and for the rows of a group."""
         content = part.features[[name for name, _ in self.columns]] if part.groups is None else pd.Series(part.groups)
         hashes = row_hashes(content)
+        if part.groups is None and part.copies is not None and self.columns[0][1] == "picture":  # copies may differ
+            hashes = pd.Series(hashes).groupby(part.copies).transform("min").to_numpy()
         if part.groups is None and self.tells_equal_rows and len(pd.unique(hashes)) < len(hashes):
             # The first of a kind keeps its hash, so that no row changes sides when the table grows.
             cases = pd.Series(np.arange(len(hashes)) if part.copies is None else part.copies)

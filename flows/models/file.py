@@ -18,6 +18,7 @@ from nikcore.storage.libraries import MissingLibraryError
 from nikcore.storage.migrations import VERSION, NewerFormatError, upgrade
 from nikcore.storage.state import decode, encode, export_network, restore_network
 
+from ..data.embeddings.frames import embedding_name
 from ..data.features.preprocess import Preprocessor
 from ..data.formats.source import open_member
 from ..data.profile import Profile
@@ -37,7 +38,6 @@ _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, OSError, RuntimeError, MemoryError, SyntaxError),
     *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
 )
-_ENCODER_OF = {"number": "number", "boolean": "number", "date": "date", "category": "category", "text": "text"}
 
 
 def write_model(model: Predictor, path: str | Path) -> None:
@@ -114,11 +114,12 @@ def _read(archive: zipfile.ZipFile, file_size: int, shown: str) -> Predictor:
     if any(_digest(arrays[name]) != digest for name, digest in document.get("digests", {}).items()):
         raise ValueError("an array is not the one that was saved")
     upgrade(document, arrays)
+    schema = TypeAdapter(Schema).validate_python(document["schema"])
     model = Predictor(
         document["network"]["method"],
         _goal(document),
-        TypeAdapter(Schema).validate_python(document["schema"]),
-        Preprocessor.from_json(document["preprocessor"], arrays),
+        schema,
+        Preprocessor.from_json(document["preprocessor"], arrays, schema.encoders),
         restore_network(document["network"], arrays),
         TypeAdapter(dict[str, Any]).validate_python(document["info"]),
         Profile.from_json(document["profile"]) if document["profile"] else None,
@@ -150,7 +151,8 @@ def _goal(document: dict[str, Any]) -> Goal:
 
 
 def _check_parts(model: Predictor) -> None:
-    kinds = {column.name: _ENCODER_OF[column.kind] for column in model.schema.features}
+    kinds = {column.name: "number" if column.kind == "boolean" else column.kind for column in model.schema.features}
+    kinds |= {embedding_name(name): "embedding" for name in model.schema.encoders if name in kinds}
     if not kinds or not {*(c.source for c in model.schema.features), model.label} <= set(model.schema.columns):
         raise ValueError("its features are not among its columns")
     if any(kinds.get(name) != each.column.kind for name, each in model.preprocessor.columns.items()):

@@ -11,9 +11,10 @@ from ..data.cells.columns import ColumnReader
 from ..data.cells.identifiers import named_like_an_id
 from ..data.cells.levels import TRUTH
 from ..data.cells.roles import find_columns, is_empty
+from ..data.formats.pictures import PATH, PICTURES
 from ..data.options import ReadOptions
 from ..data.table import Block, Known, Table, name_key
-from ..data.text import counted, key, listing, quoted
+from ..data.text import counted, key, listing, names, quoted
 from ..errors import InputError
 from .novelty import novel_cells
 from .predictor import Predictor
@@ -34,10 +35,17 @@ def known_to(model: Predictor) -> Known:
     if any(column.kind == "boolean" for column in model.needed_types):
         values |= set(TRUTH)
     names = frozenset(name_key(column.source) for column in model.needed_types)
-    return Known(names, frozenset(values), model.schema.has_header, model.schema.reading)
+    return Known(names, frozenset(values), model.schema.has_header, model.schema.reading, model.picture_column)
 
 
 def match_columns(model: Predictor, table: Table, first: Block, options: ReadOptions) -> Match:
+    if table.format.get("format") == PICTURES:
+        if others := [column.source for column in model.needed_types if column.name != model.picture_column]:
+            raise InputError(
+                f"{table.name} holds only pictures, and the model also needs {names(dict.fromkeys(others))}. Give a "
+                f"table with those columns, and the pictures' paths in {quoted(model.picture_column)}."
+            )
+        return Match([0], {PATH: 0}, 1 if table.columns[1:] else None)
     places = _by_name(model, table) if table.has_header else {}
     if not table.has_header or not (model.schema.has_header or any(c.source in places for c in model.needed_types)):
         places = _by_position(model, table, first, options)
@@ -48,7 +56,7 @@ def match_columns(model: Predictor, table: Table, first: Block, options: ReadOpt
     copied = [*model.schema.ids, *([model.schema.time.name] if model.schema.time else [])]
     ids = {name: places[name] for name in copied if name in places}
     ids |= {name: i for i, name in enumerate(table.columns) if i not in taken and _names_rows(name, i, table, first)}
-    ids |= {name: places[name] for name in model.features if named_like_an_id(name)}
+    ids |= {name: places[name] for name in model.features if named_like_an_id(name) or name == model.picture_column}
     kept = {name: table.columns.index(name) for name in find_columns(options.keep, table, "--keep")}
     ids |= {name: place for name, place in kept.items() if place not in ids.values()}
     in_order = dict(sorted(ids.items(), key=lambda item: item[1]))

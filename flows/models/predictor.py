@@ -79,6 +79,11 @@ class Predictor:
         used = set(self.preprocessor.needed)
         return [column for column in self.schema.features if column.name in used] or self.schema.features
 
+    @property
+    def picture_column(self) -> str | None:
+        """The first, if it has several."""
+        return next((column.name for column in self.needed_types if column.kind == "picture"), None)
+
     def scores(self, typed: pd.DataFrame) -> np.ndarray:
         """Probabilities (rows × classes), or numbers (rows × 1)."""
         if self.target.is_number:
@@ -134,7 +139,7 @@ class Predictor:
 
     def _ask(self, function: Callable[[Any], np.ndarray], typed: pd.DataFrame, width: int) -> np.ndarray:
         """A few rows at a time, since the encoded matrix can be much wider. A class that the fit lacked gets zeros."""
-        step = 1024 * max(1, _MATRIX_CELLS // (1024 * len(self.preprocessor.source_columns)))
+        step = 1024 * max(1, _MATRIX_CELLS // (1024 * self.preprocessor.width))
         columns = slice(None) if self.target.is_number else self.network.classes_
         result = np.zeros((len(typed), width))
         for start in range(0, len(typed), step):

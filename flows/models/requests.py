@@ -1,10 +1,12 @@
 """What a served model is asked, and what it answers. A logged model uses these names and no others."""
 
+import base64
 from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 
+from ..data.picture import blank_png
 from ..data.schema import ColumnType
 from ..errors import InputError
 from ..system.environment import is_request
@@ -19,6 +21,7 @@ _MADE_UP: dict[str, list[Any]] = {
     "date": ["2001-01-31", "2001-02-28", "2001-03-31"],
     "category": ["first level", "second level", "third level"],
     "text": ["Some free text", "More free text", "Other free text"],
+    "picture": [base64.b64encode(blank_png()).decode()] * 3,
 }
 
 

@@ -1,21 +1,27 @@
 """The pipeline, in order: load, split folds, standardize, solve weights, search σ, check convergence, evaluate.
 
 Each stage is a Prefect task, whose run is named after its `title`. The three in the middle repeat for each layer.
+A table with a pretrained encoder goes through one more, `encode`, after it is loaded.
 """
 
 from __future__ import annotations
 
+import operator
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from prefect.artifacts import create_progress_artifact, update_progress_artifact
+
 from nikcore.columns.summaries import Summary, merge_summaries, summarize
 from nikcore.layerwise.loop import Decision, Rule, Stages, Step
 from nikcore.layerwise.report import LayerReport
 
 from ..data.dataset import Dataset
+from ..data.embeddings.embed import reporting
+from ..data.embeddings.frames import Pins, with_embeddings
 from ..data.features.preprocess import Preprocessor
 from ..data.given_test import load_with_test
 from ..data.options import ReadOptions
@@ -35,6 +41,22 @@ def load(title: str, data: str, options: ReadOptions, test: str | None = None) -
     if (dataset := current_call().loaded.get(data)) is None:
         dataset = load_with_test(data, test, options)
     return replace(dataset, name=title)
+
+
+@stage("encode")
+def encode(title: str, rows: TrainingRows) -> None:
+    """Fill the cache with the embedding of each distinct text and picture. No label is seen, so all folds share it."""
+    progress, bar, shown = current_call().progress, create_progress_artifact(0, description=f"Encoding {title}"), 0
+
+    def report(done: int, total: int, what: str) -> None:
+        nonlocal shown
+        progress.encoding(done, total, what)
+        if shown != (shown := 5 * (20 * done // total)):
+            update_progress_artifact(bar, shown)
+
+    with reporting(report):
+        rows.total(partial(_encode, rows.overview.schema.encoders), operator.add)
+    update_progress_artifact(bar, 100)
 
 
 @stage("split-folds")
@@ -60,8 +82,9 @@ def standardize(
     With `typed`, the columns keep their types and their empty cells, for a method that encodes them itself.
     With `keep_rows`, the encoding may hold rare levels and exact extremes.
     """
-    summary = rows.total(partial(_summarize, selection), merge_summaries)
-    preprocessor = Preprocessor.from_summary(summary, typed, keep_rows)
+    encoders = rows.overview.schema.encoders
+    summary = rows.total(partial(_summarize, selection, encoders), merge_summaries)
+    preprocessor = Preprocessor.from_summary(summary, typed, keep_rows, encoders)
     return Standardized(preprocessor, *rows.arrays(preprocessor, selection))
 
 
@@ -124,5 +147,9 @@ def grow_network(title: str, network: Any, x: Any, y: Any, clock: FitClock | Non
     return Fitted(network, clock.seconds, history)
 
 
-def _summarize(selection: Selection, part: Part) -> Summary:
-    return summarize(part.where(selection).features)
+def _encode(encoders: Pins, part: Part) -> int:
+    return len(with_embeddings(part.features, encoders))
+
+
+def _summarize(selection: Selection, encoders: Pins, part: Part) -> Summary:
+    return summarize(with_embeddings(part.where(selection).features, encoders))

@@ -23,6 +23,9 @@ class Progress:
     def advance(self, folds: int = 1) -> None:
         """Folds that were finished, found finished, or given up."""
 
+    def encoding(self, done: int, total: int, what: str) -> None:
+        """So many of the texts or pictures that were not in the cache have their embedding."""
+
     def warn(self, text: str) -> None:
         """Something that the user should know."""
 

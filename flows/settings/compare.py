@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from ..data.dataset import dataset_name
 from ..data.formats.several import is_pattern
-from ..data.options import ReadOptions
+from ..data.options import EncoderName, ReadOptions
 from ..data.target import Task
 from .goal import GoalSettings
 from .yaml_files import SHIPPED, read_yaml
@@ -78,7 +78,7 @@ class RunSettings(RunnerSettings):
 
 
 class SweepSettings(RunSettings, GoalSettings):
-    """`metric`, `positive`, `cost`, the split, `weight` and `task` hold for each set that gives none of its own."""
+    """`metric`, `positive`, `cost`, the split, `weight`, `task` and `encoder` hold for each set that gives none."""
 
     datasets: list[DataSource] = Field(min_length=1)
     methods: dict[str, list[Parameters]] | None = Field(
@@ -90,6 +90,7 @@ class SweepSettings(RunSettings, GoalSettings):
     shuffle: bool | None = None
     weight: str | None = None
     task: Task | None = None
+    encoder: EncoderName | None = None
 
     @field_validator("datasets", mode="before")
     @classmethod
@@ -110,7 +111,7 @@ class SweepSettings(RunSettings, GoalSettings):
 
     @property
     def sources(self) -> list[DataSource]:
-        keys = {*GoalSettings.model_fields, "time", "group", "shuffle", "weight", "task"}
+        keys = {*GoalSettings.model_fields, "time", "group", "shuffle", "weight", "task", "encoder"}
         shared = self.model_dump(include=keys, exclude_none=True)
 
         def inherited(source: DataSource) -> dict[str, Any]:

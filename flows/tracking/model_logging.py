@@ -16,6 +16,7 @@ from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 
 import nikcore
 
+from ..data.embeddings.pins import PIXELS
 from ..models.model import Model
 from ..models.predictor import PREDICTION, PROBABILITY
 from ..models.requests import example_request
@@ -27,6 +28,7 @@ _NEEDED_TO_PREDICT = (
     *("babel", "chardet", "mlflow", "numpy", "pandas", "pillow", "pyarrow", "pydantic", "pyyaml"),
     *("scikit-learn", "scipy", "threadpoolctl"),
 )
+_NEEDED_TO_ENCODE = ("huggingface-hub", "sentence-transformers", "torch", "transformers")
 _NOT_FOR_PREDICTION = ("cli", "monitoring", "pipelines", "reports", "runtime", "studies", "tracking")
 
 
@@ -67,7 +69,7 @@ def _save(model: Model, description: MlflowModel, folder: Path) -> None:
             artifacts={"model": str(folder / "model.nik"), "source": str(folder / "source")},
             signature=_signature(model),
             input_example=example_request(model),
-            pip_requirements=[f"{name}=={version(name)}" for name in _NEEDED_TO_PREDICT],
+            pip_requirements=_requirements(model),
             mlflow_model=description,
             uv_project_path=folder,  # else the lock file of a project in the working directory would go along
         )
@@ -94,6 +96,12 @@ def _copy_source(folder: Path) -> None:
     for name, content in files.items():
         (path := folder / renamed(name)).parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(renamed(content.decode()).encode() if name.endswith(".py") else content)
+
+
+def _requirements(model: Model) -> list[str]:
+    """Without a local version, as in PyTorch's 2.9.0+cpu, which PyPI does not hold."""
+    encodes = any(pin != PIXELS for pin in model.schema.encoders.values())
+    return [f"{name}=={version(name).partition('+')[0]}" for name in _NEEDED_TO_PREDICT + _NEEDED_TO_ENCODE * encodes]
 
 
 def _signature(model: Model) -> ModelSignature:

@@ -18,6 +18,7 @@ from ..picture import Picture, is_picture_name
 from ..table import Table, distinct, is_text
 from ..text import MISSING, key, printable, quoted
 
+ABSENT = "that are not beside the table or in the working folder"
 _PROBE_CELLS = 200
 _DATA_URL = re.compile(r"^data:[\w/.+-]*;base64,")
 
@@ -34,8 +35,8 @@ def holds_pictures(name: str, cells: pa.Array, rows: np.ndarray, table: Table) -
     if any(_find(text, table, texts[text]) for text in paths):
         return True
     table.notes.append(
-        f"Column {quoted(name)} names pictures, such as {quoted(paths[0])}, that are not beside the table or in the "
-        "working folder. To learn from them, give their paths from either."
+        f"Column {quoted(name)} names pictures, such as {quoted(paths[0])}, {ABSENT}. "
+        "To learn from them, give their paths from either."
     )
     return False
 

@@ -26,6 +26,7 @@ from .identifiers import id_reason, is_whole, named_like_an_id
 from .inference import has_padded_codes, infer_type
 from .labels import check_classes, has_label
 from .lists import list_types
+from .pictures import ABSENT, holds_pictures
 from .task import has_number, number_type
 
 
@@ -100,8 +101,12 @@ def assign_roles(table: Table, block: Block, options: ReadOptions, total_rows: i
     }
     candidates = [name for name in columns if name != label and name not in left_out]
     padded = {name for name in candidates if name not in keep and has_padded_codes(cells[name])}
+    pictures = [n for n in candidates if n not in categorical and holds_pictures(n, cells[n], block.row_numbers, table)]
     types: list[ColumnType] = []
     for name in candidates:
+        if name in pictures:
+            types.append(ColumnType(name, "picture"))
+            continue
         items = [] if name in categorical else list_types(name, cells[name], table, options)
         as_category = name in categorical or name in padded
         types += items or [infer_type(name, cells[name], table, as_category=as_category, kept=name in keep)]
@@ -109,9 +114,9 @@ def assign_roles(table: Table, block: Block, options: ReadOptions, total_rows: i
     features = reader.read(block)
     types = reader.settled_types
 
-    found = Structure()
+    found, spoken_for = Structure(), {*keep, *categorical, *pictures}
     if not (options.shuffle or group or time):
-        may_group = {name: cells[name] for name in columns if name not in (label, weight, *keep, *categorical)}
+        may_group = {name: cells[name] for name in columns if name not in (label, weight) and name not in spoken_for}
         found = detect(may_group, _with_dropped_times(features, drop, table, block, options), total_rows)
         if set(candidates) <= {found.group, *found.within}:  # an id that is the only feature is meant as one
             found = Structure()
@@ -122,7 +127,7 @@ def assign_roles(table: Table, block: Block, options: ReadOptions, total_rows: i
     ids: dict[str, str] = {}
     codes: dict[str, ColumnType] = {}
     for column, (name, values) in zip(types, features.items(), strict=True):
-        if name in keep or name in categorical or column.item_of or name in grouping or name == time:
+        if name in spoken_for or column.item_of or name in grouping or name == time:
             continue
         named = name not in table.unnamed
         first = name == columns[0]
@@ -236,7 +241,8 @@ def _no_features(table: Table, label: str, left_out: dict[str, str]) -> InputErr
             "If its cells were not split, name the separator with --separator."
         )
     reasons = listing(f"{quoted(name)} is {reason}" for name, reason in left_out.items())
-    return InputError(f"{table.name} has no feature left: {reasons}. Use --keep, or drop fewer columns.")
+    way_out = next((note for note in table.notes if ABSENT in note), "Use --keep, or drop fewer columns.")
+    return InputError(f"{table.name} has no feature left: {reasons}. {way_out}")
 
 
 def is_empty(cells: pa.Array) -> bool:

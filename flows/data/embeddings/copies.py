@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
@@ -20,7 +21,22 @@ _DIRECTIONS = 16
 _NEIGHBOURS = 8
 
 
-def originals(pictures: Sequence[Picture]) -> np.ndarray:
+def joined_by_pictures(ids: np.ndarray, pictures: pd.DataFrame) -> np.ndarray:
+    """Ids from 0, shared by the rows that share one of `ids`, or a picture in any of these columns."""
+    which, distinct = pd.factorize(pictures.to_numpy().ravel())
+    if not len(distinct):
+        return ids
+    cells = np.flatnonzero(which >= 0)
+    links = [ids[cells // pictures.shape[1]], len(ids) + _originals(distinct.tolist())[which[cells]]]
+    return np.asarray(pd.factorize(_components(np.array(links))[ids])[0])
+
+
+def _components(links: np.ndarray) -> np.ndarray:
+    """`links` is 2 × pairs."""
+    return np.asarray(connected_components(coo_array((np.ones(links.shape[1]), links), (links.max() + 1,) * 2))[1])
+
+
+def _originals(pictures: Sequence[Picture]) -> np.ndarray:
     """A number for each of these distinct pictures, which its copies share. Raises InputError at a damaged one."""
     colours = embed(PIXELS, pictures)
     greys = colours.reshape(len(colours), -1, 3).mean(axis=2)
@@ -30,7 +46,7 @@ def originals(pictures: Sequence[Picture]) -> np.ndarray:
     points = greys @ np.linalg.eigh(greys.T @ greys)[1][:, -_DIRECTIONS:]
     reach = np.sqrt(2 * (1 - LEAST_CORRELATION))
     nearest = KDTree(points).query(points, _NEIGHBOURS, distance_upper_bound=reach)[1]
-    pairs = []
+    pairs = [np.tile(np.arange(len(points)), (2, 1))]
     for neighbour in nearest.T:
         one = np.flatnonzero(neighbour < len(points))
         other = neighbour[one]
@@ -38,6 +54,5 @@ def originals(pictures: Sequence[Picture]) -> np.ndarray:
         is_copy &= np.square(colours[one] - colours[other]).mean(axis=1) < MOST_DIFFERENCE**2
         is_copy |= (colours[one] == colours[other]).all(axis=1)  # plain colours have no correlation
         pairs.append(np.array([one, other])[:, is_copy])
-    ends = np.hstack(pairs)
-    count, alike = connected_components(coo_array((np.ones(ends.shape[1]), ends), (len(points),) * 2))
-    return np.where(np.bincount(alike)[alike] <= MOST_COPIES, alike, count + np.arange(len(alike)))
+    alike = _components(np.hstack(pairs))
+    return np.where(np.bincount(alike)[alike] <= MOST_COPIES, alike, len(alike) + np.arange(len(alike)))

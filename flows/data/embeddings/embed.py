@@ -5,8 +5,10 @@ from __future__ import annotations
 import hashlib
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -23,17 +25,27 @@ LONGEST_TEXT = 20_000
 _BATCH = {"text": 128, "picture": 16}
 
 Encode = Callable[[Sequence[Any]], np.ndarray]
-Report = Callable[[int, int], None]
-"""Is told how many of the new items are done, and how many there are."""
+Report = Callable[[int, int, str], None]
+"""Is told how many of the new items are done, how many there are, and whether each is a "text" or a "picture"."""
+_report: ContextVar[Report | None] = ContextVar("nik_encoding_report", default=None)
 
 _loaded: dict[str, Encode] = {}
 _lock = threading.Lock()
 
 
-def embed(pin: Pin, items: Sequence[str] | Sequence[Picture], report: Report | None = None) -> np.ndarray:
+@contextmanager
+def reporting(report: Report) -> Iterator[None]:
+    token = _report.set(report)
+    try:
+        yield
+    finally:
+        _report.reset(token)
+
+
+def embed(pin: Pin, items: Sequence[str] | Sequence[Picture]) -> np.ndarray:
     """(items × width), in float32. There is at least one item."""
     files = {} if pin == PIXELS else pinned_files(pin)  # refuses other weights, whatever the cache holds
-    keys = [_key(item) for item in items]
+    keys, report = [_key(item) for item in items], _report.get()
     distinct = dict(zip(keys, items, strict=True))
     with _lock:  # a second thread finds in the cache what the first was encoding
         vectors = cache.look_up(pin, list(distinct))
@@ -42,13 +54,13 @@ def embed(pin: Pin, items: Sequence[str] | Sequence[Picture], report: Report | N
             new.sort(key=lambda key: len(str(distinct[key])))
         for start in range(0, len(new), step := _BATCH[pin.takes]):
             if report:
-                report(start, len(new))
+                report(start, len(new), pin.takes)
             batch = new[start : start + step]
             encoded = _encode(pin, files, [distinct[key] for key in batch])
             cache.keep(pin, done := dict(zip(batch, encoded, strict=True)))  # so an interrupted run goes on from here
             vectors |= done
     if report and new:
-        report(len(new), len(new))
+        report(len(new), len(new), pin.takes)
     return np.stack([vectors[key] for key in keys])
 
 

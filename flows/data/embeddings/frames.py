@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from ..picture import blank_picture
-from .embed import Report, embed
+from ..picture import Picture, blank_png
+from .embed import embed
 from .pins import Pin
 
 Pins = Mapping[str, Pin]
@@ -19,17 +19,17 @@ def embedding_name(column: str) -> str:
     return f"{column}  (embedding)"
 
 
-def with_embeddings(typed: pd.DataFrame, pins: Pins, report: Report | None = None) -> pd.DataFrame:
+def with_embeddings(typed: pd.DataFrame, pins: Pins) -> pd.DataFrame:
     """A text gets its embedding beside it, and a picture in its place. An empty cell's is empty."""
     if not pins:
         return typed
-    added = {embedding_name(name): _embedded(typed[name], pin, report) for name, pin in pins.items()}
+    added = {embedding_name(name): _embedded(typed[name], pin) for name, pin in pins.items()}
     return typed.drop(columns=[name for name, pin in pins.items() if pin.takes == "picture"]).assign(**added)
 
 
-def _embedded(cells: pd.Series, pin: Pin, report: Report | None) -> pd.api.extensions.ExtensionArray:
+def _embedded(cells: pd.Series, pin: Pin) -> pd.api.extensions.ExtensionArray:
     which, items = pd.factorize(cells)
     # Only the encoder knows its width, so it is asked for something even where every cell is empty.
-    vectors = embed(pin, items.tolist() or [blank_picture() if pin.takes == "picture" else ""], report)
+    vectors = embed(pin, items.tolist() or [Picture.of(blank_png(), "") if pin.takes == "picture" else ""])
     lists = pa.FixedSizeListArray.from_arrays(np.ravel(vectors), vectors.shape[1])
     return pd.arrays.ArrowExtensionArray(lists.take(pa.array(which, mask=which < 0)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -44,20 +45,25 @@ Files = dict[str, Path]
 """By their paths inside the model."""
 
 
+def is_folder_name(name: str, base: Path = Path()) -> bool:
+    """A folder that exists wins over a name on the hub."""
+    return name.lower() != PIXELS.name and (name.startswith((".", "/", "~")) or os.path.exists(base / name))
+
+
 def pin_encoder(name: str) -> Pin:
-    """A folder wins over a name on the hub. Raises InputError."""
+    """Raises InputError."""
     if name.lower() == PIXELS.name:
         return PIXELS
     _check_installed(name)
-    path = Path(name).expanduser()
-    is_local = path.exists() or path.is_absolute() or name.startswith(".")
+    path, is_local = Path(name).expanduser(), is_folder_name(name)
     name, folder = (str(path.absolute()), path) if is_local else (name, _download(name))
+    if not os.path.isdir(folder):
+        raise InputError(f"There is no folder {printable(name)} for --encoder. Give one, or a model's name on the hub.")
     files = _files_in(folder)
     if not any(file.endswith(".safetensors") for file in files) or not {"config.json", "modules.json"} & set(files):
-        problem = "lacks config.json or model.safetensors" if folder.is_dir() else "is not a folder"
         raise InputError(
-            f"The encoder {printable(name)} {problem}. Give a model as `save_pretrained` writes it, with safetensors "
-            "weights: nik loads no pickle, such as pytorch_model.bin."
+            f"The encoder {printable(name)} lacks config.json or model.safetensors. Give a model as `save_pretrained` "
+            "writes it, with safetensors weights: nik loads no pickle, such as pytorch_model.bin."
         )
     try:
         _check_self_contained(name, files)

@@ -8,6 +8,7 @@ from prefect.runtime import flow_run
 
 from ...data.catalog.named import MissingDataError
 from ...data.dataset import Dataset
+from ...data.parts import RowsInMemory
 from ...data.text import listing
 from ...evaluation.goal import Goal
 from ...evaluation.splitters import Fold, Splitter, splitter_for
@@ -19,7 +20,7 @@ from ...runtime.scheduler import Scheduler
 from ...runtime.tasks import opaque
 from ...settings.compare import CompareSettings, SweepSettings
 from ...tracking.tracker import Tracker
-from ..stages import load, split_folds
+from ..stages import encode, load, split_folds
 from .fold import run_fold
 from .plan import make_plan
 from .publish import publish, show_result_in_prefect
@@ -68,6 +69,8 @@ def cross_validate(settings: SweepSettings, tracker: Tracker, fresh: bool) -> Sw
                 goal = source.goal_for(dataset.target, dataset.class_totals)
                 splitter = splitter_for(dataset, settings.folds, settings.seed)
                 folds = split_folds(name, opaque(dataset), splitter)
+                if dataset.schema.encoders:
+                    encode(name, opaque(RowsInMemory(dataset)))
             except Exception as error:
                 found.missing_data |= {name: str(error)} if isinstance(error, MissingDataError) else {}
                 for variant in plan.variants(source.task, source.weight):

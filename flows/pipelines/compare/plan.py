@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from nikcore.methods import METHODS
 
 from ...data.catalog.named import NAMED_SETS
+from ...data.embeddings.pins import is_folder_name
 from ...data.formats.several import is_pattern
 from ...errors import InputError
 from ...settings.compare import DEFAULT_METHODS, CompareSettings, DataSource, SweepSettings, TableSettings
@@ -51,7 +52,7 @@ class Plan:
 
 def anchored(settings: Settings, base: Path) -> Settings:
     """The same settings, good from any folder: paths are taken from `base`, and skeletons are read in."""
-    update: dict[str, Any] = {}
+    update: dict[str, Any] = {"encoder": anchored_encoder(settings.encoder, base)}
     if any(map(is_plugin_name, settings.methods or ())):
         update["plugins"] = str((base / Path(settings.plugins or "").expanduser()).absolute())
     if isinstance(settings, CompareSettings):
@@ -71,6 +72,11 @@ def anchored_data(data: str, base: Path) -> str:
     if is_pattern(data) and not path.exists():
         path = Path(glob.escape(str(base.absolute()))) / Path(data).expanduser()
     return str(path.absolute())
+
+
+def anchored_encoder(name: str | None, base: Path) -> str | None:
+    """A name on the hub stays as it is."""
+    return str((base / Path(name).expanduser()).absolute()) if name and is_folder_name(name, base) else name
 
 
 def make_plan(settings: SweepSettings, *, check_files: bool = True, own: Mapping[str, Any] | None = None) -> Plan:
@@ -96,8 +102,9 @@ def check_data(data: str) -> None:
         raise InputError(f"There is no file or named set {data}. {hint if hint.endswith('?') else named}")
 
 
-def _anchored_paths(table: TableSettings, base: Path) -> dict[str, str]:
-    return {key: anchored_data(data, base) for key in ("data", "test") if (data := getattr(table, key))}
+def _anchored_paths(table: TableSettings, base: Path) -> dict[str, str | None]:
+    tables = {key: anchored_data(data, base) for key in ("data", "test") if (data := getattr(table, key))}
+    return {**tables, "encoder": anchored_encoder(table.encoder, base)}
 
 
 def _choices(grid: dict[str, Any], base: Path) -> dict[str, list[Any]]:

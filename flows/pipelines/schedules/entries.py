@@ -15,7 +15,7 @@ from ...settings.predict import DATE, PredictSettings
 from ...settings.train import TrainSettings
 from ...settings.yaml_files import find_settings, read_yaml, suggestion, validated
 from ...tracking.model_address import is_address
-from ..compare.plan import anchored, anchored_data, check_data, make_plan
+from ..compare.plan import anchored, anchored_data, anchored_encoder, check_data, make_plan
 from ..predict.writing import check_out
 from ..train.launch import check_settings
 
@@ -146,7 +146,8 @@ def _checked(settings: Any, base: Path) -> Any:
         return _checked_scoring(settings, base)
     if isinstance(settings, TrainSettings):
         out = settings.out and str(base / Path(settings.out).expanduser())
-        settings = settings.model_copy(update={"data": anchored_data(settings.data, base), "out": out})
+        paths = {"data": anchored_data(settings.data, base), "encoder": anchored_encoder(settings.encoder, base)}
+        settings = settings.model_copy(update=paths | {"out": out})
         check_data(settings.data)
         check_settings(settings)
         return settings
