@@ -51,8 +51,8 @@ _ABBREVIATIONS = {name: (zone, hours) for zone, names in _ZONES.items() for name
 
 _OFFSET = r"(?:utc|gmt)? ?([+-])([0-9]{1,2}):?([0-9]{2})?"
 _ZONE = rf"{_OFFSET}|[a-z]+/[a-z_/-]+|(?:{'|'.join(_ABBREVIATIONS)})\b"
-ZONED = rf"(?i):[0-9]{{2}}(?:[.,][0-9]+)? ?(?:[ap]\.?m\.? ?)?[(\[]?(?:{_ZONE})"
-"""Finds a time that states its zone, in Python and in Arrow."""
+ZONED = rf"(?i)(:[0-9]{{2}}(?:[.,][0-9]+)?(?: ?[ap]\.?m\b\.?| uhr)?) ?[(\[]?(?:{_ZONE})"
+"""Finds a time that states its zone, in Python and in Arrow. Its first group is the end of the time itself."""
 _TIME = re.compile(
     r"(?:t|:|,? (?:(?:at|um|om|à|a las|às|alle|kl\.|в|-) )?)(?P<hour>[0-9]{1,2}):(?P<minute>[0-5][0-9])"
     r"(?::(?P<second>[0-5][0-9])(?:[.,][0-9]+)?)?(?: ?(?P<half>[ap])\.?m\b\.?| uhr)?"

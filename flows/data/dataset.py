@@ -16,7 +16,7 @@ import pandas as pd
 import pyarrow as pa
 
 from .catalog.named import NAMED_SETS, NamedSet, find_named, is_named
-from .cells.checks import column_warnings, truncation_warnings
+from .cells.checks import column_warnings
 from .cells.columns import ColumnReader
 from .cells.encoders import with_encoders
 from .cells.labels import check_classes, has_label, name_classes
@@ -164,7 +164,7 @@ def unlabelled_note(count: int, first_rows: list[int], table: Table) -> str:
 
 
 def is_labelled(cells: pa.Array, schema: Schema) -> np.ndarray:
-    return has_number(cells) if schema.number else has_label(cells)
+    return has_number(cells, schema.number) if schema.number else has_label(cells, schema.no_labels)
 
 
 def labelled_rows(table: Table, block: Block, schema: Schema) -> Block:
@@ -185,7 +185,6 @@ def _read_labels(table: Table, block: Block, schema: Schema, options: ReadOption
     check_classes(counts := count_texts(cells), *advice, options, notes)
     class_of = name_classes(counts, notes)
     texts, which = distinct(cells)
-    notes += truncation_warnings(texts[which[-1]], counts) if table.place == "line" else []
     class_names, class_of_text = np.unique([class_of[text] for text in texts], return_inverse=True)
     return class_names, class_of_text[which]
 

@@ -22,6 +22,7 @@ class ColumnType:
     name: str
     kind: Kind
     unit: str = ""
+    """Beside its numbers, such as kg. For dates that are Unix time, s or ms."""
     convention: Literal[".", ",", "dmy", "mdy"] | None = None
     """The decimal mark or date order, if the column showed one."""
     blanks: list[str] = field(default_factory=list)
@@ -35,6 +36,8 @@ class ColumnType:
     """The time zone or offset that its times had, "" for none, and None if a model file does not say."""
     last_year: int | None = LAST_YEAR
     """The latest year that two digits stand for. None is the present one, as for births."""
+    typical: float | None = None
+    """The mean size of its numbers, to one digit. It tells whether 45% was 45 or 0.45."""
     item_of: tuple[str, int, int] | None = None
     """For a number from a list: the column that holds the lists, its place in them, and their length."""
 
@@ -58,6 +61,8 @@ class Schema:
     """The column that puts the rows in order."""
     text_label: bool = False
     """Whether a source with types of its own held the label as text, so that "1" was no number."""
+    no_labels: list[str] = field(default_factory=list)
+    """Cells that name no class, such as NA among 0 and 1."""
     reading: int = 1
     group: str | None = None
     """The column whose equal values keep rows on one side of a split."""

@@ -153,3 +153,8 @@ def test_a_data_frames_types_are_respected():
     assert [column.kind for column in dataset.schema.features] == kinds
     assert dataset.features["when"][0] == pd.Timestamp("2024-01-01")
     assert (dataset.labels.tolist(), dataset.missing_cells) == (["1", "2", "1", "2"], 6)
+
+
+def test_between_semicolons_a_point_before_three_digits_is_not_guessed(read):
+    with pytest.raises(InputError, match=r"'45\.000' .* --decimal"):
+        read("pay;label\n45.000;a\n980;b\n52.300;a\n")

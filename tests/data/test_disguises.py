@@ -134,7 +134,8 @@ def test_a_model_takes_lists_or_their_columns(method, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "fills", [[-9999], [-8888], [-999.9, -999.9], [-3.4e38, -3.4028235e38], [9.96921e36], [-9999, -999, -999]]
+    "fills",
+    [[-9999], [-8888], [9999, 9999], [-999.9, -999.9], [-3.4e38, -3.4028235e38], [9.96921e36], [-9999, -999, -999]],
 )
 def test_fill_values_are_empty(through, fills):
     dataset = through([*DEPTHS, *fills])
@@ -143,19 +144,18 @@ def test_fill_values_are_empty(through, fills):
 
 
 @pytest.mark.parametrize(
-    ("cells", "doubted"),
+    "cells",
     [
-        ([*DEPTHS, 9999], False),
-        ([*DEPTHS, 9999, 9999], True),
-        ([-999, -999, -850.5, *DEPTHS], False),
-        ([-99, -99, -87, -80, -74], False),
-        ([-999999899.75, *DEPTHS], False),
-        ([1e21, 3e22, 5e24, 2e23], False),
+        [*DEPTHS, 9999],
+        [-999, -999, -850.5, *DEPTHS],
+        [-99, -99, -87, -80, -74],
+        [-999999899.75, *DEPTHS],
+        [1e21, 3e22, 5e24, 2e23],
     ],
 )
-def test_real_extremes_stay(read, cells, doubted):
+def test_real_extremes_stay(read, cells):
     dataset = read(column_file(cells))
-    assert (dataset.features["x"].tolist(), warned(dataset, "far from the rest")) == (cells, doubted)
+    assert (dataset.features["x"].tolist(), warned(dataset, "far from the rest")) == (cells, False)
 
 
 def test_a_recurring_fill_is_found_below_widely_spread_values(read):
@@ -222,7 +222,7 @@ def test_times_with_no_zone_take_that_of_training_and_a_new_zone_is_said(as_text
     with pytest.warns(UserWarning, match="have no zone"):
         np.testing.assert_array_equal(model.predict_proba(naive), model.predict_proba(zoned))
     with pytest.warns(UserWarning, match="training had none"):
-        fitted(naive, "ws").predict(zoned)
+        np.testing.assert_array_equal(*map(fitted(naive, "ws").predict_proba, (naive, zoned)))
 
 
 @pytest.mark.parametrize(
@@ -265,3 +265,47 @@ def test_a_released_model_gets_the_values_that_it_learnt(stored, tmp_path):
 def test_numbers_that_could_be_dates_are_named(read):
     assert warned(read(column_file(range(45_000, 45_400, 20))), "'x'", "day counts")
     assert not warned(read(column_file(range(30_000, 60_000, 1500))), "day counts")
+
+
+DAYS = pd.date_range("2023-02-20", periods=24, freq="5D")
+SECONDS = DAYS.as_unit("s").asi8
+
+
+@pytest.mark.parametrize(
+    ("name", "numbers"),
+    [
+        ("order_date", SECONDS // 86_400 + 25_569),
+        ("x", DAYS.strftime("%Y%m%d").astype(int)),
+        ("created_at", SECONDS),
+        ("x", SECONDS * 1000),
+    ],
+)
+def test_dates_saved_as_numbers_are_dates(name, numbers):
+    table = framed(numbers).rename(columns={"x": name})
+    dataset = load_dataset(table, ReadOptions(time=name))
+    assert (dataset.features[name].tolist(), dataset.times.tolist()) == (DAYS.tolist(), SECONDS.tolist())
+    assert load_dataset(table, ReadOptions(keep=[name])).features[name].tolist() == list(numbers)
+
+
+@pytest.mark.parametrize(
+    ("name", "numbers"),
+    [("population", SECONDS), ("sales to date", range(40_000, 42_400, 100)), ("x", range(20230101, 20230150))],
+)
+def test_amounts_of_their_size_are_not(name, numbers):
+    assert load_dataset(framed(numbers).rename(columns={"x": name})).features[name].dtype == float
+
+
+def test_births_and_dotted_months_in_a_file(read):
+    rows = "".join(f"23/05/{45 + at},{at % 12 + 1:02}.2023,{'ab'[at % 2]}\n" for at in range(30))
+    features = read("born,month,label\n" + rows).features
+    assert features["born"].dt.year.tolist() == list(range(1945, 1975))
+    assert features["month"].tolist()[8:10] == [pd.Timestamp("2023-09-01"), pd.Timestamp("2023-10-01")]
+
+
+def test_a_percent_sign_that_comes_or_goes_changes_no_prediction():
+    points = [10 * depth for depth in DEPTHS]
+    bare, signed, shares = (framed(cells) for cells in (points, [f"{p}%" for p in points], [p / 100 for p in points]))
+    for training, later in ((bare, signed), (signed, bare), (shares, signed)):
+        model = fitted(training, "ws")
+        with pytest.warns(UserWarning, match="%"):
+            np.testing.assert_allclose(model.predict_proba(later), model.predict_proba(training), atol=1e-6)

@@ -172,3 +172,56 @@ def test_classes_smaller_than_the_folds_warn_and_still_split(read):
     assert fold_warnings(dataset, 2) == []
     with pytest.raises(InputError, match="10 rows, too few for 11 folds"):
         folds_of(dataset, 11, 0)
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        (["0", "1", "NA"] * 4, ["0", "1"]),
+        (["yes", "no", "null"] * 4, ["no", "yes"]),
+        (["cat", "dog", "#N/A"] * 4, ["cat", "dog"]),
+        (["cat", "dog"] * 5 + ["NA"], ["cat", "dog"]),
+        (["EU", "APAC"] * 5 + ["NA"], ["APAC", "EU", "NA"]),
+        (["low", "high", "low", "high", "low.", "high."], ["high", "low"]),
+        (["setosa", "virginica"] * 3 + ["virg"], ["setosa", "virginica"]),
+        (["A+", "B"] * 3 + ["A"], ["A", "A+", "B"]),
+    ],
+)
+def test_no_class_is_made_of_an_empty_a_dotted_or_a_cut_label(read, labels, classes):
+    assert list(read(labelled(labels)).class_counts) == classes
+
+
+def test_a_fill_value_is_no_label(read):
+    text = labelled([*(f"{n}.25" for n in range(30)), -9999, -9999])
+    assert (read(text).labels.min(), read(text, label="label", keep=["label"]).labels.min()) == (0.25, -9999)
+
+
+@pytest.mark.parametrize(
+    ("columns", "label"),
+    [
+        ("target,a,b", "target"),
+        ("a,Label,b", "Label"),
+        ("class,a,b", "class"),
+        ("a,class,b", "b"),
+        ("source,target,b", "b"),
+    ],
+)
+def test_a_column_that_is_named_as_the_label_is_the_label(read, columns, label):
+    assert read(columns + "\n" + "p,q,r\ns,t,u\n" * 4).label == label
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "is_number"),
+    [
+        ("y", ["4.99", "9.99", "14.99"], True),
+        ("y", ["$5", "$10", "$20"], True),
+        ("unit price", ["10", "20", "50"], True),
+        ("y", ["0.1", "0.2", "0.4", "0.8", "1.6", "3.2"], True),
+        ("price", ["1", "2", "3", "4"], False),
+        ("y", ["200", "404", "500"], False),
+        ("version", ["2.11", "2.12", "3.05"], False),
+        ("y", ["3G", "4G", "5G"], False),
+    ],
+)
+def test_a_few_prices_are_a_number_and_a_few_codes_are_not(read, name, values, is_number):
+    assert read(labelled(values * 20).replace("label", name)).target.is_number == is_number

@@ -64,7 +64,7 @@ def test_patterns_take_brackets_and_any_depth(days):
 
 def test_partition_folders_are_columns(days):
     folder = days({f"shop={shop}/0.csv": HEADER + ROWS for shop in ("north", "south")})
-    assert load_dataset(folder, ReadOptions(label="label")).features["shop"].tolist() == ["north"] * 20 + ["south"] * 20
+    assert load_dataset(folder).features["shop"].tolist() == ["north"] * 20 + ["south"] * 20
 
 
 @pytest.mark.parametrize(

@@ -52,13 +52,3 @@ def _gives_away(values: np.ndarray, classes: np.ndarray, *, ordered: bool) -> bo
     borders = np.count_nonzero(sizes) - 1
     expected = chance * len(differ) - borders
     return ordered and expected >= 10 and bool(differ.sum() - borders <= expected / 50)
-
-
-def truncation_warnings(last_label: str, counts: dict[str, int]) -> list[str]:
-    whole = [name for name, count in counts.items() if name.startswith(last_label) and count > 1]
-    if counts[last_label] > 1 or not whole or last_label.isdigit():
-        return []
-    return [
-        f"The last row's label, {names([last_label])}, occurs nowhere else. "
-        f"The file may be cut short in the middle of {names(whole[:1])}."
-    ]

@@ -18,11 +18,20 @@ from ..schema import ColumnType
 from ..table import Block, Table, as_text, distinct, is_text
 from ..text import MISSING, counted, key, listing, quoted, tidy
 from .conventions import Conventions
-from .dates import as_datetimes, has_no_zone, number_as_date, read_dates, stored_seconds, zone_of
+from .dates import (
+    UNIX_UNITS,
+    as_datetimes,
+    has_no_zone,
+    number_as_date,
+    on_the_clock,
+    read_dates,
+    stored_seconds,
+    zone_of,
+)
 from .inference import unit_fits
 from .levels import TRUTH, level_of, loose_key
 from .lists import read_lists
-from .numbers import HOURS, LARGEST_NUMBER, empty_amounts, in_hours, read_numbers
+from .numbers import HOURS, LARGEST_NUMBER, empty_amounts, in_hours, plain_values, read_numbers, stored_numbers
 from .pictures import read_picture_cells
 from .sentinels import is_fill
 
@@ -136,8 +145,8 @@ class ColumnReader:
                 self._lists[source] = read_lists(cells, length)
             return self._lists[source][0][:, place], self._lists[source][1][:, place]
         if not is_text(cells) and not pa.types.is_timestamp(cells.type):
-            values = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-            return values, np.isnan(values)
+            values = stored_numbers(cells)
+            return self._in_percent(column, values, None), np.isnan(values)
         cells = as_text(cells)
         readings = in_hours(read_numbers(cells)) if column.unit == HOURS else read_numbers(cells)
         if readings.units is not None:
@@ -145,6 +154,7 @@ class ColumnReader:
             first, second = (np.where(fits, values, np.nan) for values in (readings.first, readings.second))
             readings = replace(readings, first=first, second=second)
         values = self.conventions.values(column.name, "number", readings, block, cells)
+        values = self._in_percent(column, values, readings.units)
         if (np.isnan(values) & ~readings.empty).any():  # a 0/1 column comes back from a spreadsheet as TRUE and FALSE
             texts, which = distinct(cells)
             truth = np.array([{"true": 1, "false": 0}.get(text.lower(), np.nan) for text in texts])[which]
@@ -157,35 +167,57 @@ class ColumnReader:
         unit = str(names[counts.argmax()])
         if column.unit or not unit or counts.max() <= len(units) / 2:
             return column.unit
-        how = "as hundredths" if unit == "%" else "without it"
+        how = "as hundredths" if unit == "%" and not _are_points(column) else "without it"
         self._surprises[column.name] = (
             f"Column {quoted(column.name)} has the unit {quoted(unit)}, which it lacked in training. It is read {how}."
         )
         return unit
 
+    def _in_percent(self, column: ColumnType, values: np.ndarray, units: np.ndarray | None) -> np.ndarray:
+        """45% is 0.45, unless training had numbers such as 45. After training on 45%, a bare 45 is 0.45 too."""
+        if column.unit != "%":
+            return np.where(units == "%", 100 * values, values) if units is not None and _are_points(column) else values
+        bare = ~np.isnan(values) & (True if units is None else units == "")
+        if not (column.typical and bare.any() and np.abs(values[bare]).mean() > max(1, 10 * column.typical)):
+            return values
+        self._surprises[column.name] = (
+            f"Numbers in {quoted(column.name)} lack their % sign, and are read as if they had it."
+        )
+        return np.where(bare, values / 100, values)
+
     def _dates(self, column: ColumnType, cells: pa.Array, block: Block) -> tuple[np.ndarray, np.ndarray]:
+        cells = self._without_new_zone(column, cells)
         if pa.types.is_timestamp(cells.type):
             seconds = stored_seconds(cells)
             return self._in_zone(column, cells, seconds), np.isnan(seconds)
         cells = as_text(cells)
+        if column.unit and (plain := plain_values(cells)):
+            return plain[0] / UNIX_UNITS[column.unit], np.isnan(plain[0])
         readings = read_dates(cells, column.last_year)
         seconds = self.conventions.values(column.name, "date", readings, block, cells)
         if len(rest := np.flatnonzero(np.isnan(seconds) & ~readings.empty)):
-            seconds[rest] = [number_as_date(n) for n in read_numbers(cells.take(rest)).values(prefer_second=False)]
+            numbers = read_numbers(cells.take(rest)).values(prefer_second=False)
+            numbers, which = np.unique(numbers, return_inverse=True)
+            seconds[rest] = np.array([number_as_date(number, column.unit) for number in numbers])[which]
             if not np.isnan(seconds[rest]).all():
                 self._surprises[column.name] = (
                     f"Numbers in the date column {quoted(column.name)} are read as a spreadsheet's day counts "
-                    "(45322), or as year, month and day (20240131)."
+                    "(45322), as year, month and day (20240131), or as Unix time."
                 )
         return self._in_zone(column, cells, seconds), readings.empty
 
+    def _without_new_zone(self, column: ColumnType, cells: pa.Array) -> pa.Array:
+        """Times that had no zone in training were those on a clock, as a spreadsheet keeps them."""
+        if column.zone != "" or (zone := zone_of(cells)) in (None, "", "UTC"):
+            return cells
+        self._surprises[f"zone of {column.name}"] = (
+            f"The times in column {quoted(column.name)} have the zone {zone}, but those in training had none, so these "
+            "are read as they stand on the clock. If training's were in UTC, convert these to it."
+        )
+        return on_the_clock(cells)
+
     def _in_zone(self, column: ColumnType, cells: pa.Array, seconds: np.ndarray) -> np.ndarray:
         """Times that state no zone are in the one that the column had in training."""
-        if column.zone == "" and (zone := zone_of(cells)) not in (None, "", "UTC"):
-            self._surprises[f"zone of {column.name}"] = (
-                f"The times in column {quoted(column.name)} have the zone {zone}, and are converted to UTC, but those "
-                "in training had none. If those were local times, remove the zone from these."
-            )
         if column.zone and column.zone != "UTC" and (local := has_no_zone(cells) & ~np.isnan(seconds)).any():
             self._surprises[f"zone of {column.name}"] = (
                 f"Times in column {quoted(column.name)} have no zone, and are taken to be in {column.zone}, as others "
@@ -210,3 +242,7 @@ class ColumnReader:
         self._present[column.name] += 2 * int(np.array([key(text) in column.blanks for text in texts])[which].sum())
         found = OddCells(len(which), int(block.row_numbers[bad.argmax()]), texts[which[0]])
         self.unreadable[column.name] = self.unreadable[column.name] + found if column.name in self.unreadable else found
+
+
+def _are_points(column: ColumnType) -> bool:
+    return (column.typical or 0) > 2

@@ -117,7 +117,7 @@ class Conventions:
             answer, why = ".", "as is usual between commas"
         elif habit and not alike:
             answer, why = habit, "as in training"
-        elif "." in cell and (kind == "number" or cell.count(".") >= 2) and not alike:
+        elif "." in cell and (file.separator != ";" if kind == "number" else cell.count(".") >= 2) and not alike:
             answer, why = question.answers[0], "as is usual"
         else:
             raise InputError(
@@ -125,8 +125,7 @@ class Conventions:
                 f"read with {' or with '.join(question.meanings)}, and nothing in the file tells which. Give "
                 f"{question.way_out}"
             )
-        # A point read as a decimal point surprises nobody, unless semicolons hint at a decimal comma.
-        obvious = answer == "." and "." in cell and (file.separator != ";" or why != "as is usual")
+        obvious = answer == "." and "." in cell
         if not obvious and kind not in self._noted:
             self._noted.add(kind)
             table.notes.append(

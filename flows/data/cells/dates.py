@@ -11,6 +11,7 @@ from nikcore.dates import LAST_YEAR, ZONED, parse_date, zone_in
 from ..table import as_text, distinct
 from .numbers import Readings, empty_amounts
 
+UNIX_UNITS = {"s": 1, "ms": 1000}
 _DAY = 86_400
 _SPREADSHEET_1970 = 25_569
 
@@ -52,8 +53,16 @@ def stored_seconds(column: pa.Array) -> np.ndarray:
     return np.asarray((moments - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
 
 
-def number_as_date(number: float) -> float:
-    """A date that lost its format: a spreadsheet's day count (1927 to 2119), or digits such as 20240131."""
+def on_the_clock(column: pa.Array) -> pa.Array:
+    if pa.types.is_timestamp(column.type):
+        return pc.local_timestamp(column)
+    return pc.replace_substring_regex(column, f"{ZONED}.*?( [12][0-9]{{3}})?$", r"\1\5")
+
+
+def number_as_date(number: float, unit: str = "") -> float:
+    """A date that lost its format: a spreadsheet's day count (1927 to 2119), digits such as 20240131, or Unix time."""
+    if unit or 9e8 < abs(number) < 4.2e12:
+        return number / UNIX_UNITS[unit or ("s" if 0 < number < 4.2e9 else "ms")]
     if 10_000 <= number < 80_000:
         return float(round((number - _SPREADSHEET_1970) * _DAY))
     if 19_000_000 < number < 22_000_000 and number.is_integer():

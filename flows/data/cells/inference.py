@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter
 from dataclasses import replace
@@ -16,15 +17,17 @@ from nikcore.dates import last_year_of
 
 from ...errors import InputError
 from ..schema import ColumnType, Kind
+from ..structure.names import words
 from ..table import Table, as_text, count_texts, distinct, is_text
 from ..text import MISSING, counted, key, listing, names, quoted
-from .dates import read_dates, zone_of
+from .dates import number_as_date, read_dates, zone_of
 from .identifiers import could_describe
 from .levels import is_boolean, loose_key, na_is_a_code, needs_exact_levels, spellings
-from .numbers import HOURS, Readings, in_hours, plain_values, read_numbers, unit_key
+from .numbers import HOURS, Readings, in_hours, plain_values, read_numbers, stored_numbers, unit_key
 from .sentinels import codes_among, find_fills, is_fill, loses_digits
 
 _PROBE_CELLS = 200
+_DATE_WORDS = frozenset({"date", "datum", "fecha", "dt", "datetime", "timestamp", "time", "ts", "epoch", "unix"})
 _MANY_VALUES = 10
 """More different numbers make a column numeric even with words among them. Fewer may be levels: 2, 4, more."""
 
@@ -39,7 +42,7 @@ def infer_type(
         if pa.types.is_boolean(cells.type):
             return ColumnType(name, "boolean")
         if not is_text(cells):
-            found = ColumnType(name, "number"), cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+            found = ColumnType(name, "number"), stored_numbers(cells)
         elif plain := plain_values(cells):
             found = ColumnType(name, "number"), plain[0]
         elif (amounts := _amounts(name, cells, table, kept)) is None:
@@ -49,13 +52,16 @@ def infer_type(
         column, values = found
         if column.kind == "date":
             return _dated(column, cells, table)
+        if not kept and not column.unit and (unit := _date_unit(name, values)) is not None:
+            return ColumnType(name, "date", unit, zone="UTC" if unit else "")
         if not kept and _could_be_day_counts(values):
             table.notes.append(
                 f"The numbers in {quoted(name)} are read as amounts, but could be a spreadsheet's day counts. If they "
                 "are dates, format them as dates before saving."
             )
         if kept or not loses_digits(cells, values):
-            return column if kept else replace(column, fills=_fills(name, values, table))
+            fills = [] if kept else _fills(name, values, table)
+            return replace(column, fills=fills, typical=_typical(values[~is_fill(values, fills)]))
         table.notes.append(
             f"The whole numbers in {quoted(name)} have too many digits to be amounts, and are categories. "
             "--keep makes them rounded amounts."
@@ -78,23 +84,43 @@ def _are_dotted_months(cells: pa.Array) -> bool:
     return bool(pc.all(pc.match_substring_regex(cells, r"^(?:[01][0-9]\.(?:19|20)[0-9]{2}|[^0-9]*)$")).as_py())
 
 
+def _date_unit(name: str, values: np.ndarray) -> str | None:
+    """For dates saved as numbers: "s" or "ms" of Unix time, or "" for day counts and for digits such as 20240131."""
+    ends = [np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)]
+    if not 36_526 <= (size := np.abs(ends).max()) < 4.2e12:
+        return None
+    present, named = np.unique(values[~np.isnan(values)]), words(name)
+    is_named = bool(_DATE_WORDS.intersection(named) or {"at", "on"}.intersection(named[-1:])) and "to" not in named
+    is_recent = ends[0] > 1e12 and size < 2e12 and not (present % 1000).any() and (present % 1e6).any()
+    if size > 3e11 and (is_recent or not (present % 86_400_000).any() or (is_named and ends[0] > 3e11)):
+        return "ms"
+    if is_named and ends[0] > 9e8 and size < 4.2e9:
+        return "s"
+    if is_named and ends[0] >= 36_526 and size <= 49_674:
+        return ""
+    are_digits = ends[0] > 19e6 and size < 22e6 and (is_named or len(present) > _MANY_VALUES)
+    return "" if are_digits and not any(math.isnan(number_as_date(number)) for number in present) else None
+
+
+def _typical(values: np.ndarray) -> float | None:
+    sizes = np.abs(values[np.abs(values) < 1e6])
+    return float(f"{sizes.mean():.1g}") if len(sizes) >= 5 else None
+
+
 def _could_be_day_counts(values: np.ndarray) -> bool:
     """Few amounts keep to the span from the year 2000 to 2035."""
     return not ((values < 36_526) | (values > 49_674)).any() and len(np.unique(values)) > _MANY_VALUES
 
 
 def _fills(name: str, values: np.ndarray, table: Table) -> list[float]:
-    sure, doubtful = find_fills(values)
-    for fills, treatment in (
-        (sure, "is taken for a fill value, and read as empty. If it is real, give the column to --keep"),
-        (doubtful, "is kept. If it stands for no value, empty those cells"),
-    ):
-        if fills:
-            shown, cells = " or ".join(f"{fill:.10g}" for fill in fills), int(is_fill(values, fills).sum())
-            table.notes.append(
-                f"In column {quoted(name)}, {shown} ({counted(cells, 'cell')}) lies far from the rest. It {treatment}."
-            )
-    return sure
+    """Where 9999 is real, little is lost: a model knows which cells are empty, and the others keep their scale."""
+    if fills := [fill for found in find_fills(values) for fill in found]:
+        shown, cells = " or ".join(f"{fill:.10g}" for fill in fills), int(is_fill(values, fills).sum())
+        table.notes.append(
+            f"In column {quoted(name)}, {shown} ({counted(cells, 'cell')}) lies far from the rest. It is taken for a "
+            "fill value, and read as empty. If it is real, give the column to --keep."
+        )
+    return fills
 
 
 def has_padded_codes(cells: pa.Array) -> bool:

@@ -12,8 +12,9 @@ import pyarrow as pa
 
 from ...errors import InputError
 from ..options import ReadOptions
-from ..table import distinct
+from ..table import Table, as_text, count_texts, distinct
 from ..text import MISSING, counted, key, listing, names, quoted, tidy
+from .levels import is_boolean, na_is_a_code
 from .numbers import is_number
 
 _LONGEST_NAME = 500
@@ -22,24 +23,52 @@ _WHOLE = re.compile(r"[-+]?(?:0|[1-9][0-9]*)")
 _DECIMAL = re.compile(_WHOLE.pattern + r"(?:\.[0-9]{1,17})?")
 
 
-def has_label(cells: pa.Array) -> np.ndarray:
-    """Only an empty cell and a question mark are no label: NA and None are names."""
+def has_label(cells: pa.Array, no_labels: Sequence[str] = ()) -> np.ndarray:
     texts, which = distinct(cells)
-    return np.array([tidy(text) not in ("", "?") for text in texts], dtype=bool)[which]
+    return np.array([tidy(text) not in ("", "?") and text not in no_labels for text in texts], dtype=bool)[which]
+
+
+def find_no_labels(cells: pa.Array, table: Table) -> list[str]:
+    """The spellings of an empty cell, unless they pass for names, and a last label that was cut short.
+
+    NA is a name among codes such as EU, or among other words if it has about as many rows as they do.
+    """
+    counts = count_texts(cells.filter(has_label(cells)))
+    named = {text: count for text, count in counts.items() if key(text) not in MISSING}
+    if len(classes := set(map(class_key, named))) < 2:
+        return []
+    is_typed = all(map(_DECIMAL.fullmatch, classes)) or is_boolean(classes)
+    found = [
+        text
+        for text in counts.keys() - named.keys() - ({"NA"} if na_is_a_code(counts) else set())
+        if is_typed or not text[0].isalpha() or 2 * counts[text] * len(classes) < sum(named.values())
+    ]
+    last = as_text(cells[-1:])[0].as_py()
+    if table.place == "line" and named.get(last) == 1 and not last[-1].isdigit():
+        rests = (text.removeprefix(last) for text, count in named.items() if text.startswith(last) and count > 1)
+        if rest := next(
+            (rest for rest in rests if rest[0].isalpha() and class_key(last + rest) != class_key(last)), ""
+        ):
+            table.notes.append(
+                f"The file seems cut short: its last label is {quoted(last)}, not {quoted(last + rest)}."
+            )
+            found.append(last)
+    return sorted(found)
+
+
+def class_key(text: str) -> str:
+    """`key`, and without the full stop that some files end each line with."""
+    return re.sub(r"(?<=[^\W\d])\.$", "", key(text))
 
 
 def name_classes(counts: Counter[str], notes: list[str]) -> dict[str, str]:
     """The class of each spelling, named by its commonest spelling."""
     groups = defaultdict(list)
     for text in sorted(counts, key=lambda text: (-counts[text], text)):
-        groups[key(text)].append(text)
+        groups[class_key(text)].append(text)
     if merged := [group for group in groups.values() if len(group) > 1]:
         sets = listing((" / ".join(map(quoted, group[:4])) for group in merged), 4)
-        notes.append(f"Labels that differ only by case, spaces or a final .0 are treated as one class: {sets}.")
-    if dotted := [group[0] for name, group in groups.items() if name.endswith(".") and name[:-1] in groups]:
-        notes.append(
-            f"The labels {names(dotted)} differ from others only by a final dot, and are classes of their own."
-        )
+        notes.append(f"Labels that differ only by case, spaces, a final dot or .0 are treated as one class: {sets}.")
     if blank := [group[0] for name, group in groups.items() if name in MISSING]:
         notes.append(f"{names(blank)} in the label column is kept as a class. If it means no label, empty those cells.")
     return {text: unicodedata.normalize("NFC", group[0]) for group in groups.values() for text in group}
@@ -65,7 +94,7 @@ def class_values(classes: Sequence[str], is_text: bool) -> np.ndarray:
 
 def check_classes(counts: Counter[str], where: str, way_out: str, options: ReadOptions, notes: list[str]) -> None:
     """Refuse a column that cannot be a classifier's label. `where` names the file and the column."""
-    classes, rows = len({key(text) for text in counts}), counts.total()
+    classes, rows = len(set(map(class_key, counts))), counts.total()
     if classes == 0:
         raise InputError(f"{where} is empty. {way_out}")
     if classes == 1:

@@ -143,6 +143,10 @@ def read_numbers(column: pa.Array) -> Readings:
     return read_plain_numbers(column) or read_numbers_one_by_one(column)
 
 
+def stored_numbers(column: pa.Array) -> np.ndarray:
+    return np.asarray(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+
+
 def plain_values(column: pa.Array) -> tuple[np.ndarray, str] | None:
     """The usual case in compiled code: the values and their decimal mark, if there are no units and no grouping."""
     present = pc.if_else(pc.is_in(column, options=_IS_MISSING), _NO_CELL, column)

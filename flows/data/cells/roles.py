@@ -24,7 +24,7 @@ from ..text import listing, names, quoted
 from .columns import ColumnReader
 from .identifiers import id_reason, is_whole, named_like_an_id
 from .inference import has_padded_codes, infer_type
-from .labels import check_classes, has_label
+from .labels import check_classes, find_no_labels, has_label
 from .lists import list_types
 from .pictures import ABSENT, holds_pictures
 from .task import has_number, number_type
@@ -84,9 +84,10 @@ def assign_roles(table: Table, block: Block, options: ReadOptions, total_rows: i
     if both := [name for name in drop if name in keep]:
         raise InputError(f"{names(both)} is given to both --drop and --keep. Choose one.")
 
-    labelled = has_label(cells[label])
-    number = None if label in categorical else number_type(table, label, cells[label].filter(labelled), options)
-    labelled = has_number(cells[label]) if number else labelled
+    present = cells[label].filter(has_label(cells[label]))
+    number = None if label in categorical else number_type(table, label, present, options, kept=label in keep)
+    no_labels = [] if number or label in keep else find_no_labels(cells[label], table)
+    labelled = has_number(cells[label], number) if number else has_label(cells[label], no_labels)
     if not labelled.all():
         block = block.take(np.flatnonzero(labelled))
         cells = dict(zip(table.columns, block.columns, strict=True))
@@ -161,8 +162,9 @@ def assign_roles(table: Table, block: Block, options: ReadOptions, total_rows: i
         used,
         [name for name in columns if name in copied],
         number=number and _settled(number, table, block, options),
-        time=None if time is None else _settled(_time_type(time, cells[time], table), table, block, options),
+        time=None if time is None else _settled(_time_type(time, cells[time], table, used), table, block, options),
         text_label=is_text(cells[label]) and table.format.get("format") in ("data frame", "Parquet"),
+        no_labels=no_labels,
         reading=READING,
         group=group,
         weight=None if weight is None else _settled(_weight_type(weight, cells[weight], table), table, block, options),
@@ -193,8 +195,9 @@ def _settled(column: ColumnType, table: Table, block: Block, options: ReadOption
     return reader.settled_types[0]
 
 
-def _time_type(name: str, cells: pa.Array, table: Table) -> ColumnType:
-    column = infer_type(name, cells, replace(table, notes=[], categorical=frozenset()), kept=True)
+def _time_type(name: str, cells: pa.Array, table: Table, features: list[ColumnType]) -> ColumnType:
+    dated = next((column for column in features if (column.name, column.kind) == (name, "date")), None)
+    column = dated or infer_type(name, cells, replace(table, notes=[], categorical=frozenset()), kept=True)
     texts = [text for text in distinct(cells)[0] if text]
     if len(texts) < 2 or column.kind not in ("date", "number"):
         problem = (
@@ -223,8 +226,16 @@ def _find_label(table: Table, columns: list[str], taken: set[str | None], option
     free = [name for name in columns if name not in taken]
     if not free:
         raise InputError(f"{table.name} has no column left to be the label. Name it with --label.")
-    label = free[-1]
-    likely = [name for name in free[:-1] if name_key(name) in LABEL_NAMES - {"y", "category"}]
+    stored = [name for name in free if name not in table.from_folders or name_key(name) in LABEL_NAMES]
+    label, keys = (stored or free)[-1], {name_key(name) for name in columns}
+    likely = [name for name in free if name != label and name_key(name) in LABEL_NAMES - {"y", "category"}]
+    # A class in the middle may be a passenger's, and a target beside a source is one end of a link.
+    sure = {"label", "labels", *["target"] * ("source" not in keys), *["class"] * (name_key(free[0]) == "class")}
+    if len(named := [name for name in likely if name_key(name) in sure]) == 1 and name_key(label) not in LABEL_NAMES:
+        table.notes.append(
+            f"The label is {quoted(named[0])}, as its name says. If it is {quoted(label)}, give --label."
+        )
+        return named[0]
     if label != columns[-1]:
         table.notes.append(f"The label is {quoted(label)}, the last column that has no other role. See --label.")
     elif likely and name_key(label) not in LABEL_NAMES:

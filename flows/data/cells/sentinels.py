@@ -1,4 +1,4 @@
-"""Numbers that are no amounts: fill values that stand for an empty cell, and codes that are mostly digits."""
+"""Numbers that are no amounts: sentinels that fill an empty cell, and codes that are mostly digits."""
 
 import re
 

@@ -13,21 +13,37 @@ import pyarrow as pa
 from ...errors import InputError
 from ..options import ReadOptions
 from ..schema import ColumnType
+from ..structure.names import words
 from ..structure.order import as_numbers
 from ..table import Block, Table, count_texts, distinct, is_text
 from ..text import key, quoted
 from .columns import ColumnReader
 from .identifiers import named_like_an_id
 from .inference import infer_type
-from .numbers import empty_amounts, parse_number
-from .sentinels import find_fills
+from .numbers import empty_amounts, parse_number, read_numbers, stored_numbers
+from .sentinels import find_fills, is_fill
 
 _FEW_CLASSES = 20
 _MANY_CODES = 250
 _SURVEYED = 2000
+_AMOUNT_WORDS = {
+    "price",
+    "preis",
+    "prix",
+    "precio",
+    "cost",
+    "fee",
+    "fare",
+    "amount",
+    "salary",
+    "wage",
+    "rent",
+    "revenue",
+}
+_CLASS_WORDS = {"class", "category", "code", "version", "type", "diagnosis", "id", "band", "tier"}
 
 
-def number_type(table: Table, label: str, cells: pa.Array, options: ReadOptions) -> ColumnType | None:
+def number_type(table: Table, label: str, cells: pa.Array, options: ReadOptions, *, kept: bool) -> ColumnType | None:
     """How to read the label if it is a number, and None if it holds classes. `cells` has no empty ones."""
     if options.task == "classification" or not len(cells):
         return None
@@ -35,7 +51,7 @@ def number_type(table: Table, label: str, cells: pa.Array, options: ReadOptions)
         if label in table.categorical or options.overrides("max_classes"):
             return None
         counts = count_texts(cells)
-        if not _is_measured(counts):
+        if not _is_measured(counts, words(label)):
             return None
         _check_not_an_id(table, label, counts)
         table.notes.append(
@@ -51,15 +67,20 @@ def number_type(table: Table, label: str, cells: pa.Array, options: ReadOptions)
             f"{table.name}: the label {quoted(label)} holds {quoted(odd)}, which is no number. Mend such cells, name "
             "another column with --label, or give --task classification."
         )
-    return column
+    return column if kept else replace(column, fills=find_fills(_values(cells))[0])
 
 
-def has_number(cells: pa.Array) -> np.ndarray:
-    """Among numbers, NA and its like are no label either."""
+def _values(cells: pa.Array) -> np.ndarray:
+    return read_numbers(cells).values(prefer_second=False) if is_text(cells) else stored_numbers(cells)
+
+
+def has_number(cells: pa.Array, column: ColumnType) -> np.ndarray:
+    """Among numbers, NA and its like are no label either, and nor is a fill value."""
+    filled = is_fill(_values(cells), column.fills) if column.fills else np.False_
     if not is_text(cells):
-        return ~np.asarray(cells.is_null(nan_is_null=True))
+        return np.asarray(~np.asarray(cells.is_null(nan_is_null=True)) & ~filled)
     texts, which = distinct(cells)
-    return np.asarray(~empty_amounts(texts)[which])
+    return np.asarray(~empty_amounts(texts)[which] & ~filled)
 
 
 def read_required(
@@ -111,7 +132,7 @@ def _value(text: str) -> tuple[float, str] | None:
     return None if math.isnan(number := comma if math.isnan(point) else point) else (number, unit)
 
 
-def _is_measured(spellings: Counter[str]) -> bool:
+def _is_measured(spellings: Counter[str], name: list[str]) -> bool:
     """Fractions and amounts are measured, and so are many whole numbers unless they look like codes."""
     counts: Counter[str] = Counter()
     for text, count in spellings.most_common(_SURVEYED):
@@ -123,12 +144,25 @@ def _is_measured(spellings: Counter[str]) -> bool:
     is_named = any(re.fullmatch(r"0[0-9]+", text) for text in read) or len({unit for _, unit in read.values()}) > 2
     if is_named or len(read) <= 0.9 * (kinds - blanks) or not read:
         return False
+    if _are_prices([found for found in read.values() if math.isfinite(found[0])], name):
+        return True
     if any(number % 1 or unit for number, unit in read.values() if math.isfinite(number)):
         return kinds > min(_FEW_CLASSES, max(5, rows / 2)) or kinds == rows >= 5
     if kinds <= _FEW_CLASSES:
         return kinds == rows >= 5
     values, sizes = np.array(sorted((number, counts[text]) for text, (number, _) in read.items())).T
     return len(spellings) > _SURVEYED or not _are_codes(values, sizes)
+
+
+def _are_prices(read: list[tuple[float, str]], name: list[str]) -> bool:
+    """Three values will do, unless they are a scale such as half stars, or versions such as 1.1 and 1.10."""
+    values = np.array([number for number, _ in read])
+    if len(set(values)) < max(3, len(values)) or _CLASS_WORDS & set(name[-1:]):
+        return False
+    if any(unit and not unit.isalpha() for _, unit in read) or set(name) & _AMOUNT_WORDS:
+        return bool(values.max() > len(values) or (values % 1).any())
+    is_a_scale = not (2 * values % 1).any() and values.max() <= 10
+    return bool((values % 1).any() and not is_a_scale and (len(values) > 5 or (np.round(10 * values, 6) % 1).any()))
 
 
 def _are_codes(values: np.ndarray, sizes: np.ndarray) -> bool:
