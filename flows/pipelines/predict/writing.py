@@ -10,7 +10,6 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import IO
 
-from ...data.formats.parquet import parquet_files
 from ...data.formats.several import is_pattern
 from ...data.table import NoRowsError
 from ...data.text import counted
@@ -48,8 +47,7 @@ def _would_be_read(target: Path, source: Path) -> bool:
     if is_pattern(source):
         pattern = str(source.resolve())
         return fnmatch(str(target), pattern.replace("**/", "*")) if "**/" in pattern else target.match(pattern)
-    # In a folder of Parquet files, no other file is read.
-    return source.resolve() in target.parents and not (source.is_dir() and parquet_files(source))
+    return source.resolve() in target.parents
 
 
 def write_predictions(model: Predictor, blocks: PredictedBlocks, data: str, out: Path | None) -> Written:
