@@ -100,7 +100,7 @@ def sweep(
 
 
 def train(data: Data, out: str | Path | None = None, *, workspace: str | Path | None = None, **settings: Any) -> Model:
-    """Fit a network on all rows as a tracked flow, as `nik train` does, and return the model.
+    """Fit a method on all rows as a tracked flow, as `nik train` does, and return the model.
 
     `settings` are that command's flags, such as `method="wstar"`, `params={"width": 600}` or `register="churn"`.
     """

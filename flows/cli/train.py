@@ -21,6 +21,7 @@ def train(
     out: Path | None = None,
     method: str = "whitened",
     param: list[str] | None = None,
+    keep_rows: bool = False,
     seed: int = 0,
     register: str | None = None,
     experiment: str | None = None,
@@ -32,7 +33,7 @@ def train(
     goal: GoalFlags | None = None,
     reading: ReadFlags = NO_READ_FLAGS,
 ) -> None:
-    """Fit a network on all rows, save it as a model file, and record it in MLflow.
+    """Fit a method on all rows, save it as a model file, and record it in MLflow.
 
     Parameters
     ----------
@@ -41,11 +42,13 @@ def train(
     out
         The model file to write, such as model.nik.
     method
-        whitened, wstar or ws.
+        Any that `nik compare` names, such as whitened, linear or catboost. Of a,b,c the best is trained.
     param
-        A parameter of the network, as NAME=VALUE, such as width=1000 or 'class_weight={bad: 5}'. Can be repeated.
+        A parameter of the method, as NAME=VALUE, such as width=1000 or 'class_weight={bad: 5}'. Can be repeated.
+    keep_rows
+        Let the model hold training rows and rare levels. It can be more accurate, and must be kept as the data is.
     seed
-        Seed of the network's random choices.
+        Seed of the method's random choices.
     register
         Add a version to this model in MLflow's registry, and make it the champion if it beats the baseline and is
         no worse than the champion.
@@ -74,7 +77,7 @@ def train(
             note(f"Warning: {text}")
 
     flags: dict[str, Any] = {"data": data, "out": out, "method": method, "params": _parameters(param or [])}
-    flags |= {"seed": seed, "register": register, "experiment": experiment}
+    flags |= {"keep_rows": keep_rows, "seed": seed, "register": register, "experiment": experiment}
     flags |= {"runner": runner, "dask_address": dask_address, "workers": workers}
     given = {name: value for name, value in flags.items() if value is not None}
     settings = validated(TrainSettings, given | (goal or GoalFlags()).given() | reading.given())
@@ -108,6 +111,7 @@ def _as_json(result: TrainResult, out: Path | None) -> dict[str, Any]:
     return {
         "model": out and str(out),
         "method": model.method,
+        "compared": result.compared or None,
         "rows": model.info["rows"],
         "label": model.label,
         "features": model.features,
@@ -129,13 +133,17 @@ def _lines(result: TrainResult, out: Path | None, by_time: bool) -> list[str]:
     import shlex
 
     from ..data.text import counted, quoted
+    from ..evaluation.promotion import figure
     from ..system.urls import without_credentials
 
     model, metrics, done = result.model, result.metrics, result.registration
     label = f"the number {quoted(model.label)}" if model.target.is_number else f"{len(model.classes)} classes"
-    lines = [
+    layers = f": {counted(int(metrics['depth']), 'layer')}" if "depth" in metrics else ""
+    scores = ", ".join(f"{method} {figure(score)}" for method, score in result.compared.items())
+    lines = [f"Compared by mean {model.goal.metric.title} over the folds: {scores}."] if scores else []
+    lines += [
         f"Trained {model.method} on {counted(model.info['rows'], 'row')}, {counted(len(model.features), 'feature')} "
-        f"and {label}: {counted(int(metrics['depth']), 'layer')} in {metrics['fit_seconds']:.1f} s.",
+        f"and {label}{layers} in {metrics['fit_seconds']:.1f} s.",
         *_score_lines(result, by_time),
     ]
     if done:

@@ -82,6 +82,7 @@ class TrainingRows(Protocol):
 
 class RowsInMemory:
     def __init__(self, dataset: Dataset) -> None:
+        self.dataset = dataset
         self._part = Part(dataset.features, dataset.y, dataset.groups, dataset.times, dataset.weights, dataset.copies)
         self.overview = Overview(
             name=dataset.name,

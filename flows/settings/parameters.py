@@ -50,6 +50,11 @@ def check_parameters(method: str, params: Mapping[str, Any], task: str | None = 
     return None
 
 
+def takes_parameter(method: str, name: str) -> bool:
+    built = (METHODS[method].build(0, task) for task in ("classification", "regression") if METHODS[method].does(task))
+    return any(name in (e.parameter_names([name]) if hasattr(e, "parameter_names") else e.get_params()) for e in built)
+
+
 def check_plugin_parameters(method: str, plugin: Plugin, params: dict[str, Any]) -> None:
     """A misspelt parameter is bad input. Any other error is the plug-in's own."""
     if not inspect.isroutine(plugin.estimator) and not inspect.isclass(plugin.estimator):

@@ -4,7 +4,7 @@ import os
 import re
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import Field, field_validator
 
@@ -13,9 +13,7 @@ from nikcore.methods import METHODS
 from ..data.options import ReadOptions
 from .compare import RunnerSettings
 from .goal import GoalSettings
-from .parameters import check_method
-
-TRAINABLE = [name for name, method in METHODS.items() if method.closed_form]
+from .parameters import check_method, takes_parameter
 
 # What it shadows is ABCMeta.register, which a settings class has no use for.
 warnings.filterwarnings("ignore", 'Field name "register" in "TrainSettings" shadows')
@@ -24,8 +22,9 @@ warnings.filterwarnings("ignore", 'Field name "register" in "TrainSettings" shad
 class TrainSettings(ReadOptions, GoalSettings, RunnerSettings):
     data: str = Field(min_length=1, description="A file, a folder of Parquet files, or a named set.")
     out: str | None = Field(default=None, min_length=1, description="The model file to write.")
-    method: str = "whitened"
-    params: dict[str, Any] = Field(default={}, description="The network's parameters.")
+    method: str = Field(default="whitened", description="A method, or several of which the best is trained.")
+    params: dict[str, Any] = Field(default={}, description="The method's parameters.")
+    keep_rows: bool = Field(default=False, description="Whether the model may hold training rows and rare levels.")
     register: str | None = Field(default=None, description="The name to register the model under.")
 
     @field_validator("data", "out", mode="before")
@@ -35,18 +34,15 @@ class TrainSettings(ReadOptions, GoalSettings, RunnerSettings):
 
     @field_validator("method", mode="before")
     @classmethod
-    def _closed_form(cls, name: Any) -> str:
-        if not isinstance(name, str) or ":" in name:
+    def _named(cls, given: Any) -> str:
+        names = given if isinstance(given, list | tuple) else [given]
+        if not all(isinstance(name, str) and ":" not in name for name in names):
             raise ValueError(
                 f"a model file holds no code, so it cannot hold an estimator or a weight rule of your own. Compare it "
-                f"with nik compare, or train one of {', '.join(TRAINABLE)}"
+                f"with nik compare, or train one of {', '.join(METHODS)}"
             )
-        if (name if name in METHODS else check_method(name)) not in TRAINABLE:
-            raise ValueError(
-                f"{name} is for comparison only (nik compare --methods {name}). A model file holds one of the "
-                f"closed-form networks: {', '.join(TRAINABLE)}"
-            )
-        return name
+        listed = [name.strip() for name in ",".join(names).split(",") if name.strip()]
+        return ",".join(dict.fromkeys(map(check_method, listed or [""])))
 
     @field_validator("register")
     @classmethod
@@ -54,6 +50,16 @@ class TrainSettings(ReadOptions, GoalSettings, RunnerSettings):
         if name is not None and (not name.strip(" .") or not name.isprintable() or re.search(r"[/\\:@?#%]", name)):
             raise ValueError(f"{name!r} cannot be part of a models:/ address. Choose a name without / \\ : @ ? # or %")
         return name
+
+    @property
+    def methods(self) -> list[str]:
+        return self.method.split(",")
+
+    def only(self, method: str) -> Self:
+        """For one of `methods`, with the parameters that it takes. One that none takes stays, to be refused."""
+        takers = {name: [m for m in self.methods if takes_parameter(m, name)] for name in self.params}
+        params = {name: value for name, value in self.params.items() if method in takers[name] or not takers[name]}
+        return self.model_copy(update={"method": method, "params": params})
 
     @property
     def is_judged(self) -> bool:

@@ -15,6 +15,7 @@ from mlflow.pyfunc import save_model
 from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
 
 import nikcore
+from nikcore.methods import METHODS
 
 from ..data.embeddings.pins import PIXELS
 from ..models.model import Model
@@ -101,7 +102,9 @@ def _copy_source(folder: Path) -> None:
 def _requirements(model: Model) -> list[str]:
     """Without a local version, as in PyTorch's 2.9.0+cpu, which PyPI does not hold."""
     encodes = any(pin != PIXELS for pin in model.schema.encoders.values())
-    return [f"{name}=={version(name).partition('+')[0]}" for name in _NEEDED_TO_PREDICT + _NEEDED_TO_ENCODE * encodes]
+    method = METHODS[model.method]
+    names = _NEEDED_TO_PREDICT + _NEEDED_TO_ENCODE * encodes + (method.library or "skops",) * (not method.closed_form)
+    return [f"{name}=={version(name).partition('+')[0]}" for name in names]
 
 
 def _signature(model: Model) -> ModelSignature:

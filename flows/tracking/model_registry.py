@@ -9,13 +9,15 @@ from urllib.parse import quote
 from mlflow.exceptions import MlflowException
 
 from ..errors import InputError
+from ..evaluation.promotion import Promotion
 from ..models.model import Model
 from ..system.leftovers import scratch_folder
 from .model_logging import LoggedModel
-from .model_lookup import CHAMPION, download_model, find
+from .model_lookup import CHAMPION, download_model, find, versions_of
 from .tracker import Tracker, as_text, safe_key
 
 _TRIAL = "trial.nik"
+_PENDING = "pending"
 
 
 class Registry:
@@ -26,7 +28,7 @@ class Registry:
         self._tracker, self._store, self._client = tracker, tracker.store, tracker.client
 
     def lock(self) -> AbstractContextManager[Any]:
-        """Two runs that both judged themselves against the old champion could otherwise leave the worse one on top."""
+        """The runs of one workspace take turns."""
         return self._tracker.workspace.lock(f"model-{safe_key(self.name)}")
 
     def champion(self) -> int | None:
@@ -39,21 +41,33 @@ class Registry:
         if not self._store.call(self._create_or_get).description:
             self._store.call(self._client.update_registered_model, self.name, _markdown_text(description))
 
-    def add_version(self, logged: LoggedModel, description: str, tags: Mapping[str, Any]) -> int:
+    def add_version(self, logged: LoggedModel, promotion: Promotion, description: str, tags: Mapping[str, Any]) -> int:
+        tags = {**tags, "verdict": promotion.reason, "promoted": _PENDING if promotion.promoted else "false"}
         created = self._store.call(
             self._client.create_model_version,
             self.name,
             logged.location,
             logged.run_id,
-            {key: as_text(value) for key, value in tags.items()} | {"promoted": "false"},
+            {key: as_text(value) for key, value in tags.items()},
             description=_markdown_text(description),
             model_id=logged.model_id,
         )
         return int(created.version)
 
-    def promote(self, version: int) -> None:
+    def versions_that_won(self, pending: bool) -> set[int]:
+        """Those that were promoted and, with `pending`, those that are about to be."""
+        states = ("true", _PENDING) if pending else ("true",)
+        return {
+            int(each.version) for each in versions_of(self._store, self.name) if each.tags.get("promoted") in states
+        }
+
+    def set_champion(self, version: int) -> None:
         self._store.call(self._client.set_registered_model_alias, self.name, CHAMPION, str(version))
-        self._store.call(self._client.set_model_version_tag, self.name, str(version), "promoted", "true")
+
+    def settle(self, version: int, promotion: Promotion, description: str) -> None:
+        self._store.call(self._client.update_model_version, self.name, str(version), _markdown_text(description))
+        for key, value in (("verdict", as_text(promotion.reason)), ("promoted", str(promotion.promoted).lower())):
+            self._store.call(self._client.set_model_version_tag, self.name, str(version), key, value)
 
     def version_url(self, version: int) -> str:
         return f"{self._store.ui_url}/#/models/{quote(self.name, safe='')}/versions/{version}"

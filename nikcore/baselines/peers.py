@@ -10,9 +10,14 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.svm import SVR
 from threadpoolctl import threadpool_info
+
+from ..columns.cells import FEWEST_ROWS
+from ..columns.kinds import EmbeddingColumn
+
+_POOLED = "(rare)"
 
 
 class StandardisedSVR(SVR):
@@ -28,7 +33,10 @@ class StandardisedSVR(SVR):
 
 
 class _Booster(BaseEstimator):
-    """A library's own estimator on typed columns: it treats the categories and the empty cells itself."""
+    """A library's own estimator on typed columns: it treats the categories and the empty cells itself.
+
+    With `keep_rows=False`, levels of under five distinct rows reach the library as one, so that it stores none.
+    """
 
     path: ClassVar[str]
     synonyms: ClassVar[tuple[tuple[str, ...], ...]]
@@ -47,10 +55,16 @@ class _Booster(BaseEstimator):
     @classmethod
     def parameter_names(cls, asked: Iterable[str] = ()) -> list[str]:
         """Those that the library lists, and those of `asked` that it takes beside them."""
-        return [name for name in inspect.signature(resolve_name(cls.path)).parameters if name != "kwargs"]
+        return [name for name in inspect.signature(resolve_name(cls.path)).parameters if name != "kwargs"] + [
+            "keep_rows"
+        ]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self.n_features_in_, self.levels_ = np.shape(X)[1], dict[str, list[str]]()
         table = self._table(X)
+        if not self.params.get("keep_rows", True):
+            self.levels_ = _common_levels(table)
+            table = self._table(X)
         # Both libraries would take every core, whatever limit the caller has set.
         threads = min(library["num_threads"] for library in threadpool_info())
         # A setting of nik's gives way to the user's, under whichever of the library's names for it.
@@ -58,10 +72,13 @@ class _Booster(BaseEstimator):
             name for names in self.synonyms if any(self.params.get(n) is not None for n in names) for name in names
         }
         settings = {name: value for name, value in self._settings(table, threads).items() if name not in given}
-        params = {name: value for name, value in self.params.items() if value is not None}
+        params = {name: value for name, value in self.params.items() if value is not None and name != "keep_rows"}
         if params.keys() & (set(self.seeds) - {"random_state"}):
             params.pop("random_state", None)
-        self.booster_ = resolve_name(self.path)(**settings | params).fit(table, y, sample_weight=sample_weight)
+        fitted = resolve_name(self.path)(**settings | params).fit(table, y, sample_weight=sample_weight)
+        if is_classifier(self):
+            self.classes_ = np.asarray(fitted.classes_)
+        self.booster_ = getattr(fitted, "booster_", fitted)  # LightGBM's own format holds only that part
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -77,19 +94,31 @@ class _Booster(BaseEstimator):
         """Numbers and categories, named by position, since LightGBM refuses some characters in names."""
         columns = {}
         for position, (_, cells) in enumerate(pd.DataFrame(X).items()):
+            if width := getattr(getattr(cells.dtype, "pyarrow_dtype", None), "list_size", 0):  # an embedding
+                numbers = EmbeddingColumn(np.zeros(width)).read(cells).T
+                columns |= {f"x{position}_{at}": pd.Series(each, cells.index) for at, each in enumerate(numbers)}
+                continue
             if cells.dtype.kind == "M":
                 cells = (cells - pd.Timestamp(0, tz=cells.dt.tz)) / pd.Timedelta(days=1)
+            if (kept := self.levels_.get(f"x{position}")) is not None:
+                cells = (texts := cells.astype("str")).where(texts.isin(kept) | texts.isna(), _POOLED)
             columns[f"x{position}"] = cells.astype(float) if cells.dtype.kind in "biuf" else self._levels(cells)
         return pd.DataFrame(columns)
 
 
+def _common_levels(table: pd.DataFrame) -> dict[str, list[str]]:
+    distinct = table.drop_duplicates()
+    counts = {str(name): cells.value_counts() for name, cells in distinct.items() if cells.dtype.kind != "f"}
+    return {name: sorted(map(str, each.index[each >= FEWEST_ROWS])) for name, each in counts.items()}
+
+
 class _BoostedClassifier(ClassifierMixin, _Booster):
-    @property
-    def classes_(self) -> np.ndarray:
-        return np.asarray(self.booster_.classes_)
+    def predict(self, X: Any) -> np.ndarray:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return np.asarray(self.booster_.predict_proba(self._table(X)))
+        probabilities = getattr(self.booster_, "predict_proba", self.booster_.predict)(self._table(X))
+        return np.column_stack([1 - probabilities, probabilities]) if probabilities.ndim == 1 else probabilities
 
 
 class _CatBoost(_Booster):

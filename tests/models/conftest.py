@@ -14,7 +14,7 @@ def fitted(data, method="whitened", *, metric=None, cost=None, **options):
     """A model made from the parts directly, with no flow."""
     dataset = load_dataset(data, ReadOptions(**options))
     preprocessor = Preprocessor.fit(dataset.features, METHODS[method].takes_frames, encoders=dataset.schema.encoders)
-    network = METHODS[method].build(0, dataset.target.task, max_layers=2)
+    network = METHODS[method].build(0, dataset.target.task, **{"max_layers": 2} if METHODS[method].closed_form else {})
     network.fit(preprocessor.transform(dataset.features), dataset.y)
     goal = Goal.of(dataset.target, dataset.class_counts, metric, cost=cost)
     return Model(method, goal, dataset.schema, preprocessor, network, profile=Profile.of(dataset.features))

@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 from nikflows import InputError, load_model
-from nikflows.settings.train import TRAINABLE
 from tests.data.mutation import mutated
 from tests.data.samples import as_text, customers
 from tests.memory import traced_memory
@@ -29,7 +28,7 @@ def rewritten(source, target, change=lambda document: None, **members):
     return target
 
 
-@pytest.mark.parametrize("method", TRAINABLE)
+@pytest.mark.parametrize("method", ["ws", "wstar", "whitened"])
 def test_a_saved_model_predicts_exactly_what_the_fitted_one_did(method, tmp_path):
     model = fitted(customers(100), method)
     model.save(tmp_path / "m")

@@ -46,7 +46,9 @@ def test_train_fits_all_rows_and_records_the_run(nik, workspace, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["--out", "m", "--method", "svm"], "svm is for comparison only"),
+        (["--out", "m", "--method", "linear,svm"], "--keep-rows"),
+        (["--out", "m", "--method", "linear,forest", "--param", "widht=3"], "no parameter 'widht'"),
+        (["--out", "m", "--method", "linear", "--runner", "dask"], "trains one of"),
         (["--out", "m", "--method", "wstr"], "Did you mean 'wstar'"),
         (["--out", "m", "--param", "widht=3"], "Did you mean 'width'"),
         (["--out", "m", "--param", 'class_weight={"gone": 2}'], "'gone'"),

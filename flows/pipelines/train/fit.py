@@ -1,24 +1,31 @@
 """Training rows, wherever they are, and a model fitted on them by the pipeline's stages."""
 
 import operator
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+from sklearn.calibration import CalibratedClassifierCV
 
+from nikcore.conformal import label_range
 from nikcore.methods import METHODS
 
 from ...data.dataset import dataset_name
 from ...data.parts import Part, RowsInMemory, Selection, TrainingRows
+from ...errors import WorkError
 from ...evaluation.goal import Goal
 from ...evaluation.metrics import default_metric
 from ...models.model import Model
 from ...runtime.tasks import run_task
+from ...settings.methods import fit_arguments
 from ...settings.train import TrainSettings
-from ..stages import grow_network, load, standardize
+from ..estimators import calibrator
+from ..stages import Standardized, grow_network, load, standardize
 from .checks import new_network, parquet_layout
 
 
@@ -45,13 +52,43 @@ def fit_model(
     selection: Selection = None,
     network: Any = None,
 ) -> tuple[Model, float]:
-    """Standardize, then solve weights, search σ and check convergence for each layer. Also gives the seconds."""
-    overview = rows.overview
-    train = standardize(title, rows, selection, METHODS[settings.method].takes_frames)
-    network = new_network(settings, goal.target) if network is None else network
-    fitted = grow_network(title, network, train.x, train.y, **train.extras)
+    """Standardize, then grow a network layer by layer, or fit any other method. Also gives the seconds.
+
+    `network` is an unfitted estimator to use in place of the one that the settings describe.
+    """
+    overview, method = rows.overview, METHODS[settings.method]
+    train = standardize(title, rows, selection, method.takes_frames, settings.keep_rows)
+    if network is None:
+        network = new_network(settings, goal.target)
+        if method.shaped_by and not settings.params.get("widths"):
+            shaping = METHODS[method.shaped_by].build(settings.seed)
+            grow_network(f"{title} ({method.shaped_by})", shaping, train.x, train.y, **train.extras)
+            network.set_params(widths=[int(layer.width) for layer in shaping.layers_])
+    if method.closed_form:
+        seconds = grow_network(title, network, train.x, train.y, **train.extras).seconds
+    else:
+        network, seconds = run_task("fit", title, _plain_fit, network, train, goal.target.is_number)
     info = {"data": overview.name, "rows": len(train.y), "fingerprint": overview.fingerprint, "nik": version("nik")}
-    return Model(settings.method, goal, overview.schema, train.preprocessor, fitted.estimator, info), fitted.seconds
+    model = Model(settings.method, goal, overview.schema, train.preprocessor, network, info)
+    if goal.target.is_number and not method.closed_form:
+        model = replace(model, bounds=label_range(train.y.min(), train.y.max()))
+    return model, seconds
+
+
+def _plain_fit(estimator: Any, train: Standardized, is_number: bool) -> tuple[Any, float]:
+    started = time.perf_counter()
+    if not (is_number or hasattr(estimator, "predict_proba")):
+        estimator = calibrator(estimator, train.y) or _by_its_own_rows(estimator, len(train.y))
+    try:
+        estimator.fit(train.x, train.y, **fit_arguments(estimator, train.extras))
+    except Exception as error:  # each library has error classes of its own
+        raise WorkError(f"The fit of {type(estimator).__name__} failed: {error}") from error
+    return estimator, time.perf_counter() - started
+
+
+def _by_its_own_rows(estimator: Any, rows: int) -> Any:
+    """A class of one row cannot be left out, so the probabilities are fitted on the rows that the method has seen."""
+    return CalibratedClassifierCV(estimator, cv=[(np.arange(rows), np.arange(rows))])
 
 
 def training_score(model: Model, rows: TrainingRows) -> dict[str, float]:

@@ -10,7 +10,7 @@ from ...errors import InputError
 from ...runtime.launch import Call, launch
 from ...runtime.progress import Progress
 from ...settings.train import TrainSettings
-from .checks import check_settings, goal_of, parquet_layout
+from .checks import check_settings, goal_of, parquet_layout, splitter_of
 
 if TYPE_CHECKING:
     from .record import TrainResult
@@ -29,6 +29,8 @@ def run_train(
     else:
         loaded[settings.data] = dataset = load_dataset(settings.data if frame is None else frame, settings.options)
         goal_of(settings, dataset.target, dataset.class_totals)
+        if settings.methods[1:]:
+            splitter_of(dataset, settings.seed)
     with launch(workspace, Call(progress or Progress(), loaded)) as session:
         from .flow import train_flow
 
