@@ -276,6 +276,7 @@ SECONDS = DAYS.as_unit("s").asi8
     [
         ("order_date", SECONDS // 86_400 + 25_569),
         ("x", DAYS.strftime("%Y%m%d").astype(int)),
+        ("joined", SECONDS // 86_400 + 25_569),
         ("created_at", SECONDS),
         ("x", SECONDS * 1000),
     ],

@@ -19,6 +19,7 @@ def test_it_is_the_table_that_its_frame_is(read):
     text = table.to_json(orient="records", lines=True, date_format="iso")
     for content in (
         text,
+        f"```json\n// exported today\n{text}```\n",
         "\ufeff\n" + text.replace("\n", "\r\n\r\n"),
         text.encode("utf-16"),
         gzip.compress(text.encode()),

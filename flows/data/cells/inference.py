@@ -96,7 +96,8 @@ def _date_unit(name: str, values: np.ndarray) -> str | None:
         return "ms"
     if is_named and ends[0] > 9e8 and size < 4.2e9:
         return "s"
-    if is_named and ends[0] >= 36_526 and size <= 49_674:
+    is_an_event = re.fullmatch(r"\w+[^e]ed|day|start|end|due|born", " ".join(named))  # joined, but not speed
+    if (is_named or is_an_event) and ends[0] >= 36_526 and size <= 49_674:
         return ""
     are_digits = ends[0] > 19e6 and size < 22e6 and (is_named or len(present) > _MANY_VALUES)
     return "" if are_digits and not any(math.isnan(number_as_date(number)) for number in present) else None

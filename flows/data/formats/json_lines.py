@@ -9,12 +9,12 @@ from typing import Any
 from ...errors import InputError
 from ..options import ReadOptions
 from ..table import NoRowsError, StoredNumber, Table, blocks_of, column_names
-from ..text import quoted
+from ..text import listing, quoted
 from .source import SAVE_AS, Source, check_expansion, check_size, check_width
 
 
 def is_json_lines(lines: Iterator[str], options: ReadOptions) -> bool:
-    first = next(filter(None, map(str.strip, islice(lines, options.skip_rows, None))), "")
+    _, first = next(_filled(lines, options, []), (0, ""))
     return bool(re.match(r'\{\s*(?:"[^"]*"\s*:|\}$)', first))
 
 
@@ -23,18 +23,21 @@ def read_json_lines(
 ) -> Table:
     """The lines are read twice, since any record may bring a new key."""
     name, size, keys, filled = str(source), source.path.stat().st_size, dict[str, None](), set[str]()
-    for rows, (_, record) in enumerate(_records(name, lines(), options), 1):
+    comments: list[int] = []
+    for rows, (_, record) in enumerate(_records(name, _filled(lines(), options, comments)), 1):
         filled.update(filter(record.get, record))
         if not record.keys() <= keys.keys():
             keys = _merged(keys, record)
             check_width(name, len(keys), options)
         check_expansion(name, size, unpacked := 8 * rows * len(keys), options)  # the keys that are left out count too
         check_size(name, unpacked if limited else 0, options)
+    notes += [f"Left out as comments: line {listing(comments, 4)}."] * bool(comments)
     parents = {key[: dot.start()] for key in keys for dot in re.finditer(r"\.", key)}
     if not (header := [key for key in keys if key in filled or key not in parents]):
         raise NoRowsError(f"{name} has only empty records. Check the export that made it.")
     columns, unnamed = column_names(header, notes)
-    cells = ((number, [record.get(key, "") for key in header]) for number, record in _records(name, lines(), options))
+    records = _records(name, _filled(lines(), options, []))
+    cells = ((number, [record.get(key, "") for key in header]) for number, record in records)
     blocks = blocks_of(cells, len(columns), stored_numbers=True)
     return Table(name, columns, blocks, notes, {"format": "JSON Lines"}, unnamed=unnamed, place="line")
 
@@ -50,10 +53,16 @@ def _merged(keys: dict[str, None], record: dict[str, str]) -> dict[str, None]:
     return dict.fromkeys([*(each for key in keys for each in (*before.get(key, ()), key)), *new])
 
 
-def _records(name: str, lines: Iterator[str], options: ReadOptions) -> Iterator[tuple[int, dict[str, str]]]:
-    for number, line in islice(enumerate(lines, 1), options.skip_rows, None):
-        if not (line := line.strip()):
-            continue
+def _filled(lines: Iterator[str], options: ReadOptions, comments: list[int]) -> Iterator[tuple[int, str]]:
+    for number, line in islice(enumerate(map(str.strip, lines), 1), options.skip_rows, None):
+        if line.startswith(("#", "//", "```")):
+            comments.append(number)
+        elif line:
+            yield number, line
+
+
+def _records(name: str, lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, dict[str, str]]]:
+    for number, line in lines:
         try:
             if not isinstance(record := json.loads(line.removesuffix(","), strict=False), dict):
                 raise ValueError("it is no object")
