@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
 
@@ -42,3 +43,10 @@ def test_the_interface_page_names_every_command_and_public_name():
 def test_the_manual_names_every_metric():
     page = (ROOT / "docs" / "verdicts.md").read_text()
     assert [name for name in METRICS if f"`{name}`" not in page] == []
+
+
+def test_the_functions_of_the_papers_equations_exist():
+    table = (ROOT / "docs/architecture.md").read_text().partition("## From the paper to the code")[2]
+    names = re.findall(r"`(nik(?:core|flows)\.[\w.]+)`", table)
+    assert len(names) > 15
+    assert all(callable(resolve_name(name)) for name in names)

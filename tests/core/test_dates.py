@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from babel.dates import format_date
 
-from nikcore.dates import last_year_of, parse_date, zone_in
+from nikcore.dates import last_year_of, local_to_utc, parse_date, zone_in
 
 
 def moment(text, *last_year):
@@ -94,3 +94,18 @@ def test_years_of_two_digits_get_their_century(name, first, last):
 def test_years_of_four_digits_give_the_century_of_later_ones_with_two():
     assert moment("23/05/48", last_year_of("built", ["1931-01-01", "1990-01-01", "9999-12-31"])).year == 1948
     assert moment("23/05/48", last_year_of("sold", ["2020-01-01", "2024-01-01"])).year == 2048
+
+
+@pytest.mark.parametrize(
+    ("zone", "clock", "utc"),
+    [
+        ("Europe/Berlin", "2025-07-01T12:00", "2025-07-01T10:00"),
+        ("Europe/Berlin", "2025-10-26T02:30", "2025-10-26T01:30"),
+        ("Europe/Berlin", "2025-03-30T02:30", "2025-03-30T01:30"),
+        ("-0330", "2025-01-01T00:00", "2025-01-01T03:30"),
+        ("+09", "9999-12-31T23:00", "9999-12-31T14:00"),
+    ],
+)
+def test_local_times_follow_their_zones_rules(zone, clock, utc):
+    clock, utc = (np.array([time], "datetime64[s]").astype(float) for time in (clock, utc))
+    assert local_to_utc(clock, zone) == utc

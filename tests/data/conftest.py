@@ -2,6 +2,7 @@ import pytest
 
 from nikflows.data.dataset import load_dataset
 from nikflows.data.options import ReadOptions
+from tests.data.samples import framed
 
 
 @pytest.fixture
@@ -14,3 +15,14 @@ def read(tmp_path):
         return load_dataset(path, ReadOptions(**options))
 
     return call
+
+
+@pytest.fixture(params=["frame", "csv", "parquet"])
+def through(request, tmp_path):
+    def read(cells):
+        frame, path = framed(cells), tmp_path / f"t.{request.param}"
+        if request.param != "frame":
+            getattr(frame, f"to_{request.param}")(path, index=False)
+        return load_dataset(frame if request.param == "frame" else path)
+
+    return read

@@ -57,3 +57,10 @@ def column_file(cells, name="x", separator=";"):
 
 def warned(dataset, *words):
     return any(all(word in warning for word in words) for warning in dataset.warnings)
+
+
+DEPTHS = np.random.default_rng(0).uniform(1, 9, 40).round(2).tolist()
+
+
+def framed(cells):
+    return pd.DataFrame({"z": np.sin(np.arange(len(cells))), "x": cells, "label": np.arange(len(cells)) % 2})

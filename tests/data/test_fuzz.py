@@ -17,9 +17,9 @@ from nikflows.data.cells.numbers import parse_number, read_numbers_one_by_one, r
 from nikflows.data.description import describe
 from nikflows.data.features.preprocess import Preprocessor
 from nikflows.errors import InputError
+from tests.data.formats.test_reader import SAME, TABLE
 from tests.data.mutation import mutated
 from tests.data.samples import warned
-from tests.data.test_formats import SAME, TABLE
 
 seeded = settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
 CELLS = st.sampled_from(

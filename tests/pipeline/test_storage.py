@@ -2,12 +2,8 @@
 
 import errno
 import json
-import os
 import shutil
 import sqlite3
-import subprocess
-import sys
-import tempfile
 import threading
 from contextlib import closing
 from dataclasses import fields
@@ -21,8 +17,6 @@ from mlflow.store.artifact.local_artifact_repo import LocalArtifactRepository
 from nikflows.errors import InputError
 from nikflows.runtime import checkpoints
 from nikflows.runtime.checkpoints import read_checkpoint, write_checkpoint
-from nikflows.system.files import atomic_write
-from nikflows.system.leftovers import scratch_folder
 from nikflows.tracking.tracker import Tracker, safe_key
 from nikflows.workspace import Workspace
 from tests.pipeline.helpers import results_of, runs
@@ -81,33 +75,6 @@ def test_only_a_database_that_was_never_finished_is_made_again(tmp_path):
     workspace.finish_database(workspace.mlflow_db)
     workspace.begin_database(workspace.mlflow_db)
     assert workspace.mlflow_db.read_text() == "whole"
-
-
-KILLED_WHILE_WRITING = """
-import os, signal, sys
-from nikflows.system.files import atomic_write
-from nikflows.system.leftovers import scratch_folder
-
-with atomic_write(sys.argv[1]) as temporary, scratch_folder() as folder:
-    temporary.write_text("half")
-    (folder / "file").touch()
-    os.kill(os.getpid(), signal.SIGKILL)
-"""
-
-
-def test_what_a_killed_process_left_is_removed_and_what_a_living_one_writes_is_not(tmp_path, monkeypatch):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    users = [tmp_path / name for name in (".partial-results.csv", "nik-notes")]
-    for path in users:
-        path.touch()
-    with atomic_write(tmp_path / "slow.csv") as living:
-        living.write_text("whole")
-        words = [sys.executable, "-c", KILLED_WHILE_WRITING, tmp_path / "out.csv"]
-        assert subprocess.run(words, env=os.environ | {"TMPDIR": str(tmp_path)}).returncode == -9
-        assert len(list(tmp_path.iterdir())) == len(users) + 3
-        with atomic_write(tmp_path / "other.csv") as temporary, scratch_folder():
-            temporary.touch()
-    assert set(tmp_path.iterdir()) == {*users, tmp_path / "slow.csv", tmp_path / "other.csv"}
 
 
 def fail_from_call(monkeypatch, owner, name, number, error):

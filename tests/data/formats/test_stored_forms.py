@@ -14,7 +14,7 @@ from nikflows.data.dataset import load_dataset
 from nikflows.data.formats import lakes
 from nikflows.data.options import ReadOptions
 from nikflows.errors import InputError
-from tests.data.workbooks import ods, ods_cell, ods_row
+from tests.data.formats.workbooks import ods, ods_cell, ods_row
 
 ROWS = 30
 REGIONS = np.repeat(["north", "south", "east"], ROWS // 3).tolist()

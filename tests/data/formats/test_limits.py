@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from tests.data.workbooks import ods, ods_cell, ods_row, xlsx
+from tests.data.formats.workbooks import ods, ods_cell, ods_row, xlsx
 
 ROWS = 100_000
 TABLE = "".join(ods_row(*map(ods_cell, cells)) for cells in [("x", "label"), *[(n, "ab"[n % 2]) for n in range(9)]])

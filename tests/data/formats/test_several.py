@@ -1,6 +1,7 @@
 """The files of a folder or a pattern as one table."""
 
 import gzip
+import os
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from nikflows.data.formats.reader import open_table
 from nikflows.data.options import ReadOptions
 from nikflows.data.table import Known, NoRowsError
 from nikflows.errors import InputError
-from tests.data.samples import warned
+from tests.data.samples import customers, warned
 
 HEADER = "x,label\n"
 ROWS = "".join(f"{row}.5,{'ab'[row % 2]}\n" for row in range(20))
@@ -143,3 +144,27 @@ def test_the_partitions_that_pandas_wrote_go_back_to_their_place(tmp_path):
         tmp_path, partition_cols=["shop"]
     )
     assert load_dataset(tmp_path).schema.columns == ["shop", "x", "y"]
+
+
+def test_a_folder_or_a_pattern_is_one_table_in_the_order_of_its_names(tmp_path):
+    table, days = customers(90), tmp_path / "days"
+    days.mkdir()
+    table[:30].to_csv(days / "day-2.csv", index=False)
+    table[30:60].iloc[:, ::-1].to_csv(days / "day-10.csv.gz", index=False, sep=";")
+    table[60:].rename(columns=str.title).to_excel(days / "day-11.xlsx", index=False)
+    (days / "README.txt").write_text("One file for each day.")
+    for data in (days, days / "day-*"):
+        dataset = load_dataset(data)
+        assert (dataset.name, dataset.fingerprint) == ("days", load_dataset(table).fingerprint)
+        assert warned(dataset, "in this order: day-2.csv, day-10.csv.gz, day-11.xlsx")
+    table.drop(columns="age").to_csv(days / "day-12.csv", index=False)
+    with pytest.raises(InputError, match=r"day-12.csv does not fit .*day-2.csv: it lacks 'age'"):
+        load_dataset(days)
+
+
+def test_a_file_that_is_cut_while_it_is_read_is_noticed(tmp_path):
+    (path := tmp_path / "t.csv").write_text("x,label\n" + "1,a\n2,b\n" * 50_000)
+    table = open_table(path, ReadOptions())
+    os.truncate(path, 8 * 30_000)
+    with pytest.raises(InputError, match="changed while it was read"):
+        table.whole()
