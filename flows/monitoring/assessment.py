@@ -14,13 +14,16 @@ from ..data.text import counted
 from ..errors import InputError
 from ..evaluation.metrics import Metric, Predictions, default_metric
 from ..evaluation.significance import bootstrap, bootstrap_interval
+from ..models.coverage import ReachedCoverage
 from ..models.drift import FEWEST_ROWS, ColumnDrift, Spelling
 from ..models.labels import judged_by, needs_known_labels, with_known_labels
 from ..models.model import Model
 from ..models.prediction import PredictedBlocks, scores_in
 from ..models.reasons import GRID_POINTS, MOST_COLUMNS, Grid, dependence, profiles_of
+from .mistakes import Mistake, worst_pictures
 from .segments import Segment, worst_segments
 
+COVERAGE = 0.9
 MOST_ROWS = 200_000
 MOST_CELLS = 20_000_000
 VARIED_ROWS = 500
@@ -66,6 +69,9 @@ class Assessment:
     """The most important first."""
     drift: list[ColumnDrift]
     notes: list[str]
+    reached: ReachedCoverage | None
+    """On all the rows that have a label."""
+    mistakes: list[Mistake]
 
     @property
     def known_answers(self) -> Predictions | None:
@@ -92,6 +98,8 @@ class Assessment:
             "metrics": {score.metric.name: score.value for score in self.scores} or None,
             "intervals": {score.metric.name: score.interval for score in self.scores} or None,
             "baseline": {score.metric.name: score.baseline for score in self.scores} or None,
+            "coverage": self.reached and {"asked": self.reached.asked, "reached": self.reached.share},
+            "worst_pictures": [each.to_json() for each in self.mistakes],
             "unknown_labels": self.unknown_labels,
             "importances": {each.column: each.share for each in self.columns},
             "drift": [each.to_json() for each in self.drift],

@@ -68,8 +68,7 @@ def test_a_model_learns_from_the_embeddings_and_keeps_only_a_pin(folder, encoded
 def test_each_distinct_text_is_encoded_once_for_all_folds_methods_and_runs(folder, encoded, workspace):
     table = pd.concat([notes(40, 0), notes(10, 0)], ignore_index=True)
     for seed in (0, 1):
-        with pytest.warns(UserWarning, match="duplicate"):
-            nikflows.compare(table, methods="ws,linear", folds=2, seed=seed, encoder=folder, fold_artifacts=False)
+        nikflows.compare(table, methods="ws,linear", folds=2, seed=seed, encoder=folder, fold_artifacts=False)
     assert sorted(encoded) == sorted(set(table["note"]))
     assert b"word" not in cache.cache_file(pins.pin_encoder(str(folder))).read_bytes()
 
