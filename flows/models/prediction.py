@@ -16,6 +16,7 @@ from ..data.catalog.named import is_named
 from ..data.cells.columns import ColumnReader, OddCells
 from ..data.cells.levels import commonest_spellings
 from ..data.dataset import open_named
+from ..data.embeddings.frames import distance_name
 from ..data.formats.frames import as_pandas
 from ..data.formats.reader import open_table
 from ..data.options import ReadOptions
@@ -64,7 +65,9 @@ class PredictedBlocks:
         self.reached = None if coverage is None else ReachedCoverage(coverage)
         self.labels = GivenLabels(model, self._table, options)
         time = model.schema.time.name if model.schema.time else None
-        self.drift = DriftCheck(model.profile, model.features, time, self.spelled)
+        profiled = model.profile.columns if model.profile else {}
+        distances = [name for name in map(distance_name, model.schema.encoders) if name in profiled]
+        self.drift = DriftCheck(model.profile, [*model.features, *distances], time, self.spelled)
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         return self.checked()
@@ -96,7 +99,8 @@ class PredictedBlocks:
             self._reader.check_types_fit()
             self._check_codes(block, places)
             self._count_novel(typed, block, places)
-            self.drift.add(typed, () if group is None else as_text(block.columns[group]).to_pylist())
+            groups = () if group is None else as_text(block.columns[group]).to_pylist()
+            self.drift.add(self._model.preprocessor.with_distances(typed), groups)
             scores = self._model.scores(typed)
             truth = self.labels.add(block, match.label, scores)
             output = self._output(typed, scores, truth)

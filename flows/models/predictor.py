@@ -25,6 +25,10 @@ PROBABILITY = "probability_"
 _MATRIX_CELLS = 4_000_000
 
 
+class UncalibratedError(InputError):
+    """The model can give no such intervals or sets."""
+
+
 @dataclass(frozen=True)
 class ColumnUse:
     importance: float
@@ -153,4 +157,4 @@ def _calibrated() -> Iterator[None]:
     try:
         yield
     except ValueError as error:  # the model has too few rows to calibrate on, or is from before calibration
-        raise InputError(str(error)) from error
+        raise UncalibratedError(str(error)) from error

@@ -19,6 +19,7 @@ from ..models.drift import FEWEST_ROWS, ColumnDrift, Spelling
 from ..models.labels import judged_by, needs_known_labels, with_known_labels
 from ..models.model import Model
 from ..models.prediction import PredictedBlocks, scores_in
+from ..models.predictor import UncalibratedError
 from ..models.reasons import GRID_POINTS, MOST_COLUMNS, Grid, dependence, profiles_of
 from .mistakes import Mistake, worst_pictures
 from .segments import Segment, worst_segments
@@ -98,7 +99,8 @@ class Assessment:
             "metrics": {score.metric.name: score.value for score in self.scores} or None,
             "intervals": {score.metric.name: score.interval for score in self.scores} or None,
             "baseline": {score.metric.name: score.baseline for score in self.scores} or None,
-            "coverage": self.reached and {"asked": self.reached.asked, "reached": self.reached.share},
+            "coverage": self.reached and self.reached.share,
+            "asked_coverage": self.reached and self.reached.asked,
             "worst_pictures": [each.to_json() for each in self.mistakes],
             "unknown_labels": self.unknown_labels,
             "importances": {each.column: each.share for each in self.columns},
@@ -113,24 +115,36 @@ class Assessment:
         return [*self.notes, *([self.drift_unchecked] if self.drift_unchecked else drifted)]
 
 
-def assess(model: Model, data: str, options: ReadOptions) -> Assessment:
-    blocks = PredictedBlocks(model, data, options)
+def assess(model: Model, data: str, options: ReadOptions, coverage: float | None = None) -> Assessment:
+    """Without a `coverage`, the usual one is checked if the model can give it."""
+    try:
+        return _assess(model, data, options, COVERAGE if coverage is None else coverage)
+    except UncalibratedError:
+        if coverage is not None:
+            raise
+        return _assess(model, data, options, None)
+
+
+def _assess(model: Model, data: str, options: ReadOptions, coverage: float | None) -> Assessment:
+    blocks = PredictedBlocks(model, data, options, coverage)
     typed, truth, scores = _sample(model, blocks, data)
     notes, known = blocks.warnings(), ~np.isnan(truth)
-    answers, measured, segments = None, [], []
+    answers, measured, segments, mistakes = None, [], [], []
     if blocks.labels.rows and known.any():
         is_number = model.target.is_number
         labels = truth[known] if is_number else truth[known].astype(np.int32)
         answers = Predictions(labels, model.decide(scores[known]), None if is_number else scores[known])
         priced, _ = judged_by(default_metric(model.target.task), model.goal, answers)
         measured, segments = _scores(model, answers), worst_segments(priced, typed[known], answers, blocks.spelled)
+        mistakes = worst_pictures(model, typed[known], answers)
     if len(typed) < blocks.rows:
-        notes.append(f"Drift is checked on all rows, and all else on a random {counted(len(typed), 'row')}.")
+        notes.append(f"Drift and coverage are checked on all rows, and all else on a random {counted(len(typed), 'row')}.")
     columns = _columns(model, typed, blocks.spelled) if len(model.features) <= MOST_COLUMNS else []
     if not columns:
         notes.append(f"Importances are worked out for at most {MOST_COLUMNS:,} columns, and the model has more.")
     predicted, drift = model.decide(scores), blocks.drift.results() if blocks.rows >= FEWEST_ROWS else []
-    return Assessment(model, blocks.rows, len(typed), predicted, answers, measured, segments, columns, drift, notes)
+    reached = blocks.reached if answers else None
+    return Assessment(model, blocks.rows, len(typed), predicted, answers, measured, segments, columns, drift, notes, reached, mistakes)
 
 
 def _sample(model: Model, blocks: PredictedBlocks, data: str) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:

@@ -19,10 +19,10 @@ def report(nik, tmp_path, monkeypatch):
     monkeypatch.setattr(significance, "RESAMPLES", 40)
     monkeypatch.setattr(assessment, "VARIED_ROWS", 100)
 
-    def call(model, frame):
+    def call(model, frame, *flags):
         model.save(tmp_path / "m.nik")
         frame.to_csv(tmp_path / "new.csv", index=False)
-        result = nik("report", "m.nik", "new.csv", "--out", "page.html", "--json")
+        result = nik("report", "m.nik", "new.csv", "--out", "page.html", "--json", *flags)
         assert result.returncode == 0, result.stderr
         return json.loads(result.stdout), (tmp_path / "page.html").read_text(encoding="utf-8")
 
@@ -67,6 +67,25 @@ def test_a_number_gets_its_own_metrics_and_pictures(report):
     assert found["metrics"]["rmse"] == pytest.approx(np.sqrt(np.mean(np.square(model.predict(new) - new["price"]))))
     assert list(found["importances"]) == ["age", "plan", "income"]
     assert "Predicted against true values" in page
+
+
+@pytest.mark.parametrize(("flags", "asked"), [((), 0.9), (("--coverage", 0.5), 0.5)])
+def test_the_coverage_that_was_reached_is_given(report, flags, asked):
+    def prices(seed, noise):
+        x, errors = np.random.default_rng(seed).normal(size=(2, 200))
+        return pd.DataFrame({"x": x, "price": 10 * x + noise * errors})
+
+    model, new = fitted(prices(0, 1)), prices(1, 3)
+    table = model.predict_table(new, coverage=asked)
+    found, page = report(model, new, *flags)
+    assert (found["coverage"], found["asked_coverage"]) == (new["price"].between(table["lower"], table["upper"]).mean(), asked)
+    assert '"caution">Coverage reached on the 200 labelled rows' in page
+
+
+def test_a_model_with_too_few_rows_for_coverage_is_still_reported_on(report, nik):
+    found, page = report(fitted(pd.DataFrame({"x": np.arange(6) / 7, "y": np.arange(6) * 1.5}), task="regression"), pd.DataFrame({"x": [0.1, 0.2], "y": [1, 2]}))
+    assert (found["coverage"], "Coverage" in page, "rmse" in found["metrics"]) == (None, False, True)
+    assert nik("report", "m.nik", "new.csv", "--coverage", 0.9).returncode == 2
 
 
 def test_without_labels_or_a_profile_the_report_says_so(report, model):

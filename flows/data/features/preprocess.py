@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nikcore.columns.kinds import LevelColumn
+from nikcore.columns.kinds import EmbeddingColumn, LevelColumn
 from nikcore.columns.standard import Scaled, Standardiser
 from nikcore.columns.summaries import Summary, summarize
 from nikcore.storage.state import Arrays, decode, encode
 
-from ..embeddings.frames import Pins, embedding_name, with_embeddings
+from ..embeddings.frames import Pins, distance_name, embedded, embedding_name, with_embeddings
+
+_ROWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,17 @@ class Preprocessor:
             features = features[names] if self.typed else features[self._varying].reindex(columns=names)
         return features if self.typed else self.standardiser(features) if names else np.zeros((len(features), 1))
 
+    def with_distances(self, features: pd.DataFrame) -> pd.DataFrame:
+        """With each picture's distance from the mean training picture, whose histogram can show drift."""
+        for name, column in self._pictures.items():
+            cells, distances = features[name], np.empty(len(features))
+            for start in range(0, len(cells), _ROWS_AT_ONCE):
+                rows = slice(start, start + _ROWS_AT_ONCE)
+                vectors = column.read(embedded(cells.iloc[rows], self.encoders[name]))
+                distances[rows] = np.linalg.norm(vectors - column.centre, axis=1) / column.scale
+            features = features.assign(**{distance_name(name): distances})
+        return features
+
     def to_json(self, arrays: Arrays) -> dict[str, Any]:
         """Its arrays are added to `arrays`."""
         return {"standardiser": encode(self.standardiser, arrays), "first": self.first_column, "typed": self.typed}
@@ -88,6 +101,11 @@ class Preprocessor:
     @cached_property
     def _varying(self) -> list[str]:
         return [name for name, each in self.columns.items() if not each.is_constant]
+
+    @cached_property
+    def _pictures(self) -> dict[str, EmbeddingColumn]:
+        embeddings = {self._sources[name]: each.column for name, each in self.columns.items() if name in self._sources}
+        return {name: c for name, c in embeddings.items() if self.encoders[name].takes == "picture" and isinstance(c, EmbeddingColumn)}
 
     @cached_property
     def _sources(self) -> dict[str, str]:
