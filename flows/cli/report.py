@@ -16,6 +16,7 @@ def report(
     /,
     *,
     out: Path | None = None,
+    coverage: float | None = None,
     json: bool = False,
     workspace: WorkspaceFlag = None,
     reading: FormatFlags = NO_FORMAT_FLAGS,
@@ -30,6 +31,8 @@ def report(
         A file, a folder or a quoted pattern. Metrics need the label column, and the rest does not.
     out
         The page to write (report.html, or none with --json).
+    coverage
+        The coverage of the intervals or plausible classes to check against the labels (0.9).
     json
         Print the figures as JSON.
     """
@@ -43,7 +46,7 @@ def report(
     from ..monitoring.assessment import assess
     from ..monitoring.page import headline, leans_on, report_page
 
-    found = assess(open_model(model, workspace), data, options)
+    found = assess(open_model(model, workspace), data, options, coverage)
     for warning in found.warnings:
         note(f"Warning: {warning}")
     if out is not None:
@@ -57,4 +60,5 @@ def report(
     if json:
         print_json(found.to_json())
     else:
-        print(printable("\n".join([*headline(found), *leans_on(found)])))
+        reached = [f"{found.reached.sentence}."] if found.reached else []
+        print(printable("\n".join([*headline(found), *leans_on(found), *reached])))

@@ -138,13 +138,17 @@ def _assess(model: Model, data: str, options: ReadOptions, coverage: float | Non
         measured, segments = _scores(model, answers), worst_segments(priced, typed[known], answers, blocks.spelled)
         mistakes = worst_pictures(model, typed[known], answers)
     if len(typed) < blocks.rows:
-        notes.append(f"Drift and coverage are checked on all rows, and all else on a random {counted(len(typed), 'row')}.")
+        notes.append(
+            f"Drift and coverage are checked on all rows, and all else on a random {counted(len(typed), 'row')}."
+        )
     columns = _columns(model, typed, blocks.spelled) if len(model.features) <= MOST_COLUMNS else []
     if not columns:
         notes.append(f"Importances are worked out for at most {MOST_COLUMNS:,} columns, and the model has more.")
     predicted, drift = model.decide(scores), blocks.drift.results() if blocks.rows >= FEWEST_ROWS else []
     reached = blocks.reached if answers else None
-    return Assessment(model, blocks.rows, len(typed), predicted, answers, measured, segments, columns, drift, notes, reached, mistakes)
+    return Assessment(
+        model, blocks.rows, len(typed), predicted, answers, measured, segments, columns, drift, notes, reached, mistakes
+    )
 
 
 def _sample(model: Model, blocks: PredictedBlocks, data: str) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:

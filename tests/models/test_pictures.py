@@ -66,6 +66,7 @@ def test_a_comparison_runs_every_network_on_the_embeddings(nik, workspace, photo
 
 
 @pytest.mark.parametrize("data", ["new/top", "new/top/*.png", "new/top/3.png"])
+@pytest.mark.filterwarnings("ignore:Left out for being no picture")
 def test_any_pictures_will_do_for_prediction(photos, new, tmp_path, data):
     (new / "top/earlier.csv").write_text("path,prediction\n")
     table = fitted(photos, "ws", encoder="pixels").predict_table(tmp_path / data)
@@ -87,7 +88,7 @@ def test_pictures_stand_beside_other_columns(photos, new):
     assert np.isfinite(model.predict(rows.assign(photo=None))).all()
     with pytest.raises(InputError, match="holds only pictures, and the model also needs 'size'"):
         model.predict(new)
-    assert nikflows.read_table(rows)["photo"].tolist() == list(map(str, rows["photo"]))
+    assert nikflows.read_table(rows, task="regression")["photo"].tolist() == list(map(str, rows["photo"]))
 
 
 def test_a_model_of_one_column_of_pictures_takes_a_folder(photos, new):
@@ -127,7 +128,11 @@ def test_the_hold_out_takes_a_picture_with_its_copies(photos):
 
 def test_a_schedules_encoder_is_found_from_its_file(photos, tmp_path):
     (tmp_path / "models/ours").mkdir(parents=True)
-    jobs = [("train", {"data": "photos", "out": "m.nik"}), ("compare", {"data": "photos"}), ("sweep", {"datasets": ["photos"]})]
+    jobs = [
+        ("train", {"data": "photos", "out": "m.nik"}),
+        ("compare", {"data": "photos"}),
+        ("sweep", {"datasets": ["photos"]}),
+    ]
     names = {"models/ours": str(tmp_path / "models/ours"), "owner/model": "owner/model", "pixels": "pixels"}
     for given, expected in names.items():
         entries = [{"name": kind, "cron": "0 3 * * *", kind: job | {"encoder": given}} for kind, job in jobs]

@@ -78,12 +78,18 @@ def test_the_coverage_that_was_reached_is_given(report, flags, asked):
     model, new = fitted(prices(0, 1)), prices(1, 3)
     table = model.predict_table(new, coverage=asked)
     found, page = report(model, new, *flags)
-    assert (found["coverage"], found["asked_coverage"]) == (new["price"].between(table["lower"], table["upper"]).mean(), asked)
+    assert (found["coverage"], found["asked_coverage"]) == (
+        new["price"].between(table["lower"], table["upper"]).mean(),
+        asked,
+    )
     assert '"caution">Coverage reached on the 200 labelled rows' in page
 
 
 def test_a_model_with_too_few_rows_for_coverage_is_still_reported_on(report, nik):
-    found, page = report(fitted(pd.DataFrame({"x": np.arange(6) / 7, "y": np.arange(6) * 1.5}), task="regression"), pd.DataFrame({"x": [0.1, 0.2], "y": [1, 2]}))
+    found, page = report(
+        fitted(pd.DataFrame({"x": np.arange(6) / 7, "y": np.arange(6) * 1.5}), task="regression"),
+        pd.DataFrame({"x": [0.1, 0.2], "y": [1, 2]}),
+    )
     assert (found["coverage"], "Coverage" in page, "rmse" in found["metrics"]) == (None, False, True)
     assert nik("report", "m.nik", "new.csv", "--coverage", 0.9).returncode == 2
 

@@ -105,7 +105,11 @@ class Preprocessor:
     @cached_property
     def _pictures(self) -> dict[str, EmbeddingColumn]:
         embeddings = {self._sources[name]: each.column for name, each in self.columns.items() if name in self._sources}
-        return {name: c for name, c in embeddings.items() if self.encoders[name].takes == "picture" and isinstance(c, EmbeddingColumn)}
+        return {
+            name: c
+            for name, c in embeddings.items()
+            if self.encoders[name].takes == "picture" and isinstance(c, EmbeddingColumn)
+        }
 
     @cached_property
     def _sources(self) -> dict[str, str]:
