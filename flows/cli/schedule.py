@@ -75,12 +75,13 @@ def _serve(session: Session, path: Path, entries: list[Entry]) -> None:
 
 
 def _outcome(run: FlowRun) -> str:
-    message = run.state.message if run.state else None
-    if message and "concurrency limit" in message:
+    from ..runtime.endings import reason_of
+
+    reason = reason_of(run.state) if run.state else ""
+    if "concurrency limit" in reason:
         return "cancelled: its last run is still going"
-    return f"({run.name}) {run.state_type.value.lower() if run.state_type else 'ended'}" + f": {message}" * bool(
-        message
-    )
+    ending = run.state_type.value.lower() if run.state_type else "ended"
+    return f"({run.name.partition(' — ')[0]}) {ending}" + f": {reason}" * bool(reason)
 
 
 def _print_links(session: Session, entries: list[Entry], ids: dict[str, UUID]) -> None:

@@ -35,14 +35,15 @@ def run_and_show(
 
     from .results import print_link, print_table
 
-    findings = result.findings
+    findings, answer = result.findings, result.findings.document.answer
     if reused := sum(sweep.reused_folds for sweep in findings.sweeps):
         note(f"{reused} finished folds were taken from the workspace. --fresh computes them again.")
     if json:
-        print_json({"report": str(result.page), "run_id": result.run_id} | findings.data)
+        print_json({"report": str(result.page), "run_id": result.run_id, "verdict": answer} | findings.data)
     else:
         for table in findings.headline:
             print_table(table)
+        print(f"Verdict: {answer}\n")
         print(f"Report:    {printable(str(result.page))}")
         print_link(result.mlflow_url, workspace)
     for failure in findings.failures:

@@ -3,6 +3,7 @@
 Prefect imports it in the new process of each scheduled run, which then imports only the flow that it needs.
 """
 
+import logging
 import os
 from importlib import import_module
 from typing import Any
@@ -18,6 +19,7 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     set_library_defaults()  # a team's worker was not started by nik
+    logging.raiseExceptions = False  # or a fit that ends after its run was cancelled prints a traceback for its log
     return getattr(import_module(f"{__package__}.{_HOMES[name]}.flow"), name)
 
 

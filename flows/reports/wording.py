@@ -15,6 +15,13 @@ def figure(value: float, like: float | None = None) -> str:
     return f"{value:z,.{max(0, 3 - digits) if digits >= 0 else max(3, 1 - digits)}f}"
 
 
+def decisive(value: float, decimals: int, *limits: float) -> str:
+    """With as many more decimals as keep it on its own side of each limit, so that it agrees with its verdict."""
+    while decimals < 17 and any(round(value, decimals) == limit != value for limit in limits):
+        decimals += 1
+    return f"{value:z.{decimals}f}"
+
+
 def joined(words: Iterable[object], last: str = "and") -> str:
     *first, final = map(str, words)
     return f"{', '.join(first)} {last} {final}" if first else final

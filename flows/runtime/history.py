@@ -12,7 +12,7 @@ from prefect.client.schemas.filters import TaskRunFilter, TaskRunFilterId
 from prefect.client.schemas.objects import StateType
 from prefect.context import FlowRunContext
 from prefect.exceptions import ObjectNotFound
-from prefect.states import Crashed
+from prefect.states import Cancelled, Crashed
 
 from ..workspace import Workspace
 from .journal import abandoned_runs
@@ -21,6 +21,7 @@ from .server.events import send_events
 Item = TypeVar("Item")
 
 UNFINISHED = [StateType.PENDING, StateType.RUNNING, StateType.SCHEDULED, StateType.CANCELLING]
+CANCELLED = [StateType.CANCELLING, StateType.CANCELLED]
 
 
 @task(name="end-of-history", cache_policy=NO_CACHE, persist_result=False)
@@ -59,16 +60,21 @@ def close_abandoned_flow_runs(workspace: Workspace, patience: float = 0.0) -> No
             wait_until_stored(patience)
         for run_id in list(ids):
             try:
-                flow_run = client.read_flow_run(UUID(run_id))
+                close_flow_run(client, UUID(run_id))
             except ObjectNotFound:
                 continue  # It lives on another server, which a later command may use.
             except ValueError:
-                ids.remove(run_id)  # The line was cut short.
-                continue
-            if flow_run.state_type in UNFINISHED:
-                client.set_flow_run_state(flow_run.id, Crashed(message="Its process was killed."), force=True)
-            _close_tasks(client, flow_run.id)
+                pass  # The line was cut short.
             ids.remove(run_id)
+
+
+def close_flow_run(client: SyncPrefectClient, run_id: UUID) -> None:
+    """End a run whose work has stopped, with its tasks: as cancelled if that was asked for, or else as crashed."""
+    found = client.read_flow_run(run_id).state_type
+    ending = Cancelled if found in CANCELLED else Crashed
+    if found in UNFINISHED:
+        client.set_flow_run_state(run_id, ending(message="Its process was stopped."), force=True)
+    _close_tasks(client, run_id, is_cancelled=found in CANCELLED)
 
 
 def close_lost_tasks(timeout: float = 60.0) -> None:
@@ -78,7 +84,9 @@ def close_lost_tasks(timeout: float = 60.0) -> None:
             _close_tasks(client, context.flow_run.id)
 
 
-def _close_tasks(client: SyncPrefectClient, flow_run_id: UUID) -> None:
-    conditions = {"flow_run_id": {"any_": [flow_run_id]}, "state": {"type": {"any_": UNFINISHED}}}
+def _close_tasks(client: SyncPrefectClient, flow_run_id: UUID, *, is_cancelled: bool = False) -> None:
+    # A task takes the signal that cancels its flow for a crash.
+    states, ending = ([*UNFINISHED, StateType.CRASHED], Cancelled) if is_cancelled else (UNFINISHED, Crashed)
+    conditions = {"flow_run_id": {"any_": [flow_run_id]}, "state": {"type": {"any_": states}}}
     for task_run in all_pages(client.read_task_runs, task_run_filter=TaskRunFilter.model_validate(conditions)):
-        client.set_task_run_state(task_run.id, Crashed(message="Its process was stopped."), force=True)
+        client.set_task_run_state(task_run.id, ending(message="Its process was stopped."), force=True)

@@ -30,13 +30,17 @@ def flow_tracker() -> Iterator[Tracker]:
         if (context := FlowRunContext.get()) and context.flow_run:
             run_id = str(context.flow_run.id)
             journal.note("prefect", run_id)
-            tags = {"prefect.flow_run_id": run_id, "prefect.url": flow_run_url(run_id)}
+            tags = flow_run_tags(run_id)
         with Tracker(workspace, tags=tags, on_open=partial(journal.note, mlflow_kind(workspace))) as tracker:
             close_abandoned_runs(tracker)
             yield tracker
         settled = True
     finally:
         journal.close(settled=settled)
+
+
+def flow_run_tags(flow_run_id: str) -> dict[str, str]:
+    return {"prefect.flow_run_id": flow_run_id, "prefect.url": flow_run_url(flow_run_id)}
 
 
 def flow_run_url(flow_run_id: str) -> str:

@@ -88,10 +88,10 @@ class Session:
         updates: dict[Any, Any] = {settings.PREFECT_API_URL: self.api_url}
         if settings.get_current_settings().api.url != self.api_url:
             updates[settings.PREFECT_UI_URL] = self.api_url.removesuffix("/api")
-        if self.server:
-            self.server.wait_until_ready()
-            updates[settings.PREFECT_UI_URL] = self.server.ui_url
-            self._cleanup.enter_context(watching(self.server.is_alive))
+        if server := self.server:
+            server.wait_until_ready()
+            updates[settings.PREFECT_UI_URL] = server.ui_url
+            self._cleanup.enter_context(watching(lambda: not server.is_alive(), ServerLost))
         # Prefect's default tries each request for a minute. Our server waits when it is busy, and never comes back.
         if "max_retries" not in settings.get_current_settings().client.model_fields_set:
             updates[settings.PREFECT_CLIENT_MAX_RETRIES] = 1 if self.server else 3
@@ -105,9 +105,14 @@ class Session:
     @contextmanager
     def _explained(self) -> Iterator[None]:
         import httpx
+        from prefect.exceptions import Abort
 
         try:
             yield
+        except Abort:
+            raise WorkError(
+                "The run was cancelled in Prefect. Finished folds are kept: run it again to go on."
+            ) from None
         except (httpx.HTTPError, RuntimeError) as error:
             # Prefect's check of the server's version wraps the error.
             cause = error if isinstance(error, httpx.HTTPError | WorkError) else error.__cause__

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 from scipy import stats
 
+from ..reports.wording import decisive
 from ..results import CellResult, LayerView
 from .concentration import SLOPES
 from .evidence import MLPS, NETWORKS, Contender, Evidence
@@ -27,6 +28,9 @@ class Verdict(StrEnum):
     BY_SELECTION = "by selection"
     TOO_CLOSE = "too close"
     UNTESTED = "not tested"
+
+
+TONES = dict.fromkeys(Verdict, "doubtful") | {Verdict.HOLDS: "good", Verdict.FAILS: "bad", Verdict.UNTESTED: ""}
 
 
 @dataclass(frozen=True)
@@ -81,7 +85,7 @@ _ONE_LAYER = Outcome(Verdict.UNTESTED, "one layer")
 
 
 def alignment_reaches_one(cell: CellResult) -> Outcome:
-    return _outcome(cell.mean("H") >= NEAR_ONE, f"H = {cell.mean('H'):.3f}", cell.mean("H"))
+    return _outcome(cell.mean("H") >= NEAR_ONE, f"H = {decisive(cell.mean('H'), 3, NEAR_ONE)}", cell.mean("H"))
 
 
 def alignment_is_monotone(cell: CellResult) -> Outcome:
@@ -96,7 +100,7 @@ def alignment_is_monotone(cell: CellResult) -> Outcome:
 
 
 def scatter_vanishes(cell: CellResult) -> Outcome:
-    return _outcome(cell.mean("T") <= NEAR_ZERO, f"T = {cell.mean('T'):.3f}", cell.mean("T"))
+    return _outcome(cell.mean("T") <= NEAR_ZERO, f"T = {decisive(cell.mean('T'), 3, NEAR_ZERO)}", cell.mean("T"))
 
 
 def kernel_is_the_indicator(cell: CellResult) -> Outcome:
@@ -105,7 +109,9 @@ def kernel_is_the_indicator(cell: CellResult) -> Outcome:
     kernel = view.kernel.astype(float)
     within, between = kernel[same & ~np.eye(len(same), dtype=bool)].mean(), kernel[~same].mean()
     gap = max(1 - within, between)
-    return _outcome(gap <= NEAR_ZERO, f"{within:.2f} and {between:.2f}", gap)
+    return _outcome(
+        gap <= NEAR_ZERO, f"{decisive(within, 2, 1 - NEAR_ZERO)} and {decisive(between, 2, NEAR_ZERO)}", gap
+    )
 
 
 def falls(metric: str, cell: CellResult) -> Outcome:
@@ -125,7 +131,7 @@ def penalty_grows(cell: CellResult) -> Outcome:
     if len(views) < 2:
         return _ONE_LAYER
     share = np.mean(penalties(views[-1]) > penalties(views[0]))
-    return _outcome(share >= MOST, f"{share:.0%} of rows", share)
+    return _outcome(share >= MOST, f"{decisive(100 * share, 0, 100 * MOST)}% of rows", share)
 
 
 def _for_networks(measure: Callable[[CellResult], Outcome]) -> dict[str, Measure]:
@@ -138,12 +144,12 @@ def _for_networks(measure: Callable[[CellResult], Outcome]) -> dict[str, Measure
 
 def _tiny_sigma_reaches_one(evidence: Evidence, dataset: str) -> Outcome:
     alignment = evidence.probes[dataset].tiny_sigma_alignment
-    return _outcome(alignment >= NEAR_ONE, f"H = {alignment:.3f}", alignment)
+    return _outcome(alignment >= NEAR_ONE, f"H = {decisive(alignment, 3, NEAR_ONE)}", alignment)
 
 
 def _surrogate_agrees(reading: str, evidence: Evidence, dataset: str) -> Outcome:
     gap = getattr(evidence.probes[dataset].surrogate, reading)
-    return _outcome(gap <= SAME, f"off by {gap:.0e}" if gap < 0.01 else f"off by {gap:,.0%}", gap)
+    return _outcome(gap <= SAME, f"off by {gap:.2e}" if gap < 0.01 else f"off by {gap:,.0%}", gap)
 
 
 def _stationary(method: str, expected: bool, evidence: Evidence, dataset: str) -> Outcome:
@@ -152,7 +158,9 @@ def _stationary(method: str, expected: bool, evidence: Evidence, dataset: str) -
         return Outcome(Verdict.UNTESTED, "W has no choice")
     worst = max(shares) if expected else min(shares)
     agreeing = sum((share <= STATIONARY) == expected for share in shares)
-    return _outcome(agreeing == len(shares), f"{worst:.3f}; {agreeing}/{len(shares)} layers", worst)
+    return _outcome(
+        agreeing == len(shares), f"{decisive(worst, 3, STATIONARY)}; {agreeing}/{len(shares)} layers", worst
+    )
 
 
 def beats(ours: np.ndarray, theirs: np.ndarray, detail: str) -> Outcome:
@@ -193,7 +201,7 @@ def _faster_than_mlps(contender: Contender, evidence: Evidence, dataset: str) ->
 
 def _kernel_converges(evidence: Evidence, dataset: str) -> Outcome:
     slope = evidence.probes[dataset].slope
-    return _outcome(SLOPES[0] <= slope <= SLOPES[1], f"slope {slope:.2f}", slope)
+    return _outcome(SLOPES[0] <= slope <= SLOPES[1], f"slope {decisive(slope, 2, *SLOPES)}", slope)
 
 
 _PAIRED = "A difference whose 95% interval, over paired folds, includes zero is too close to call."
@@ -294,7 +302,8 @@ CLAIMS = (
         "duality",
         "The dual view: a random network's kernel converges to the compositional kernel",
         f"The root mean square error of {DRAWS} random networks is measured at widths {WIDTHS[0]} to {WIDTHS[-1]}. It "
-        f"holds if log error falls against log width with a slope from {SLOPES[0]} to {SLOPES[1]}; theory gives −0.5.",
+        f"holds if log error falls against log width with a slope from {SLOPES[0]} to {SLOPES[1]}; theory gives −0.5, "
+        "and the margin is for finite widths and few draws.",
         {"three ReLU layers": _kernel_converges},
     ),
 )

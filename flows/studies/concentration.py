@@ -24,6 +24,8 @@ class KernelError:
     rms: float
     quantile: float
     """The error that a share 1 − DELTA of the pairs stay within, which is what the theorems bound."""
+    noise: float = math.inf
+    """The standard error of log(rms) over the draws."""
 
 
 def kernel_error(skeleton: Skeleton, X: np.ndarray, width: int, draws: int, seed: int) -> KernelError:
@@ -34,12 +36,21 @@ def kernel_error(skeleton: Skeleton, X: np.ndarray, width: int, draws: int, seed
     for draw in np.random.SeedSequence([seed, width]).generate_state(draws):
         features = Realization(skeleton, width, int(draw)).fit_transform(rows.astype(np.float32))
         errors.append(np.abs(features @ features.T - exact))
-    return KernelError(width, float(np.sqrt(np.mean(np.square(errors)))), float(np.quantile(errors, 1 - DELTA)))
+    squares = np.square(errors).mean(axis=(1, 2))
+    noise = squares.std(ddof=1) / squares.mean() / 2 / math.sqrt(draws) if draws > 1 else math.inf
+    return KernelError(width, float(np.sqrt(squares.mean())), float(np.quantile(errors, 1 - DELTA)), float(noise))
 
 
 def fitted_slope(errors: Sequence[KernelError]) -> float:
     """Of log error against log width."""
     return float(np.polyfit(np.log([each.width for each in errors]), np.log([each.rms for each in errors]), 1)[0])
+
+
+def slope_margin(errors: Sequence[KernelError]) -> float:
+    """Half the width of the fitted slope's 95% interval."""
+    x = np.log([each.width for each in errors])
+    weights = (x - x.mean()) / np.sum((x - x.mean()) ** 2)
+    return 1.96 * math.hypot(*(weight * each.noise for weight, each in zip(weights, errors, strict=True) if weight))
 
 
 def error_bound(skeleton: Skeleton, width: int) -> tuple[str, float] | None:

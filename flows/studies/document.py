@@ -1,7 +1,7 @@
 """A study's report: one self-contained HTML page, with its tables as CSV and its figures as PNG beside it."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -34,6 +34,8 @@ class DocumentTable:
     text_columns: int = 1
     records: Sequence[dict[str, object]] = ()
     """The same facts with plain numbers, for the CSV file. Without them there is no file."""
+    key: Mapping[str, str] = field(default_factory=dict)
+    """What each tone means. On a narrow screen, a table with a key wraps its rows to keep every entry in sight."""
 
     @property
     def path(self) -> str:
@@ -63,6 +65,8 @@ Block = str | list[str] | Heading | DocumentTable | Picture
 @dataclass(frozen=True)
 class Document:
     title: str
+    answer: str
+    """One or two sentences, with none of the user's text in them."""
     facts: str
     sections: dict[str, list[Block]] = field(default_factory=dict)
 

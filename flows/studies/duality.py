@@ -1,5 +1,7 @@
 """The duality study: how a random network's kernel and accuracy approach those of its skeleton."""
 
+from dataclasses import asdict
+
 from nikcore import Skeleton
 
 from ..data.features.preprocess import Preprocessor
@@ -9,9 +11,13 @@ from ..runtime.tasks import run_task
 from ..tracking.provenance import versions
 from ..tracking.tracker import safe_key
 from .concentration import KernelError, kernel_error
-from .duality_report import DepthCurve, WidthCurve, duality_document
+from .duality_checks import checks_of
+from .duality_curves import DepthCurve, WidthCurve
+from .duality_report import duality_document
 from .settings import DualitySettings
 from .study import Bench, Findings
+
+_NOTE = "Theory gives a slope of -0.5 for log error against log width. The report has the rule of each check."
 
 
 def conduct(settings: DualitySettings, bench: Bench) -> Findings:
@@ -44,14 +50,18 @@ def conduct(settings: DualitySettings, bench: Bench) -> Findings:
         f"Data: {dataset.name}, {len(X):,} rows and {X.shape[1]} columns. Errors are over {settings.draws} draws of "
         f"the weights, and accuracies over {settings.folds} folds, with seed {settings.seed}. nik {versions()['nik']}."
     )
-    document = run_task("report", "duality", duality_document, curves, by_depth, facts)
+    checks = checks_of(curves, by_depth)
+    document = run_task("report", "duality", duality_document, curves, by_depth, checks, facts)
     _log(bench, curves, by_depth)
     data = {
+        "checks": list(map(asdict, checks)),
         "slopes": {curve.name: curve.slope for curve in curves},
         "by_width": [record for curve in curves for record in curve.records()],
         "by_depth": by_depth.records(),
     }
-    return Findings(document, [_headline(curves, settings.widths[-1])], data, [sweep])
+    rows = [[f"{each.check}: {each.subject}", str(each.verdict), each.finding] for each in checks]
+    table = TextTable("Random networks against their kernels", ["check", "verdict", "finding"], rows, 3, _NOTE)
+    return Findings(document, [table], data, [sweep])
 
 
 def _log(bench: Bench, curves: list[WidthCurve], by_depth: DepthCurve) -> None:
@@ -62,22 +72,3 @@ def _log(bench: Bench, curves: list[WidthCurve], by_depth: DepthCurve) -> None:
             (error.width, curve.gap(error.width)) for error in curve.errors
         ]
     bench.tracker.log(bench.run_id, {f"slope/{safe_key(curve.name)}": curve.slope for curve in curves}, series)
-
-
-def _headline(curves: list[WidthCurve], width: int) -> TextTable:
-    rows = [
-        [
-            curve.name,
-            f"{curve.slope:.2f}",
-            f"{curve.errors[-1].rms:.4f}",
-            f"{curve.limit:.3f}",
-            f"{curve.gap(width):+.3f}",
-        ]
-        for curve in curves
-    ]
-    note = (
-        "The slope is that of log error against log width; theory gives -0.5. The gap is the kernel's test accuracy "
-        "less the random network's."
-    )
-    columns = ["skeleton", "slope", f"error at {width}", "kernel accuracy", f"gap at {width}"]
-    return TextTable("Random networks against their kernels", columns, rows, 1, note)

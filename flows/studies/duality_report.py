@@ -1,8 +1,8 @@
-"""The duality study's measurements, and its page."""
+"""The duality study's page."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,79 +13,33 @@ from nikcore import Skeleton
 
 from ..reports.canvas import COLOURS
 from ..reports.plots import plain_text, png
-from ..reports.wording import one_line
-from ..results import CellResult
+from ..reports.wording import decisive, one_line
 from ..tracking.tracker import safe_key
-from .concentration import DELTA, SAMPLE_ROWS, SLOPES, KernelError, error_bound, fitted_slope
-from .document import Block, Document, DocumentTable, Picture
+from .claims import TONES
+from .concentration import DELTA, SAMPLE_ROWS, SLOPES, KernelError, error_bound
+from .document import Block, Document, DocumentTable, Picture, TableEntry
+from .duality_checks import RULES, Check, answer
+from .duality_curves import DepthCurve, WidthCurve
 from .skeleton_figure import skeleton_figure
 
 _WITHIN = f"{1 - DELTA:.0%} of pairs are within"
 
 
-@dataclass(frozen=True)
-class WidthCurve:
-    name: str
-    skeleton: Skeleton
-    errors: list[KernelError]
-    kernel: CellResult | None
-    networks: dict[int | None, CellResult]
-    """By width. Cells that failed are absent."""
-
-    @property
-    def slope(self) -> float:
-        return fitted_slope(self.errors)
-
-    @property
-    def limit(self) -> float:
-        return self.kernel.mean("test_accuracy") if self.kernel else math.nan
-
-    def accuracy(self, width: int) -> float:
-        return self.networks[width].mean("test_accuracy") if width in self.networks else math.nan
-
-    def gap(self, width: int) -> float:
-        return self.limit - self.accuracy(width)
-
-    def records(self) -> list[dict[str, object]]:
-        return [
-            {"skeleton": self.name, "width": error.width, **_error_fields(self.skeleton, error)}
-            | {"accuracy": self.accuracy(error.width), "kernel_accuracy": self.limit, "gap": self.gap(error.width)}
-            for error in self.errors
-        ]
-
-
-@dataclass(frozen=True)
-class DepthCurve:
-    """Chains of ReLU layers, all of one width."""
-
-    errors: dict[int, KernelError]
-
-    def records(self) -> list[dict[str, object]]:
-        return [
-            {"depth": depth, "width": error.width, **_error_fields(Skeleton.fully_connected(depth), error)}
-            for depth, error in self.errors.items()
-        ]
-
-
-def _error_fields(skeleton: Skeleton, error: KernelError) -> dict[str, float]:
-    bound = error_bound(skeleton, error.width)
-    return {"rms_error": error.rms, "quantile_error": error.quantile, "bound": bound[1] if bound else math.nan}
-
-
-def duality_document(curves: Sequence[WidthCurve], by_depth: DepthCurve, facts: str) -> Document:
-    slopes = [
-        f"{curve.name}: the error falls with slope {curve.slope:.2f}, which is "
-        f"{'inside' if SLOPES[0] <= curve.slope <= SLOPES[1] else 'outside'} the range {SLOPES[0]} to {SLOPES[1]}."
-        for curve in curves
-    ]
+def duality_document(
+    curves: Sequence[WidthCurve], by_depth: DepthCurve, checks: Sequence[Check], facts: str
+) -> Document:
+    rows = [[TableEntry(str(c.verdict), tone=TONES[c.verdict]), f"{c.check}: {c.subject}", c.finding] for c in checks]
+    verdicts = DocumentTable(
+        "checks", "The rules are below.", ["Verdict", "Check", "Finding"], rows, 3, list(map(asdict, checks))
+    )
     width_columns = ["Skeleton", "Width", "RMS error", _WITHIN, "Bound", "Accuracy", "Kernel's accuracy", "Gap"]
     sections: dict[str, list[Block]] = {
+        "Checks": [verdicts, RULES],
         "Width": [
             "A skeleton is an architecture without its widths. Give each of its nodes r neurons with random weights, "
             "and the inner product of two rows' outputs approaches a fixed function of the rows, the skeleton's "
             "kernel, with an error that falls as 1/√r. So a wide random network needs only its last layer trained. The "
             "results are by Daniely, Frostig and Singer.",
-            slopes,
             Picture(
                 "width",
                 f"Above: the kernel's error over all pairs of {SAMPLE_ROWS} rows. A bound is for {1 - DELTA:.0%} of "
@@ -116,7 +70,7 @@ def duality_document(curves: Sequence[WidthCurve], by_depth: DepthCurve, facts: 
             for curve in curves
         ],
     }
-    return Document("Random networks and their kernels", facts, sections)
+    return Document("Random networks and their kernels", answer(checks), facts, sections)
 
 
 def _grid(
@@ -142,7 +96,7 @@ def _width_figure(curves: Sequence[WidthCurve]) -> bytes:
     for above, below, curve in zip(*grid, curves, strict=True):
         widths = [error.width for error in curve.errors]
         _draw_errors(above, widths, curve.errors, [curve.skeleton] * len(widths))
-        above.set_title(f"{one_line(curve.name, 24)}: slope {curve.slope:.2f}")
+        above.set_title(f"{one_line(curve.name, 24)}: slope {decisive(curve.slope, 2, *SLOPES)}")
         spreads = [curve.networks[width].std("test_accuracy") if width in curve.networks else 0 for width in widths]
         below.errorbar(
             widths, list(map(curve.accuracy, widths)), spreads, marker="o", color=COLOURS[0], label="random network"

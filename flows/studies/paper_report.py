@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from .claims import Judgement
+from ..data.text import counted
+from ..reports.wording import joined
+from .claims import Judgement, Verdict
 from .document import Block, Document, Heading, Picture
 from .evidence import WS, WSTAR, Evidence
 from .paper import MARK_RULE, Mark, paper_rules
@@ -75,7 +77,7 @@ def paper_document(
     tables: list[Block] = [table_one(compared["table1"])] if compared["table1"] else []
     departures = dict.fromkeys(key for rules in paper_rules().values() for key in rules)
     sections: dict[str, list[Block]] = {
-        "Summary": [INTRODUCTION, TERMS, *_gaps(evidence), *_accuracy_sentences(compared), claims_summary(judgements)],
+        "Summary": [*_gaps(evidence), INTRODUCTION, *_accuracy_sentences(compared), claims_summary(judgements), TERMS],
         "Tables": [
             f"Means ± standard deviations over folds. {MARK_RULE}",
             CAVEATS,
@@ -97,7 +99,26 @@ def paper_document(
         ],
         "Errata": ["These affect a comparison with the paper.", ERRATA],
     }
-    return Document(TITLE, facts, sections)
+    return Document(TITLE, answer(evidence, compared, judgements), facts, sections)
+
+
+def answer(evidence: Evidence, compared: dict[str, list[Comparison]], judgements: Sequence[Judgement]) -> str:
+    """The word for the whole goes by the weaker of two shares: accuracies that are no worse, and tests that hold."""
+    marks = mark_counts(compared["table1"]) or mark_counts(compared["table2"])
+    held, failed = (sum(each.count(verdict) for each in judgements) for verdict in (Verdict.HOLDS, Verdict.FAILS))
+    shares, parts = [held / (held + failed or 1)], []
+    if marks:
+        shares.append(1 - marks[Mark.WORSE] / marks.total())
+        accuracies = counted(marks.total(), "test accuracy", "test accuracies")
+        parts.append(f"Ws and W* match or beat {marks.total() - marks[Mark.WORSE]} of its {accuracies}")
+    parts.append(f"its claims hold in {held} of the {held + failed} measurements that are clear")
+    words = {1: "reproduces", 2 / 3: "mostly reproduces", 1 / 3: "reproduces in part", 0: "does not reproduce"}
+    word = next(word for least, word in words.items() if min(shares) >= least)
+    gaps = [f"{counted(len(evidence.skipped), 'data set')} skipped"] * bool(evidence.skipped)
+    if failures := sum(bool(cell.error) for cell in evidence.cells):
+        gaps.append(counted(failures, "failed fit"))
+    where = counted(len(evidence.datasets), "data set") + (f", with {joined(gaps)}" if gaps else "")
+    return f"On {where}, the paper {word}: {', and '.join(parts)}."
 
 
 def _gaps(evidence: Evidence) -> list[Block]:

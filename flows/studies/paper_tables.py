@@ -10,7 +10,7 @@ import numpy as np
 from nikcore.methods import METHODS
 
 from ..results import CellResult, short_value
-from .claims import Judgement, Verdict, beats
+from .claims import TONES, Judgement, Verdict, beats
 from .document import DocumentTable, TableEntry
 from .evidence import KERNELS, MLPS, NETWORKS, WS, WSTAR, Contender, Evidence
 from .paper import Mark, MeanAndStd, is_misprint, mark, paper_rules, printed_table, printed_widths
@@ -29,7 +29,14 @@ DEPARTURES = {
 }
 _METRIC_TITLES = {"train_accuracy": "Train accuracy", "test_accuracy": "Test accuracy", "fit_seconds": "Seconds"}
 _TONES = {Mark.BETTER: "good", Mark.WORSE: "bad", Mark.MISPRINT: "doubtful", Mark.MATCHING: ""}
-_VERDICT_TONES = {Verdict.HOLDS: "good", Verdict.FAILS: "bad", Verdict.UNTESTED: ""}
+_MARK_KEY = {"good": "▲ better", "": "= matching", "bad": "▼ worse", "doubtful": "? misprinted in the paper"}
+_VERDICT_KEY = {"good": "holds", "bad": "fails", "doubtful": "too close, or by selection", "": "not tested"}
+_TALLY_KEY = {
+    "good": "holds on every set that could test it",
+    "bad": "fails on every such set",
+    "doubtful": "mixed, too close, or by selection",
+    "": "not tested",
+}
 
 
 @dataclass(frozen=True)
@@ -90,7 +97,9 @@ def table_one(found: Sequence[Comparison]) -> DocumentTable:
         "Table 1: the closed-form networks against MLPs of W*'s shape, trained by backpropagation. H, MSE, CE, C and T "
         "are those of the last layer, on the training rows."
     )
-    return DocumentTable("table1", caption, ["Data", "Method", *metrics], rows, 2, [each.record() for each in found])
+    return DocumentTable(
+        "table1", caption, ["Data", "Method", *metrics], rows, 2, [each.record() for each in found], _MARK_KEY
+    )
 
 
 def table_two(found: Sequence[Comparison]) -> DocumentTable:
@@ -106,7 +115,7 @@ def table_two(found: Sequence[Comparison]) -> DocumentTable:
     ]
     caption = "Table 2: the closed-form networks against kernel methods. The paper reshuffled its folds for this table."
     columns = ["Data", "", *(contender.title for contender in contenders)]
-    return DocumentTable("table2", caption, columns, rows, 2, [each.record() for each in found])
+    return DocumentTable("table2", caption, columns, rows, 2, [each.record() for each in found], _MARK_KEY)
 
 
 def claim_table(judgements: Sequence[Judgement]) -> DocumentTable:
@@ -115,14 +124,11 @@ def claim_table(judgements: Sequence[Judgement]) -> DocumentTable:
     rows: list[list[TableEntry | str]] = [
         [
             each.subject,
-            *(
-                TableEntry(str(found.verdict), found.detail, _VERDICT_TONES.get(found.verdict, "doubtful"))
-                for found in each.outcomes.values()
-            ),
+            *(TableEntry(str(found.verdict), found.detail, TONES[found.verdict]) for found in each.outcomes.values()),
         ]
         for each in judgements
     ]
-    return DocumentTable(claim.key, claim.rule, ["", *judgements[0].outcomes], rows)
+    return DocumentTable(claim.key, claim.rule, ["", *judgements[0].outcomes], rows, key=_VERDICT_KEY)
 
 
 def claim_records(judgements: Sequence[Judgement]) -> list[dict[str, object]]:
@@ -135,20 +141,18 @@ def claim_records(judgements: Sequence[Judgement]) -> list[dict[str, object]]:
 
 def claims_summary(judgements: Sequence[Judgement]) -> DocumentTable:
     def entry(judgement: Judgement) -> TableEntry:
-        verdicts = {outcome.verdict for outcome in judgement.outcomes.values()} - {Verdict.UNTESTED}
-        tone = _VERDICT_TONES.get(verdicts.pop(), "doubtful") if len(verdicts) == 1 else "doubtful" if verdicts else ""
-        return TableEntry(judgement.tally, judgement.subject, tone)
+        tones = {TONES[outcome.verdict] for outcome in judgement.outcomes.values()} - {""}
+        return TableEntry(judgement.tally, judgement.subject, "doubtful" if len(tones) > 1 else "".join(tones))
 
     rows: list[list[TableEntry | str]] = [
         [title, *map(entry, group)] for title, group in groupby(judgements, lambda each: each.claim.title)
     ]
     width = max(map(len, rows))
-    caption = (
-        "On how many data sets each claim holds, with what was measured below. Blue: on all that could test it. "
-        "Orange: on none. The rules and the measurements are under Claims."
-    )
+    caption = "On how many data sets each claim holds, and for what. The rules and measurements are under Claims."
     padded = [row + [""] * (width - len(row)) for row in rows]
-    return DocumentTable("claims", caption, ["Claim", *[""] * (width - 1)], padded, 1, claim_records(judgements))
+    return DocumentTable(
+        "claims", caption, ["Claim", *[""] * (width - 1)], padded, 1, claim_records(judgements), _TALLY_KEY
+    )
 
 
 def departures_table(evidence: Evidence) -> DocumentTable:
@@ -173,7 +177,8 @@ def departures_table(evidence: Evidence) -> DocumentTable:
         "same folds. ▲ and ▼ mark changes whose 95% interval, over paired folds, leaves out zero. Below each: H, and "
         "the number of layers. A blank was not run."
     )
-    return DocumentTable("departures", caption, ["Method", "Rule", *evidence.datasets], rows, 2, records)
+    key = {"good": "▲ more accurate", "bad": "▼ less accurate"}
+    return DocumentTable("departures", caption, ["Method", "Rule", *evidence.datasets], rows, 2, records, key)
 
 
 def widths_table(evidence: Evidence) -> DocumentTable:

@@ -75,23 +75,25 @@ def run_study(
     # Only the parameters pass through Prefect, which would store the rest or walk through it.
     results: list[StudyResult] = []
     with launch(workspace, Call(progress, loaded or {})) as session:
-        from prefect import flow
-
-        from ..reports.tables import markdown
+        from ..reports.tables import markdown, markdown_text
+        from ..runtime.endings import nik_flow
         from ..runtime.recording import flow_tracker, show_in_prefect
 
         conduct: Callable[[Any, Bench], Findings] = import_module(f".{name}", __package__).conduct
 
-        @flow(name=name, flow_run_name=settings.experiment or name, persist_result=False)
+        @nik_flow(name, settings.experiment or name)
         def study_flow(parameters: dict[str, Any]) -> None:
             with flow_tracker() as tracker:
                 experiment_id = tracker.experiment(settings.experiment or name)
                 run_id = tracker.start_run(experiment_id, name, {"level": "study"}, parameters)
                 findings = conduct(settings, Bench(tracker, run_id, fresh, progress, loaded or {}))
+                tracker.describe(run_id, f"{findings.document.answer} The report is in Artifacts, as report.html.")
                 page = _publish(findings.document, tracker, run_id, out or tracker.workspace.reports / name / "study")
                 url = tracker.run_url(experiment_id, run_id)
                 results.append(StudyResult(findings, page, run_id, url))
-                show_in_prefect("\n\n".join(map(markdown, findings.headline)), url)
+                show_in_prefect(
+                    "\n\n".join([markdown_text(findings.document.answer), *map(markdown, findings.headline)]), url
+                )
                 if findings.failures:
                     raise _CellsFailedError(f"{len(findings.failures)} cells failed. {findings.failures[0]}")
 

@@ -93,11 +93,9 @@ class Tracker:
         description: str = "",
     ) -> str:
         """MLflow shows a description as Markdown on one page and as it is on another, so give plain words of nik's."""
-        if url := self._tags.get("prefect.url"):
-            description += f" In Prefect: {url}"
         all_tags = {key: as_text(value) for key, value in (self._tags | dict(tags or {})).items()}
-        if description:
-            all_tags[DESCRIPTION] = description.strip()
+        if description := self._with_link(description):
+            all_tags[DESCRIPTION] = description
         if parent:
             all_tags["mlflow.parentRunId"] = parent
         # The run is noted before it exists, so that no moment of death can leave it running unnoticed.
@@ -136,6 +134,9 @@ class Tracker:
             self._open.pop(run_id, None)
 
         self.store.call(end)
+
+    def describe(self, run_id: str, description: str) -> None:
+        self.log(run_id, tags={DESCRIPTION: self._with_link(description)})
 
     def rename_run(self, run_id: str, name: str) -> None:
         self.store.call(self.client.update_run, run_id, name=name[:250])
@@ -200,6 +201,10 @@ class Tracker:
 
     def run_url(self, experiment_id: str, run_id: str) -> str:
         return f"{self.store.ui_url}/#/experiments/{experiment_id}/runs/{run_id}?workflowType=machine_learning"
+
+    def _with_link(self, description: str) -> str:
+        url = self._tags.get("prefect.url")
+        return (f"{description} In Prefect: {url}" if url else description).strip()
 
     def _search(self, experiment_id: str, condition: str) -> list[Run]:
         return self.store.search(self.client.search_runs, [experiment_id], condition)

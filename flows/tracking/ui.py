@@ -76,10 +76,13 @@ def run_tags(tracker: Tracker) -> dict[str, dict[str, str]]:
     return {run.info.run_id: run.data.tags for run in _search(tracker, _TOP_RUNS)}
 
 
+def runs_of_flow(tracker: Tracker, flow_run_id: str) -> list[Run]:
+    return _search(tracker, f"tags.`prefect.flow_run_id` = '{UUID(flow_run_id)}'")
+
+
 def relink(tracker: Tracker, flow_run_id: str, url: str) -> None:
-    runs = _search(tracker, f"tags.`prefect.flow_run_id` = '{UUID(flow_run_id)}'")
     # Folds go first, since it is by the other runs that an unfinished move is noticed.
-    for run in sorted(runs, key=lambda run: run.data.tags.get("level") != "fold"):
+    for run in sorted(runs_of_flow(tracker, flow_run_id), key=lambda run: run.data.tags.get("level") != "fold"):
         tracker.log(run.info.run_id, tags=moved_link(run, url))
 
 

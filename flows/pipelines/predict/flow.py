@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from prefect import flow
 from prefect.events import emit_event
 from prefect.runtime import deployment, flow_run
 from prefect.states import Completed, State
@@ -20,6 +19,7 @@ from ...errors import InputError
 from ...models.drift import ColumnDrift
 from ...models.model import Model
 from ...models.prediction import PredictedBlocks
+from ...runtime.endings import nik_flow
 from ...runtime.recording import flow_tracker, show_in_prefect
 from ...runtime.session import current_workspace
 from ...runtime.tasks import log_line, run_task
@@ -40,7 +40,7 @@ def _run_name() -> str:
     return f"predict {_title(settings)} {moment:%Y-%m-%d %H:%M}"
 
 
-@flow(name="predict", flow_run_name=_run_name, persist_result=False)
+@nik_flow("predict", _run_name)
 def predict_flow(settings: PredictSettings, timezone: str = "UTC") -> State:
     """Predict a table with a model, whose alias is looked up anew, and check the table for drift."""
     started, title = time.time(), _title(settings)

@@ -29,6 +29,7 @@ from ...tracking.address import own_stores
 from ...workspace import Workspace
 from .. import scheduled
 from .entries import Entry
+from .form import complete_form
 
 # A fixed start keeps an interval's beat across restarts.
 ANCHOR = datetime(2020, 1, 1, tzinfo=UTC)
@@ -84,6 +85,8 @@ def deploy(session: Session, file: Path, entries: Sequence[Entry], pool: str) ->
                     "Make one with: prefect work-pool create NAME --type process"
                 )
             ids = {entry.name: cast(UUID, deployment_of(entry, file, **placement).apply()) for entry in entries}
+            for deployment_id in ids.values():
+                complete_form(client, deployment_id)
             pause_removed(client, file, set(ids.values()))
             return ids
     except (DeploymentApplyError, httpx.HTTPError) as error:

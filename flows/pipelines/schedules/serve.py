@@ -24,14 +24,14 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.client.schemas.sorting import FlowRunSort
 from prefect.exceptions import ObjectNotFound
 from prefect.runner import Runner
-from prefect.states import Crashed
 
 from ...errors import InputError, WorkError
-from ...runtime.history import all_pages
+from ...runtime.history import all_pages, close_flow_run
 from ...runtime.session import Session, exported
 from .. import scheduled
 from .deployments import claimed, deployment_of, pause_removed, places
 from .entries import Entry
+from .form import complete_form
 
 POLL_SECONDS = 2.0
 STOP_SECONDS = 2.0
@@ -91,6 +91,7 @@ def serving(session: Session, file: Path, entries: Sequence[Entry]) -> Iterator[
         ids = {entry.name: cast(UUID, runner.add_deployment(deployment_of(entry, file))) for entry in entries}
         pause_removed(client, file, set(ids.values()))
         for deployment_id in ids.values():
+            complete_form(client, deployment_id)
             _drop_backlog(client, deployment_id)
             _free_slot(client, deployment_id)
         thread = threading.Thread(target=copy_context().run, args=(_poll, runner), daemon=True)
@@ -145,6 +146,6 @@ def _free_slot(client: SyncPrefectClient, deployment_id: UUID) -> None:
     """A killed run keeps its deployment's only slot, for ever if the server that held its lease was killed too."""
     unfinished = _in_states([deployment_id], ["PENDING", "RUNNING", "CANCELLING"])
     for run in all_pages(client.read_flow_runs, flow_run_filter=unfinished):
-        client.set_flow_run_state(run.id, Crashed(message="Its process was stopped."), force=True)
+        close_flow_run(client, run.id)
     if (limit := client.read_deployment(deployment_id).global_concurrency_limit) and limit.active_slots:
         client.update_global_concurrency_limit(limit.name, GlobalConcurrencyLimitUpdate(active_slots=0))

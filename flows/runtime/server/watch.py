@@ -1,9 +1,10 @@
-"""End a command soon after its Prefect server has died, whatever it is waiting for."""
+"""End a command soon after its Prefect server has died or its run was cancelled, whatever it is waiting for."""
 
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import copy_context
 from types import FrameType
 
 from ...system.signals import SERVICE_LOST
@@ -14,26 +15,30 @@ class ServerLost(BaseException):
 
 
 @contextmanager
-def watching(is_alive: Callable[[], bool]) -> Iterator[None]:
-    """Raise ServerLost inside the block. Only the main thread can be interrupted: others fail at their next request."""
-    main, done = threading.main_thread(), threading.Event()
+def watching(has_ended: Callable[[], bool], stop: type[BaseException], seconds: float = 0.5) -> Iterator[None]:
+    """Raise `stop` inside the block. Only the main thread can be interrupted: others learn at their next request."""
+    main, done, ended = threading.main_thread(), threading.Event(), threading.Event()
     if threading.current_thread() is not main:
         yield
         return
 
     def watch() -> None:
-        while not done.wait(0.5):
-            if not is_alive():
+        while not done.wait(seconds):
+            if has_ended():
+                ended.set()
                 signal.pthread_kill(main.ident or 0, SERVICE_LOST)
                 return
 
     def interrupt(number: int, frame: FrameType | None) -> None:
-        if not done.is_set() and not is_alive():
-            raise ServerLost
+        if ended.is_set() and not done.is_set():
+            raise stop
+        if callable(before):  # an outer watch
+            before(number, frame)
 
-    before = signal.signal(SERVICE_LOST, interrupt)
+    before = signal.getsignal(SERVICE_LOST)
+    signal.signal(SERVICE_LOST, interrupt)
     try:
-        threading.Thread(target=watch, name="nik-server-watch", daemon=True).start()
+        threading.Thread(target=copy_context().run, args=(watch,), name="nik-watch", daemon=True).start()
         yield
     finally:
         done.set()
