@@ -147,10 +147,11 @@ def _panel(each: Dependence, outputs: list[int], y: Scale, is_number: bool) -> d
     if not _is_line(each):
         values = ordered_values(cells) if each.grid.is_ordered else [*each.profile.values, None][: len(cells)]
         names = ["(empty)" if gap else each.profile.text(v) for v, gap in zip(values, cells.isna(), strict=True)]
-        lengths = y.share(curves) if is_number else curves
-        bars = [
-            (name, list(zip(*row, COLOURS, strict=False))) for name, *row in zip(names, curves, lengths, strict=True)
-        ]
+        # Every bar starts from zero, and goes left of it for a negative amount.
+        low, high = (y.low if curves.min() < 0 else 0, max(y.high, 0)) if is_number else (0, 1)
+        starts, lengths = (np.minimum(curves, 0) - low) / (high - low), np.abs(curves) / (high - low)
+        rows = zip(names, curves, starts, lengths, strict=True)
+        bars = [(name, list(zip(*row, COLOURS, strict=False))) for name, *row in rows]
         return {"column": each.column, "bars": bars, "picture": None}
     points = ordered_values(cells)[at]
     x = Scale.over("", points)

@@ -13,7 +13,7 @@ from .figures import critical_difference_figure, error_and_time_figure, paramete
 from .grids import swept_parameters
 from .summary import Summary, merit
 from .tables import TextTable, cells_table, choices_table, overall_tables
-from .verdicts import OPTIMISM, facts, failure_reasons, headline, idle_values, undefined_folds
+from .verdicts import OPTIMISM, facts, failure_reasons, failures, idle_values, undefined_folds, verdict
 
 
 def templates_beside(module_file: str) -> Environment:
@@ -44,7 +44,7 @@ class Gallery:
 def summary_files(summary: Summary, title: str, footer: str, warnings: list[str]) -> dict[str, str]:
     parts = [
         {"task": f"{part.metric.task.capitalize()}, by {part.metric.title}", "blocks": _blocks(part)}
-        | {"headline": headline(part), "facts": facts(part)}
+        | {"failed": failures(part), "verdict": verdict(part), "facts": facts(part)}
         for part in summary.parts
     ]
     page = _TEMPLATES.get_template("summary.html.jinja").render(
@@ -52,7 +52,6 @@ def summary_files(summary: Summary, title: str, footer: str, warnings: list[str]
         parts=parts,
         optimism=OPTIMISM if summary.has_grid else None,
         failures=failure_reasons(summary),
-        failed=f"{sum(bool(cell.error) for cell in summary.cells)} of {len(summary.cells)} cells",
         warnings=warnings + undefined_folds(summary),
         footer=footer,
     )

@@ -9,6 +9,9 @@ from .summary import ALPHA, Difference, Standing, Summary, merit
 from .verdicts import OPTIMISM, facts, failure_reasons, headline, notes
 from .wording import capital, figure
 
+MARKDOWN_WIDTH = 72
+_LONG_WORD = re.compile(r"(\S{18})(?=\S{3})")
+
 
 @dataclass(frozen=True)
 class TextTable:
@@ -129,6 +132,9 @@ def summary_markdown(summary: Summary) -> str:
 
 
 def markdown(table: TextTable) -> str:
+    """Prefect's page lets a table that is wider than its column of text run over what is beside it."""
+    table = replace(table, rows=[[_LONG_WORD.sub(r"\1 ", text) for text in row] for row in table.rows])
+    table = table.narrowed(MARKDOWN_WIDTH)
     rule = ["---"] * table.text_columns + ["---:"] * (len(table.columns) - table.text_columns)
     lines = [list(map(markdown_text, table.columns)), rule, *(list(map(markdown_text, row)) for row in table.rows)]
     body = "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -12,7 +12,7 @@ from ..evaluation.goal import Goal
 from ..results import BASELINE, CellResult, FoldResult
 from .grids import SweptParameter, swept_parameters
 from .summary import Summary, merit
-from .wording import capital, figure, joined
+from .wording import capital, figure, joined, one_line
 
 ENOUGH_FOLDS = 10
 OPTIMISM = (
@@ -42,9 +42,24 @@ def facts(summary: Summary) -> str:
 
 
 def headline(summary: Summary) -> list[str]:
-    """The verdict. Its first sentence can stand alone."""
-    if not summary.standings:
+    """What failed, if anything did, and the verdict."""
+    return [*failures(summary), *verdict(summary)]
+
+
+def failures(summary: Summary) -> list[str]:
+    """The count comes first, since MLflow shows only the start of a headline."""
+    if not (failed := [cell for cell in summary.cells if cell.error]):
         return []
+    several = len(summary.datasets) > 1
+    names = [one_line(cell.name, 60) + f" on {one_line(cell.dataset, 40)}" * several for cell in failed]
+    of = counted(len(summary.cells), "cell" if several or summary.has_grid else "method")
+    return [f"{len(failed)} failed, of {of}: {listing(names, 3)}."]
+
+
+def verdict(summary: Summary) -> list[str]:
+    """Its first sentence can stand alone."""
+    if not summary.standings:
+        return ["No data set was finished by every method, so they cannot be ranked."] * bool(summary.finished)
     sentences = _across_sets(summary) if len(summary.shared) > 1 else _on_one_set(summary, summary.shared[0])
     if summary.baseline_standing is None:
         return sentences
@@ -186,24 +201,42 @@ def _on_baseline(summary: Summary) -> list[str]:
         unbeaten = [name for name in summary.best if name in summary.baselines and not _beating(summary, name)]
         if not unbeaten:
             return ["On each data set, some method beats the baseline, which ignores the features."]
-        where = "any data set" if len(unbeaten) == len(summary.best) else joined(unbeaten, "or")
-        return [f"No method beats the baseline on {where} by more than chance. The baseline ignores the features."]
+
+        def where(names: list[str]) -> str:
+            return "any data set" if len(names) == len(summary.best) else joined(names, "or")
+
+        sentences = []
+        if unproven := [name for name in unbeaten if _wins_too_few_folds(summary, name)]:
+            folds = max(len(summary.baselines[name].folds) for name in unproven)
+            sentences += [
+                f"{folds} folds are too few to show that any method beats the baseline on {where(unproven)}.",
+                "The best method is ahead of it in every fold: use more folds.",
+            ]
+        if rest := [name for name in unbeaten if name not in unproven]:
+            sentences.append(f"No method beats the baseline on {where(rest)} by more than chance.")
+        return [*sentences, "The baseline ignores the features."]
     (dataset,) = summary.best
     baseline, beating = summary.baselines[dataset], _beating(summary, dataset)
     described = f"ignores the features and gets {figure(baseline.mean())}"
     if not beating:
-        is_ahead = merit(summary.leaders(dataset)[0]) > merit(baseline)
-        test = summary.against_baseline(summary.leaders(dataset)[0])
-        if test and is_ahead and 1 < test.wins == len(baseline.folds) < ENOUGH_FOLDS:
+        leader = summary.leaders(dataset)[0]
+        is_ahead = merit(leader) > merit(baseline)
+        if _wins_too_few_folds(summary, dataset):
             return [
-                f"{test.wins} folds are too few to show that any method beats the baseline.",
-                f"It {described}, and {test.better} is ahead of it in every fold: use more --folds.",
+                f"{len(baseline.folds)} folds are too few to show that any method beats the baseline.",
+                f"It {described}, and {leader.method} is ahead of it in every fold: use more --folds.",
             ]
         return [f"No method beats the baseline{' by more than chance' * is_ahead}.", f"It {described}."]
     if behind := [method for method in summary.methods if method not in beating]:
         verb = "do" if behind[1:] else "does"
         return [f"The baseline {described}, and {joined(behind)} {verb} not beat it by more than chance."]
     return [f"{'Every method' if beating[1:] else 'It'} beats the baseline, which {described}."]
+
+
+def _wins_too_few_folds(summary: Summary, dataset: str) -> bool:
+    """Whether the best method is ahead of the baseline in every fold, of fewer than a test needs."""
+    test, folds = summary.against_baseline(summary.leaders(dataset)[0]), len(summary.baselines[dataset].folds)
+    return test is not None and test.better != BASELINE and 1 < test.wins == folds < ENOUGH_FOLDS
 
 
 def _beating(summary: Summary, dataset: str) -> list[str]:

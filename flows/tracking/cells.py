@@ -11,12 +11,12 @@ from nikcore.methods import METHODS
 
 from ..data.dataset import Dataset
 from ..evaluation.goal import Goal
-from ..reports.canvas import COLOURS
 from ..reports.layers import layer_means, layer_series
 from ..reports.verdicts import missing_figures
 from ..results import BASELINE, FINAL_METRICS, CellResult, FoldResult, cell_name
-from ..settings.compare import DEFAULT_METHODS, DataSource, SweepSettings
+from ..settings.compare import DataSource, SweepSettings
 from ..settings.methods import Variant
+from .colours import colour_tags
 from .fold_files import cell_files, description, fold_files
 from .provenance import versions
 from .tracker import COLOUR, Tracker
@@ -53,10 +53,8 @@ class CellRecord:
         if not earlier:
             tags = self._tags("method") | {"nik.key": self.key, "nik.code": self.code_version}
             tags |= {f"version.{name}": number for name, number in versions().items()}
-            methods = list(self.settings.methods or (DEFAULT_METHODS[self.goal.target.task] if self.goal else ()))
-            # The cells of a grid on one data set get MLflow's own colours, so that their curves can be told apart.
-            if self.method in methods and (name_the_data or not self._suffix):
-                tags[COLOUR] = COLOURS[methods.index(self.method) % len(COLOURS)]
+            # The cells of a grid on one data set get a colour each, so that their curves can be told apart.
+            tags |= colour_tags(self.tracker, self.experiment_id, self.method if name_the_data else self.name)
             if self.dataset:
                 tags["fingerprint"] = self.dataset.fingerprint
             self.run_id = self.tracker.start_run(self.experiment_id, self._run_name(), tags, description=_METHOD_RUN)
@@ -106,8 +104,8 @@ class CellRecord:
         if cell.traceback:
             files["traceback.txt"] = cell.traceback
         if cell.error:
-            # Beside the charts MLflow shows a run's name alone, and not its status.
-            self.tracker.rename_run(self.run_id, f"{self._run_name()} (failed)")
+            # Beside the charts MLflow shows the start of a run's name, and not its status.
+            self.tracker.rename_run(self.run_id, f"(failed) {self._run_name()}")
         else:
             means, finished = layer_means([fold.layers for fold in cell.folds]), max(f.finished for f in cell.folds)
             self.tracker.log(self.run_id, _means(cell), means, tags=_terms(cell), at=finished)

@@ -15,7 +15,7 @@ from mlflow.entities import ViewType
 
 from ..errors import WorkError
 from ..reports.summary import Summary
-from ..reports.verdicts import headline
+from ..reports.verdicts import failures, verdict
 from ..reports.wording import capital, one_line
 from .tracker import COLOUR, Tracker, runs_url
 
@@ -98,11 +98,11 @@ def _charts(summary: Summary) -> dict[str, Any]:
     listed = runs + 1 + sum(len(part.standings) for part in summary.parts)
     sections: list[tuple[str, int, list[dict[str, Any]]]] = []
     for part in summary.parts:
-        verdict = one_line((headline(part) or [capital(part.metric.title)])[0], 120)
+        title = one_line(" ".join([*failures(part), *verdict(part)[:1]]) or capital(part.metric.title), 200)
         if key := _rank_key(part):
-            sections.append((verdict, len(part.standings) + 1, [_bars(key)]))
-            verdict = f"{capital(part.metric.title)} on each data set"
-        sections.append((verdict, runs, [_bars(f"cv/{part.metric.key}")]))
+            sections.append((title, len(part.standings) + 1, [_bars(key)]))
+            title = f"{capital(part.metric.title)} on each data set"
+        sections.append((title, runs, [_bars(f"cv/{part.metric.key}")]))
     if any(fold.history for cell in summary.finished for fold in cell.folds):
         fit = "layer_mean/MSE" if summary.metric.task == "regression" else "layer_mean/accuracy"
         sections.append(("Layer by layer", 5, [_line("layer_mean/H"), _line(fit)]))

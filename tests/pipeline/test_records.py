@@ -48,7 +48,7 @@ def test_a_link_selects_its_own_runs_and_a_repeat_writes_nothing(compare, worksp
     monkeypatch.setattr(views, "MOST_LISTED_RUNS", 2)
     failing = compare("--config", config)
     assert viewed(workspace, first) == ["svm", "baseline", "summary"]
-    assert viewed(workspace, failing) == ["baseline", "summary", "svm kernel=precomputed (failed)"]
+    assert viewed(workspace, failing) == ["baseline", "summary", "(failed) svm kernel=precomputed"]
     (failed,) = [run for run in runs(workspace) if run.info.status == "FAILED"]
     assert "Precomputed matrix" in (artifacts(failed) / "traceback.txt").read_text()
 
