@@ -25,7 +25,7 @@ from ..tracking.ui import runs_of_flow
 from .history import CANCELLED, close_flow_run, wait_until_stored
 from .recording import flow_run_tags
 from .server.watch import watching
-from .session import current_workspace
+from .session import HISTORY_TIMEOUT, current_workspace
 
 Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
@@ -63,7 +63,7 @@ def _cancellable() -> Iterator[None]:
     else:
         if not is_cancelled():
             return
-    wait_until_stored(5 * POLL_SECONDS)
+    wait_until_stored(HISTORY_TIMEOUT / 4)
     with get_client(sync_client=True) as client:
         close_flow_run(client, run_id)
     raise Abort("It was cancelled")  # unlike any error, this leaves the state as it is

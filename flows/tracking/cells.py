@@ -106,6 +106,8 @@ class CellRecord:
         if cell.error:
             # Beside the charts MLflow shows the start of a run's name, and not its status.
             self.tracker.rename_run(self.run_id, f"(failed) {self._run_name()}")
+            if self.goal:
+                self.tracker.log_gap(self.run_id, f"cv/{self.goal.metric.key}")
         else:
             means, finished = layer_means([fold.layers for fold in cell.folds]), max(f.finished for f in cell.folds)
             self.tracker.log(self.run_id, _means(cell), means, tags=_terms(cell), at=finished)

@@ -174,6 +174,10 @@ class Tracker:
             synchronous=True,
         )
 
+    def log_gap(self, run_id: str, key: str) -> None:
+        """Give the run an empty row in that metric's chart. Any value, whenever it is logged, takes its place."""
+        self.store.call(self.client.log_metric, run_id, key, math.nan, timestamp=0, synchronous=True)
+
     def log_files(self, run_id: str, files: Mapping[str, bytes | str]) -> None:
         """Store artifacts, given by relative path and content."""
         with self.workspace.writing(), scratch_folder() as folder:

@@ -6,6 +6,7 @@ keeps it as a tag of the experiment, in the form written here, and the browser t
 
 import json
 import math
+import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,15 +16,16 @@ from mlflow.entities import ViewType
 
 from ..errors import WorkError
 from ..reports.summary import Summary
-from ..reports.verdicts import failures, verdict
+from ..reports.verdicts import failures, headline, verdict
 from ..reports.wording import capital, one_line
-from .tracker import COLOUR, Tracker, runs_url
+from .tracker import COLOUR, DESCRIPTION, Tracker, runs_url
 
 VIEW_TAG = "mlflow.sharedViewState."
 MOST_LISTED_RUNS = 400
 """More ids would not fit in a tag."""
 MOST_VIEWS = 30
 """MLflow's UI saves no view in an experiment that has 40, so nik leaves room for the user's."""
+_LATEST = "[Latest comparison]"
 
 
 def view_url(ui_url: str, experiment_id: str, summary_run: str) -> str:
@@ -57,6 +59,21 @@ def save_view(tracker: Tracker, experiment_id: str, summary_run: str, summary: S
     view = json.dumps({"name": name, "createdAt": round(1000 * time.time()), "state": json.dumps(state)})
     _make_room(tracker, experiment_id)
     tracker.store.call(tracker.client.set_experiment_tag, experiment_id, VIEW_TAG + summary_run, view)
+
+
+def show_headline(tracker: Tracker, experiment_id: str, summary_run: str, summary: Summary) -> None:
+    """Open the experiment's description with the verdict and a link to its view, unless the user has written it.
+
+    A chart's title is cut short, and it is lost with the view when one comes back from a run. The description stays.
+    """
+    tags = tracker.store.call(tracker.client.get_experiment, experiment_id).tags
+    first, gap, rest = tags.get(DESCRIPTION, _LATEST).partition("\n")
+    words = one_line(" ".join(sentence for part in summary.parts for sentence in headline(part)), 600)
+    # MLflow's Markdown knows few escapes, but all of HTML's entities.
+    words = re.sub(r"[\\`*\[\]<>&~@]|\b_|_\b|:(?=/)", lambda found: f"&#{ord(found[0])};", words)
+    line = f"{_LATEST}({view_url('', experiment_id, summary_run).removeprefix('/')}): {words}"
+    if first.startswith(_LATEST) and first != line:
+        tracker.store.call(tracker.client.set_experiment_tag, experiment_id, DESCRIPTION, line + gap + rest)
 
 
 def _make_room(tracker: Tracker, experiment_id: str) -> None:

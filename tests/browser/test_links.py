@@ -113,7 +113,7 @@ def test_each_link_shows_its_own_commands_runs(user, page):
     for document in (first, again, failing):
         shown = runs_on_screen(page, document["mlflow_url"])
         assert set(shown) == runs_of(document)
-    assert sorted(shown.values()) == ["baseline", "gp", "summary", "svm kernel=precomputed (failed)"]
+    assert sorted(shown.values()) == ["(failed) svm kernel=precomputed", "baseline", "gp", "summary"]
     page.reload()
     expect(page.get_by_text("4 matching runs")).to_be_visible()
 

@@ -48,13 +48,13 @@ def test_a_link_selects_its_own_runs_and_a_repeat_writes_nothing(compare, worksp
     monkeypatch.setattr(views, "MOST_LISTED_RUNS", 2)
     failing = compare("--config", config)
     assert viewed(workspace, first) == ["svm", "baseline", "summary"]
-    assert viewed(workspace, failing) == ["baseline", "summary", "(failed) svm kernel=precomputed"]
+    assert viewed(workspace, failing) == ["baseline", "(failed) svm kernel=precomputed", "summary"]
     (failed,) = [run for run in runs(workspace) if run.info.status == "FAILED"]
     assert "Precomputed matrix" in (artifacts(failed) / "traceback.txt").read_text()
 
-    stored = [run.to_dictionary() for run in runs(workspace)]
+    stored = [repr(run.to_dictionary()) for run in runs(workspace)]
     assert compare("--methods", "svm") == first | {"reused_folds": 2}
-    assert [run.to_dictionary() for run in runs(workspace)] == stored
+    assert [repr(run.to_dictionary()) for run in runs(workspace)] == stored
     assert "precomputed" not in Path(first["report"]).read_text()
 
 

@@ -1,4 +1,4 @@
-"""The user's own MLflow stores: their version, their drivers, their addresses on a worker, and their saved views."""
+"""MLflow's stores: their version, their drivers, their addresses on a worker, and what their pages show."""
 
 import sqlite3
 import sys
@@ -11,7 +11,8 @@ from nikflows.errors import WorkError
 from nikflows.pipelines.schedules.deployments import places
 from nikflows.reports.summary import Summary
 from nikflows.tracking import views
-from nikflows.tracking.tracker import Tracker
+from nikflows.tracking.colours import colour_tags
+from nikflows.tracking.tracker import COLOUR, DESCRIPTION, Tracker
 from nikflows.workspace import Workspace
 from tests.pipeline.helpers import free_port, made_up_cell
 from tests.pipeline.test_outages import answering
@@ -70,6 +71,32 @@ def test_a_missing_driver_gets_its_install_line(new_workspace, monkeypatch, sche
     with pytest.raises(WorkError) as refusal:
         Tracker(Workspace.open(new_workspace()))
     assert remedy in str(refusal.value)
+
+
+def test_methods_keep_their_colours_in_an_experiment_and_share_none(new_workspace):
+    tracker = Tracker(Workspace.open(new_workspace()))
+    experiment, colours = tracker.experiment("colours"), []
+    for series in [*(f"svm C='{number}'" for number in range(12)), "svm C='3'"]:
+        tracker.start_run(experiment, series, tags := colour_tags(tracker, experiment, series))
+        colours.append(tags[COLOUR])
+    assert len(set(colours)) == 12
+    assert colours[-1] == colours[3]
+
+
+def test_the_experiments_description_has_the_latest_verdict_as_text_and_keeps_the_users_words(new_workspace):
+    tracker = Tracker(Workspace.open(new_workspace()))
+    experiment = tracker.experiment("described")
+
+    def described(method, before=None):
+        if before:
+            tracker.client.set_experiment_tag(experiment, DESCRIPTION, before)
+        views.show_headline(tracker, experiment, "1f", Summary([made_up_cell("a", method, [0.8, 0.9])]))
+        return tracker.client.get_experiment(experiment).tags[DESCRIPTION]
+
+    first = described("<b>[my_own](x)")
+    assert first.endswith("viewStateShareKey=1f): The accuracy of &#60;b&#62;&#91;my_own&#93;(x) is 0.850.")
+    assert described("svm", f"{first}\nAsk Ann.").endswith("The accuracy of svm is 0.850.\nAsk Ann.")
+    assert described("ws", "Our churn models.") == "Our churn models."
 
 
 def test_the_oldest_views_make_room_and_the_users_own_stay(new_workspace, monkeypatch):

@@ -108,6 +108,30 @@ def test_a_lead_in_each_of_too_few_folds_is_not_called_a_failure():
     assert "ws is ahead of it in every fold" in verdict(summary)
 
 
+def test_a_sweep_tells_too_few_folds_from_a_baseline_that_is_not_beaten():
+    def sweep(**scores):
+        cells = [made_up_cell(name, "ws", folds) for name, folds in scores.items()]
+        return Summary(cells, [made_up_cell(name, BASELINE, [0.5, 0.5]) for name in scores])
+
+    both = verdict(sweep(a=[0.8, 0.95], b=[0.7, 0.9]))
+    assert both.startswith("2 folds are too few to show that any method beats the baseline on any data set.")
+    assert "No method" not in both
+    one = verdict(sweep(a=[0.8, 0.95], b=[0.4, 0.55]))
+    assert "too few to show that any method beats the baseline on a." in one
+    assert "No method beats the baseline on b by more than chance." in one
+
+
+def test_the_headline_opens_with_what_failed():
+    good, broken = made_up_cell("a", "ws", [0.8, 0.9]), made_up_cell("a", "own:Model", [], error="no")
+    assert verdict(Summary([good, broken])) == "1 failed, of 2 methods: own:Model. The accuracy of ws is 0.850."
+    assert verdict(Summary([broken])) == "1 failed, of 1 method: own:Model."
+    crossed = [made_up_cell("b", "ws", [], error="no"), made_up_cell("b", "own:Model", [0.8, 0.9])]
+    assert headline(Summary([good, broken, *crossed])) == [
+        "2 failed, of 4 cells: own:Model on a, ws on b.",
+        "No data set was finished by every method, so they cannot be ranked.",
+    ]
+
+
 def test_over_several_sets_those_with_an_unbeaten_baseline_are_named():
     summary = summary_of({"a": {"ws": 0.9, BASELINE: 0.5}, "b": {"ws": 0.5, BASELINE: 0.5}})
     assert "No method beats the baseline on b " in verdict(summary)

@@ -14,6 +14,7 @@ from nikflows.studies.claims import CLAIMS, Verdict, alignment_is_monotone, beat
 from nikflows.studies.evidence import MLPS, NETWORKS, Evidence
 from nikflows.studies.paper import Mark, MeanAndStd, mark, methods_for, paper_rules, printed_table
 from nikflows.studies.paper_figures import unfolding_figure
+from nikflows.studies.paper_report import answer
 from nikflows.studies.paper_tables import DEPARTURES, Comparison
 from nikflows.studies.probes import Surrogate, probe
 from nikflows.studies.settings import PAPER_SETS
@@ -53,6 +54,18 @@ def world(as_claimed):
         slope=-0.5 if as_claimed else -0.1,
     )
     return Evidence(cells, {"wine": found}, {})
+
+
+@pytest.mark.parametrize(("as_claimed", "verdict"), [(True, Verdict.HOLDS), (False, Verdict.FAILS)])
+def test_the_overall_answer_follows_the_claims_and_the_accuracies(as_claimed, verdict):
+    def answered(accuracy):
+        row = Comparison("table1", "wine", NETWORKS[0], "test_accuracy", MeanAndStd(accuracy, 0), MeanAndStd(0.9, 0))
+        return answer(evidence, {"table1": [row]}, judge(evidence))
+
+    evidence = world(as_claimed)
+    word = "reproduces" if verdict == Verdict.HOLDS else "does not reproduce"
+    assert answered(0.9).startswith(f"On 1 data set, the paper {word}: Ws and W* match or beat 1 of its 1 test")
+    assert "does not reproduce" in answered(0.5)
 
 
 @pytest.mark.parametrize(("as_claimed", "verdict"), [(True, Verdict.HOLDS), (False, Verdict.FAILS)])

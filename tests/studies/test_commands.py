@@ -58,6 +58,8 @@ def test_duality_measures_a_users_skeleton(nik, workspace, tmp_path):
     found = json.loads(result.stdout)
 
     assert all(-0.6 < slope < -0.4 for slope in found["slopes"].values())
+    assert [each["verdict"] for each in found["checks"] if each["check"] == "Rate"] == ["holds", "holds"]
+    assert found["verdict"] in (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert found["by_depth"][0]["rms_error"] < found["by_depth"][1]["rms_error"]
     widest = found["by_width"][-1]
     assert widest["quantile_error"] < widest["bound"]

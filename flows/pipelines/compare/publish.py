@@ -14,7 +14,7 @@ from ...system.files import atomic_write
 from ...tracking.cells import log_baseline
 from ...tracking.provenance import versions
 from ...tracking.tracker import COLOUR, Tracker, safe_key
-from ...tracking.views import has_view, save_view, view_url
+from ...tracking.views import has_view, save_view, show_headline, view_url
 
 CONTENT_FILE = ".content"
 """Beside the report: a digest of what it shows."""
@@ -43,7 +43,9 @@ def publish(
     def summarize() -> SweepResult:
         with tracker.workspace.lock(f"cells/summary-{digest_of(experiment)}"):
             logged = [with_run(baseline) for baseline in baselines]
-            run_id = _log_summary(tracker, experiment, experiment_id, Summary(cells, logged), warnings)
+            summary = Summary(cells, logged)
+            run_id = _log_summary(tracker, experiment, experiment_id, summary, warnings)
+            show_headline(tracker, experiment_id, run_id, summary)
         url = view_url(tracker.store.ui_url, experiment_id, run_id)
         places = (experiment, experiment_id, run_id, url, folder)
         return SweepResult(cells, warnings, *places, reused_folds, missing_data, logged)
