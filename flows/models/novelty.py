@@ -16,10 +16,10 @@ def novel_cells(preprocessor: Preprocessor, typed: pd.DataFrame) -> dict[str, np
     values = typed[[each.name for each in numbers]].to_numpy(dtype=float, na_value=np.nan)
     far = (values < [each.low for each in numbers]) | (values > [each.high for each in numbers])
     found = {numbers[at].name: far[:, at] for at in np.flatnonzero(far.any(axis=0))}
-    for name, each in columns.items():
+    for name, cells in typed.items() if preprocessor.levels else ():
         # New names are expected where they are read by their words.
-        if isinstance(each.column, LevelColumn) and not each.column.names:
-            levels, codes = distinct(typed[name])
+        if (each := columns.get(str(name))) and isinstance(each.column, LevelColumn) and not each.column.names:
+            levels, codes = distinct(cells)
             if any(unseen := [level not in each.column.places for level in levels]):
-                found[name] = np.array([*unseen, False])[codes]
+                found[each.name] = np.array([*unseen, False])[codes]
     return found

@@ -12,6 +12,7 @@ from ..spelling import MISSING_AMOUNT
 
 FEWEST_ROWS = 5
 """Unless rows may be kept, nothing is stored that fewer distinct rows have."""
+_EMPTY, _FIRST = np.array([-1]), np.array([0])
 
 
 class Column:
@@ -54,14 +55,14 @@ def _plain(type_: pa.DataType) -> pa.DataType:
 def distinct(cells: pd.Series) -> tuple[list[Any], np.ndarray]:
     """The values that occur, and each cell's place among them: -1 for an empty one."""
     values = cells.array
-    if isinstance(values, pd.Categorical):
-        codes, every = values.codes, np.asarray(values.categories.array, dtype=object)
-        if len(every) <= len(codes) and np.bincount(codes[codes >= 0], minlength=len(every)).all():
-            return every.tolist(), codes
-        used, codes = np.unique(codes, return_inverse=True)
-        return every[used[used >= 0]].tolist(), codes - (used[:1] < 0).sum()
     if len(values) == 1:  # many times quicker than hashing
-        return ([], np.array([-1])) if values.isna()[0] else ([values[0]], np.array([0]))
+        return ([], _EMPTY) if pd.isna(value := values[0]) is True else ([value], _FIRST)
+    if isinstance(values, pd.Categorical):
+        codes = values.codes.astype(np.intp)
+        used = np.bincount(codes + 1, minlength=len(values.categories) + 1)[1:] > 0
+        if used.all():
+            return values.categories.tolist(), codes
+        return values.categories[used].tolist(), np.append(used.cumsum() - 1, -1)[codes]
     codes, found = values.factorize()
     return found.tolist(), codes
 

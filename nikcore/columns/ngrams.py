@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat
 from typing import ClassVar, Self
 
 import numpy as np
@@ -18,6 +18,8 @@ MOST_COORDINATES = 256
 _MOST_GRAMS = 4096
 """Of each sort."""
 _BLOCK_CHARACTERS = 500_000
+
+Places = dict[str, int]
 
 
 @stored
@@ -55,7 +57,7 @@ class NgramColumn(Column):
             holders = (matrix > 0).T @ weights
             chosen = np.argsort(-holders, kind="stable")[:_MOST_GRAMS]
             chosen = np.sort(chosen[(holders[chosen] >= FEWEST_ROWS) & (holders[chosen] < weights.sum())])
-            kept.append(tuple(grams[at] for at in chosen))
+            kept.append(tuple(np.array(list(grams), dtype=object)[chosen]))
             counts.append(matrix[:, chosen])
             shares.append(holders[chosen] / weights.sum())
         rarity = (1 - np.log(np.concatenate(shares))).astype(np.float32)
@@ -92,8 +94,8 @@ class NgramColumn(Column):
         return _weigh([matrix for _, matrix in _count(texts, *self._places)], self.rarity)
 
     @cached_property
-    def _places(self) -> list[pd.Index]:
-        return [pd.Index(grams, dtype=object) for grams in (self.characters, self.phrases)]
+    def _places(self) -> list[Places]:
+        return [{gram: place for place, gram in enumerate(grams)} for grams in (self.characters, self.phrases)]
 
     @cached_property
     def _projection(self) -> np.ndarray:
@@ -101,8 +103,8 @@ class NgramColumn(Column):
 
 
 def _count(
-    texts: list[str], characters: pd.Index | None = None, known_phrases: pd.Index | None = None
-) -> list[tuple[pd.Index, sparse.csr_array]]:
+    texts: list[str], characters: Places | None = None, known_phrases: Places | None = None
+) -> list[tuple[Places, sparse.csr_array]]:
     """The n-grams of each sort, found or as given, and their counts in each text."""
     # Tokens recur, so each is cut into characters once.
     tokens, in_texts = _tally([text.split() for text in texts], None)
@@ -112,20 +114,20 @@ def _count(
 
 def _character_grams(token: str) -> list[str]:
     padded = f" {token} "
-    return [*token, *(padded[at : at + size] for size in (2, 3, 4) for at in range(len(padded) - size + 1))]
+    return list(token) + [padded[at : at + size] for size in (2, 3, 4) for at in range(len(padded) - size + 1)]
 
 
-def _tally(lists: Iterable[list[str]], known: pd.Index | None) -> tuple[pd.Index, sparse.csr_array]:
+def _tally(lists: Iterable[list[str]], known: Places | None) -> tuple[Places, sparse.csr_array]:
     lists = list(lists)
-    items = np.array(list(chain.from_iterable(lists)), dtype=object)
     if known is None:
-        places, found = pd.factorize(items)
-        known = pd.Index(found, dtype=object)
-    else:
-        places = known.get_indexer(pd.Index(items, dtype=object))
-    rows, seen = np.repeat(np.arange(len(lists)), [len(each) for each in lists]), places >= 0
-    ones = np.ones(seen.sum(), np.float32)
-    return known, sparse.csr_array((ones, (rows[seen], places[seen])), shape=(len(lists), len(known)))
+        known = {item: place for place, item in enumerate(dict.fromkeys(chain.from_iterable(lists)))}
+    ends = np.cumsum([0, *map(len, lists)])
+    places = np.fromiter(map(known.get, chain.from_iterable(lists), repeat(-1)), np.int64, ends[-1])
+    seen = np.flatnonzero(places >= 0)
+    parts = np.ones(len(seen), np.float32), places[seen], np.searchsorted(seen, ends)
+    counts = sparse.csr_array(parts, shape=(len(lists), len(known)))
+    counts.sum_duplicates()
+    return known, counts
 
 
 def _weigh(counts: list[sparse.csr_array], rarity: np.ndarray) -> sparse.csr_array:

@@ -62,20 +62,6 @@ class Scaled:
     def is_constant(self) -> bool:
         return self.column.kind == "number" and self.low == self.high and not self.flag_missing
 
-    def fill_rest(self, coded: np.ndarray, out: np.ndarray) -> None:
-        """All but the standardised value of a number or a date. `out` starts as zeros."""
-        first, end = coded[:, 0], self.width - self.flag_missing
-        if self.flag_missing:
-            out[:, end] = np.isnan(first)
-        for place, cycle in enumerate(self.cycles):
-            angle = 2 * np.pi * calendar_phases(first)[cycle]
-            out[:, 1 + 2 * place : 3 + 2 * place] = np.nan_to_num(np.transpose([np.cos(angle), np.sin(angle)])) / 2
-        if isinstance(self.column, LevelColumn):
-            rows = np.flatnonzero(first >= -int(self.pool_others))
-            out[rows, first[rows].astype(int) % (len(self.column.levels) + 1)] = 1
-        if not self.is_ordered and (rest := coded.shape[1] - (self.column.kind == "category")):
-            out[:, end - rest : end] = coded[:, -rest:]
-
 
 @stored
 @dataclass(frozen=True)
@@ -95,15 +81,23 @@ class Standardiser:
 
     def __call__(self, frame: pd.DataFrame) -> np.ndarray:
         """`frame` holds `columns`, in their order."""
-        coded, coding = self._coding(frame), self._coding
-        matrix = np.zeros((len(frame), self._starts[-1]))
+        coded, firsts, starts = self._coding(frame), self._coding.starts, self._starts
+        matrix = np.zeros((len(coded), starts[-1]))
         ordered, (fill, low, high, centre, scale) = self._ordered
-        values = coded[:, coding.starts[ordered]]
-        matrix[:, self._starts[ordered]] = (np.where(np.isnan(values), fill, values).clip(low, high) - centre) / scale
+        values = coded[:, firsts[ordered]]
+        matrix[:, starts[ordered]] = (np.where(np.isnan(values), fill, values).clip(low, high) - centre) / scale
+        categories, (levels, pooled) = self._categories
+        codes = coded[:, firsts[categories]]
+        rows, which = np.nonzero(codes >= -pooled)  # the code -1 takes the place after the levels
+        matrix[rows, starts[categories[which]] + codes[rows, which].astype(int) % (levels[which] + 1)] = 1
+        matrix[:, starts[self._flagged + 1] - 1] = np.isnan(coded[:, firsts[self._flagged]])
         for at, each in enumerate(self.columns):
-            if each.flag_missing or each.column.kind != "number":
-                own = coded[:, coding.starts[at] : coding.starts[at + 1]]
-                each.fill_rest(own, matrix[:, self._starts[at] : self._starts[at + 1]])
+            for place, cycle in enumerate(each.cycles):
+                angle, start = 2 * np.pi * calendar_phases(coded[:, firsts[at]])[cycle], starts[at] + 1 + 2 * place
+                matrix[:, start : start + 2] = np.nan_to_num(np.transpose([np.cos(angle), np.sin(angle)])) / 2
+            if not each.is_ordered and (width := each.column.width - (each.column.kind == "category")):
+                end = starts[at + 1] - each.flag_missing
+                matrix[:, end - width : end] = coded[:, firsts[at + 1] - width : firsts[at + 1]]
         return matrix
 
     @cached_property
@@ -119,6 +113,16 @@ class Standardiser:
         places = np.flatnonzero([each.is_ordered for each in self.columns])
         numbers = [(c.fill, c.low, c.high, c.centre, c.scale) for c in self.columns if c.is_ordered]
         return places, np.reshape(numbers, (-1, 5)).T
+
+    @cached_property
+    def _categories(self) -> tuple[np.ndarray, np.ndarray]:
+        places = np.flatnonzero([each.column.kind == "category" for each in self.columns])
+        sizes = [(len(c.column.levels), c.pool_others) for c in self.columns if isinstance(c.column, LevelColumn)]
+        return places, np.array(sizes, int).reshape(-1, 2).T
+
+    @cached_property
+    def _flagged(self) -> np.ndarray:
+        return np.flatnonzero([each.flag_missing for each in self.columns])
 
 
 def _fit(summary: ColumnSummary, keep_rows: bool, most: int | None) -> Scaled | None:
