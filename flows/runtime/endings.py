@@ -23,7 +23,7 @@ from ..system.urls import redacted
 from ..tracking.tracker import Tracker
 from ..tracking.ui import runs_of_flow
 from .history import CANCELLED, close_flow_run, wait_until_stored
-from .recording import flow_run_tags
+from .recording import flow_run_tags, mlflow_link
 from .server.watch import watching
 from .session import HISTORY_TIMEOUT, current_workspace
 
@@ -31,6 +31,7 @@ Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
 
 POLL_SECONDS = 2.0
+BEFORE_REASON = " — "
 _PREFECTS_WORDS = re.compile(r"^Flow run encountered an exception:? (?:(?:Input|Work|_?CellsFailed)Error: )?")
 
 
@@ -77,30 +78,31 @@ def _is_cancelled(run_id: UUID) -> bool:
 
 def _show_failure(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
     """The name is all that a run's page shows without a click, so the reason goes there too."""
-    reason, url = reason_of(state), None
-    with suppress(WorkError):  # MLflow may be what failed
-        url = _failed_run(flow.name, flow_run, reason)
+    reason = reason_of(state)
     with get_client(sync_client=True) as client:
-        client.set_flow_run_name(flow_run.id, f"{flow_run.name} — {one_line(reason, 200)}")
-        shown = {"Why it failed": markdown_text(reason)} | ({"MLflow": f"[Open in MLflow]({url})"} if url else {})
-        for title, text in shown.items():
+
+        def show(title: str, text: str) -> None:
             client.create_artifact(
                 ArtifactCreate(type="markdown", description=title, data=text, flow_run_id=flow_run.id)
             )
 
+        client.set_flow_run_name(flow_run.id, f"{flow_run.name}{BEFORE_REASON}{one_line(reason, 200)}")
+        show("Why it failed", markdown_text(reason))
+        if mlflow_link(client, flow_run.id) is None:
+            with suppress(WorkError):  # MLflow may be what failed
+                show("MLflow", f"[Open in MLflow]({_failed_run(flow.name, flow_run, reason)})")
 
-def _failed_run(kind: str, flow_run: FlowRun, reason: str) -> str | None:
-    """The link to a failed run in MLflow, which is made if the flow has none. A summary has its link already."""
+
+def _failed_run(kind: str, flow_run: FlowRun, reason: str) -> str:
+    """The link to a failed run in MLflow, which is made if the flow has none."""
     tracker = Tracker(current_workspace(), flow_run_tags(str(flow_run.id)))
     runs = runs_of_flow(tracker, str(flow_run.id))
-    if any(run.data.tags.get("level") == "summary" for run in runs):
-        return None
     if failed := [run.info for run in runs if run.info.status == "FAILED"]:
         return tracker.run_url(failed[0].experiment_id, failed[0].run_id)
     settings = dict(flow_run.parameters.get("settings") or {})
     subject = Path(settings["model"]).stem if "model" in settings else dataset_name(settings.get("data") or kind)
     experiment = tracker.experiment(settings.get("experiment") or subject)
     about = "It failed before it had anything to record. The tag `error` says why."
-    run_id = tracker.start_run(experiment, f"failed: {kind}", {"level": kind}, description=about)
+    run_id = tracker.start_run(experiment, f"(failed) {kind}", {"level": kind}, description=about)
     tracker.end_run(run_id, "FAILED", reason)
     return tracker.run_url(experiment, run_id)

@@ -1,10 +1,14 @@
 """MLflow tracking from inside a flow, with the two systems linked to each other."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from uuid import UUID
 
 from prefect.artifacts import create_link_artifact, create_markdown_artifact
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.filters import ArtifactFilter
 from prefect.context import FlowRunContext
 from prefect.settings import get_current_settings
 
@@ -51,3 +55,12 @@ def show_in_prefect(markdown: str, mlflow_url: str) -> None:
     """Put a result on the flow run's page, with a link back to MLflow."""
     create_markdown_artifact(f"{markdown}\n\n[Open in MLflow]({mlflow_url})\n", description="Results")
     create_link_artifact(mlflow_url, link_text="Open in MLflow", description="MLflow")
+
+
+def mlflow_link(client: SyncPrefectClient, flow_run_id: UUID) -> str | None:
+    """The one that the flow run has left on its page."""
+    artifacts = client.read_artifacts(
+        artifact_filter=ArtifactFilter.model_validate({"flow_run_id": {"any_": [flow_run_id]}})
+    )
+    links = (re.fullmatch(r"\[Open in MLflow\]\((.+)\)", str(artifact.data)) for artifact in artifacts)
+    return next((link[1] for link in links if link), None)

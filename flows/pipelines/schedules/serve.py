@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import signal
 import threading
 import time
@@ -19,7 +18,7 @@ import psutil
 from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import GlobalConcurrencyLimitUpdate
-from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter
+from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.objects import FlowRun
 from prefect.client.schemas.sorting import FlowRunSort
 from prefect.exceptions import ObjectNotFound
@@ -27,6 +26,7 @@ from prefect.runner import Runner
 
 from ...errors import InputError, WorkError
 from ...runtime.history import all_pages, close_flow_run
+from ...runtime.recording import mlflow_link
 from ...runtime.session import Session, exported
 from .. import scheduled
 from .deployments import claimed, deployment_of, pause_removed, places
@@ -68,12 +68,8 @@ class Service:
         raise WorkError("Lost the Prefect server, so the schedules have stopped. Run `nik schedule` again.")
 
     def mlflow_url(self, run: FlowRun) -> str | None:
-        """From the link that each flow leaves on its page in Prefect."""
-        links = ArtifactFilter.model_validate({"flow_run_id": {"any_": [run.id]}})
         with suppress(httpx.HTTPError):
-            for link in self._client.read_artifacts(artifact_filter=links):
-                if found := re.fullmatch(r"\[Open in MLflow\]\((.+)\)", str(link.data)):
-                    return found[1]
+            return mlflow_link(self._client, run.id)
         return None
 
 

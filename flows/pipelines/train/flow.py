@@ -3,13 +3,13 @@
 from dataclasses import replace
 from pathlib import Path
 
-from prefect import flow
 from prefect.runtime import flow_run
 
 from ...data.parts import Overview, RowsInMemory
 from ...data.profile import Profile
 from ...models.broken import column_uses
 from ...models.model import Model
+from ...runtime.endings import nik_flow
 from ...runtime.launch import current_call
 from ...runtime.recording import flow_tracker
 from ...runtime.tasks import opaque, run_task
@@ -33,7 +33,7 @@ def _run_name() -> str:
     return f"{name} as {settings['register']}" if settings.get("register") else name
 
 
-@flow(name="train", flow_run_name=_run_name, persist_result=False)
+@nik_flow("train", _run_name)
 def train_flow(settings: TrainSettings) -> TrainResult:
     """Fit a method, or the best of several, on all rows of a table, and keep it as a model."""
     progress = current_call().progress
