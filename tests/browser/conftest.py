@@ -32,3 +32,14 @@ def page(browser):
     with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
         context.set_default_timeout(90_000)
         yield context.new_page()
+
+
+@pytest.fixture(scope="session")
+def user(tmp_path_factory, new_workspace):
+    """One whose `nik ui` is running."""
+    from tests.browser.user import new_user
+
+    user = new_user(tmp_path_factory, new_workspace)
+    with user.ui() as (_, prefect):
+        user.prefect = prefect.removesuffix("/runs")
+        yield user

@@ -4,71 +4,13 @@ import json
 import re
 import signal
 import socket
-from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
 
 from nikflows.workspace import Workspace
-from tests.pipeline.helpers import free_port, mlflow_client, running, runs, wait_for, write_blobs, write_yaml
-
-
-class User:
-    """Types commands in one folder, with one workspace."""
-
-    def __init__(self, folder, workspace):
-        self.folder, self.workspace = folder, workspace
-        self.env = {"NIK_WORKSPACE": str(workspace), "PREFECT_API_URL": None}
-
-    def start(self, *words):
-        return running(self.folder, *words, **self.env)
-
-    def nik(self, *words, code=0):
-        with self.start(*words) as command:
-            finished = command.finish()
-        assert finished.returncode == code, finished.stderr
-        return finished.stdout
-
-    @contextmanager
-    def ui(self, *words):
-        """Yields the links to MLflow and to Prefect."""
-        with self.start("ui", *words) as command:
-            wait_for(lambda: "Prefect: " in command.out.read_text(), command)
-            yield [line.split()[1] for line in command.out.read_text().splitlines()]
-            if command.process.poll() is None:
-                command.stop(signal.SIGINT)
-
-
-def new_user(tmp_path_factory, new_workspace):
-    user = User(tmp_path_factory.mktemp("user"), new_workspace())
-    Workspace.open(user.workspace).remember(mlflow_port=free_port())
-    write_blobs(user.folder / "blobs.csv", rows=120)
-    return user
-
-
-@pytest.fixture(scope="module")
-def user(tmp_path_factory, new_workspace):
-    """One whose `nik ui` is running."""
-    user = new_user(tmp_path_factory, new_workspace)
-    with user.ui():
-        yield user
-
-
-def link_in(printed):
-    assert "first run" not in printed, "nik ui is running already"
-    return re.search(r"In MLflow: (\S+)", printed)[1]
-
-
-def runs_on_screen(page, url):
-    """Names by id, from the top."""
-    page.goto("about:blank")
-    page.goto(url)
-    expect(page.locator(".barlayer").first).to_be_visible()
-    count = int(page.get_by_text("matching run").inner_text().split()[0])
-    links = page.locator(".ag-row a[href*='/runs/']")
-    expect(links).to_have_count(count)
-    found = links.evaluate_all("links => links.map(a => [a.getBoundingClientRect().top, a.href, a.innerText])")
-    return {re.search(r"/runs/(\w{32})", href)[1]: name for _, href, name in sorted(found)}
+from tests.browser.user import link_in, new_user, runs_on_screen
+from tests.pipeline.helpers import free_port, mlflow_client, runs, wait_for, write_blobs, write_yaml
 
 
 def runs_of(document):
@@ -87,7 +29,7 @@ def test_the_first_screen_has_the_best_method_on_top_and_the_deciding_metric_fir
     expect(titles.nth(1)).to_have_text("layer_mean/H")
     expect(titles.first).to_be_in_viewport(ratio=1)
     assert titles.first.evaluate("title => title.scrollWidth <= title.clientWidth")
-    expect(page.get_by_text(f"{ranked[0]['method']} has the best log loss")).to_be_in_viewport()
+    expect(page.get_by_text(f"{ranked[0]['method']} has the best log loss").first).to_be_in_viewport()
     bars = page.locator(".barlayer").first.locator("text")
     expect(bars).to_have_count(4)
     figures = bars.evaluate_all("texts => texts.map(t => [t.getBoundingClientRect().top, Number(t.textContent)])")
@@ -118,6 +60,28 @@ def test_each_link_shows_its_own_commands_runs(user, page):
     expect(page.get_by_text("4 matching runs")).to_be_visible()
 
 
+def test_methods_that_came_first_in_their_own_commands_differ_in_colour(user, page):
+    for methods in ("svm", "gp", "gp,svm"):
+        url = link_in(user.nik("compare", "blobs.csv", "--methods", methods, "--folds", 2, "--experiment", "colours"))
+    runs_on_screen(page, url)
+    bars = page.locator(".barlayer").first.locator("path")
+    expect(bars).to_have_count(3)
+    assert len(set(bars.evaluate_all("bars => bars.map(bar => bar.style.fill)"))) == 3
+
+
+def test_the_verdict_outlasts_a_visit_to_a_run_and_leads_back_to_the_charts(user, page):
+    runs_on_screen(page, link_in(user.nik("compare", "blobs.csv", "--methods", "svm", "--folds", 2)))
+    page.get_by_role("link", name="svm", exact=True).click()
+    expect(page.get_by_text("About this run")).to_be_visible()
+    page.go_back()
+
+    expect(page.locator("p", has_text="Latest comparison")).to_contain_text("The accuracy of svm is")
+    page.get_by_role("link", name="Latest comparison").click()
+    expect(page.locator("[data-testid='experiment-view-compare-runs-card'] h4").first).to_have_text("cv/test_accuracy")
+    expect(page.get_by_text("Model training")).to_be_visible()
+    expect(page.get_by_role("link", name="Models", exact=True)).to_be_visible()
+
+
 def test_a_sweep_opens_on_the_mean_ranks(user, page):
     write_blobs(user.folder / "more.csv", seed=1)
     grids = {"svm": {"C": [0.01, 1, 10]}, "gp": {}, "ntk": {}}
@@ -131,7 +95,7 @@ def test_a_sweep_opens_on_the_mean_ranks(user, page):
     assert [ranks[run_id] for run_id in list(shown)[:3]] == [method["mean_rank"] for method in document["methods"]]
     assert {"svm on 2 sets", "svm C=0.01 on more", "baseline on blobs"} <= set(shown.values())
     expect(page.locator(".barlayer").first.locator("text")).to_have_count(3)
-    expect(page.get_by_text(document["verdict"][:40])).to_be_in_viewport()
+    expect(page.get_by_text(document["verdict"][:40]).first).to_be_in_viewport()
 
 
 def test_a_training_run_is_linked_to_and_opened_by_its_experiment(user, page):

@@ -28,3 +28,17 @@ def test_verdicts_stay_in_sight_beside_long_names(page, width, sets):
         assert boxes
         assert all(box["x"] + box["width"] <= width for box in boxes)
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0) && document.images.length")
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_a_sweep_opens_with_its_failure_and_with_its_want_of_folds(page, width):
+    cells = [made_up_cell(name, "svm", [0.8, 0.95]) for name in "ab"] + [made_up_cell("a", LONG, [], error="no")]
+    baselines = [made_up_cell(name, "baseline", [0.5, 0.5]) for name in "ab"]
+    page.set_viewport_size({"width": width, "height": 800})
+    page.set_content(summary_files(Summary(cells, baselines), "sweep", "", [])["summary.html"])
+
+    expect(answer := page.locator(".headline strong")).to_be_in_viewport(ratio=1)
+    assert answer.inner_text().startswith("1 failed, of 3 cells: a_very_long")
+    assert answer.inner_text().endswith(
+        "2 folds are too few to show that any method beats the baseline on any data set."
+    )
