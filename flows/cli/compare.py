@@ -66,9 +66,15 @@ def compare(
     if reading and reading.encoder:
         values["encoder"] = anchored_encoder(reading.encoder, Path())
     settings = anchored(validated(CompareSettings, values), path.parent if path else Path())
-    with terminal_progress() as progress:
+    with terminal_progress(show_verdict=not json) as progress:
         result = run_sweep(settings, workspace=workspace, fresh=fresh, progress=progress)
 
+    from ..reports.summary import Summary
     from .results import show_result
+    from .terminal import printable
+    from .train_line import train_lines
 
-    return show_result(result, workspace, json=json)
+    code = show_result(result, workspace, json=json)
+    for line in [] if json else train_lines(Summary(result.cells), settings, data or settings.data, workspace):
+        print(printable(line))
+    return code

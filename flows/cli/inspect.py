@@ -3,7 +3,7 @@
 from typing import Any
 
 from .reading import NO_READ_FLAGS, ReadFlags
-from .terminal import console, note, print_json
+from .terminal import console, print_json
 
 _MOST_LINES = 60
 
@@ -23,6 +23,7 @@ def inspect(data: str, /, *, folds: int = 10, json: bool = False, reading: ReadF
     from ..data.dataset import load_dataset
     from ..data.description import describe
     from ..evaluation.splitters import fold_warnings
+    from .notes import show_warnings
 
     dataset = load_dataset(data, reading.options(), to_fit=False)
     warnings = dataset.warnings + dataset.split_notes + fold_warnings(dataset, folds)
@@ -31,8 +32,7 @@ def inspect(data: str, /, *, folds: int = 10, json: bool = False, reading: ReadF
         print_json(description)
     else:
         _show(dataset.name, description)
-    for warning in warnings:
-        note(f"Warning: {warning}")
+    show_warnings(warnings)
 
 
 def _show(name: str, description: dict[str, Any]) -> None:

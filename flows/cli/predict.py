@@ -48,14 +48,14 @@ def predict(
     from ..data.text import counted
     from ..models.prediction import PredictedBlocks
     from ..pipelines.predict.writing import check_out, score_lines, write_predictions
+    from .notes import show_warnings
 
     if out is not None:
         check_out(out, model, data)
     loaded = open_model(model, workspace)
     blocks = PredictedBlocks(loaded, data, options, coverage, explain, quantiles)
     write_predictions(loaded, blocks, data, out)
-    for warning in [*blocks.warnings(), *blocks.drift_warnings()]:
-        note(f"Warning: {warning}")
+    show_warnings([*blocks.warnings(), *blocks.drift_warnings()])
     for line in score_lines(loaded, blocks):
         note(line)
     if out is not None:

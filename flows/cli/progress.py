@@ -8,14 +8,16 @@ from rich import progress as bars
 from ..data.text import counted
 from ..results import CellResult
 from ..runtime.progress import Progress
+from .notes import merged
 from .terminal import console, printable
 
 _WORTH_A_LINE = 20
 
 
 class _TerminalProgress(Progress):
-    def __init__(self, bar: bars.Progress) -> None:
-        self._bar = bar
+    def __init__(self, bar: bars.Progress, show_verdict: bool) -> None:
+        self._bar, self._show_verdict = bar, show_verdict
+        self._said: set[str] = set()
         self._task = bar.add_task("Reading", total=None)
         self._done = self._total = 0
         self._status = ""
@@ -43,8 +45,18 @@ class _TerminalProgress(Progress):
         if self._bar.disable and not done and total >= _WORTH_A_LINE:
             self._say(text)
 
-    def warn(self, text: str) -> None:
-        self._say(f"Note: {text}")
+    def warn(self, *texts: str) -> None:
+        for text in merged(text for text in texts if text not in self._said):
+            self._say(f"Note: {text}")
+        self._said.update(texts)
+
+    def scored(self, cells: list[CellResult], baselines: list[CellResult]) -> None:
+        if self._show_verdict:
+            from .results import show_verdict
+
+            self._bar.stop()  # or it would be drawn over the table
+            show_verdict(cells, baselines)
+            self._bar.start()
 
     def cell_done(self, cell: CellResult) -> None:
         if cell.error or self._bar.disable:
@@ -56,7 +68,7 @@ class _TerminalProgress(Progress):
 
 
 @contextmanager
-def terminal_progress() -> Iterator[Progress]:
+def terminal_progress(*, show_verdict: bool = False) -> Iterator[Progress]:
     stderr = console(stderr=True)
     with bars.Progress(
         bars.SpinnerColumn(),
@@ -70,4 +82,4 @@ def terminal_progress() -> Iterator[Progress]:
         refresh_per_second=5,
         redirect_stdout=False,
     ) as bar:
-        yield _TerminalProgress(bar)
+        yield _TerminalProgress(bar, show_verdict)

@@ -15,28 +15,37 @@ from ..reports.exports import as_json
 from ..reports.summary import Summary
 from ..reports.tables import TextTable, summary_tables
 from ..reports.verdicts import facts, failure_reasons, headline, notes
-from ..results import SweepResult
+from ..results import CellResult, SweepResult
 from ..workspace import Workspace
+from .notes import merged
 from .terminal import console, note, print_json, printable
 from .ui import ui_lock
 
+WIDTH = 100
+"""Of a table in a log or a pipe, and of a paragraph anywhere."""
+
+
+def show_verdict(cells: list[CellResult], baselines: list[CellResult]) -> None:
+    summary = Summary(cells, baselines)
+    for part in summary.parts:
+        _print_paragraph(facts(part))
+        for table in summary_tables(part):
+            print_table(table)
+        if sentences := headline(part):
+            _print_paragraph(" ".join(["Verdict:", *sentences]))
+    sys.stdout.flush()
+
 
 def show_result(result: SweepResult, workspace: Path | None, *, json: bool) -> int:
-    """Print it, and return the exit code."""
+    """Print what follows the verdict, or all as JSON, and return the exit code."""
     summary = Summary(result.cells, result.baselines)
     if result.reused_folds:
         note(f"Finished folds taken from the workspace: {result.reused_folds}. --fresh computes them again.")
-    for text in notes(summary):
+    for text in merged(notes(summary)):
         note(f"Note: {text}")
     if json:
         print_json(as_json(result))
     else:
-        for part in summary.parts:
-            _print_paragraph(facts(part))
-            for table in summary_tables(part):
-                print_table(table)
-            if sentences := headline(part):
-                _print_paragraph(" ".join(["Verdict:", *sentences]))
         print(f"Summary:   {printable(_short(result.report_folder / 'summary.html'))}")
         print_link(result.mlflow_url, workspace)
     for reason in failure_reasons(summary):
@@ -46,6 +55,8 @@ def show_result(result: SweepResult, workspace: Path | None, *, json: bool) -> i
 
 def print_table(table: TextTable) -> None:
     out = console()
+    if table.spare_columns and not out.is_terminal:
+        out.width = WIDTH
     table = table.narrowed(out.width)
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for position, column in enumerate(table.columns):
@@ -56,7 +67,7 @@ def print_table(table: TextTable) -> None:
     out.print(Text(printable(table.title), style="bold"))
     out.print(grid)
     if table.note:
-        out.print(Text(table.note, style="dim"), width=min(out.width, 100), soft_wrap=not out.is_terminal)
+        out.print(Text(table.note, style="dim"), width=min(out.width, WIDTH))
     out.print()
 
 
@@ -86,7 +97,7 @@ def _print_paragraph(text: str) -> None:
     if text:
         out = console()
         # A pipe gets whole sentences, so that they can be searched for.
-        out.print(Text(printable(text)), width=min(out.width, 100), soft_wrap=not out.is_terminal)
+        out.print(Text(printable(text)), width=min(out.width, WIDTH), soft_wrap=not out.is_terminal)
         out.print()
 
 

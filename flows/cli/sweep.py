@@ -88,7 +88,7 @@ def sweep(
     if dry_run:
         _list_work(plan, json)
         return 0
-    with terminal_progress() as progress:
+    with terminal_progress(show_verdict=not json) as progress:
         result = run_sweep(settings, workspace=workspace, fresh=fresh, progress=progress)
     if out:
         _copy_report(result.report_folder, out)

@@ -34,7 +34,6 @@ class OpenCell:
         return f"{self.dataset} {cell_name(self.variant.method, self.variant.params)}"
 
     def add(self, result: FoldResult) -> None:
-        self.record.log_fold(result)
         self.folds[result.index] = replace(result, weights=[], views=[] if result.index else result.views)
 
     def fail(self, error: Exception) -> None:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from ..results import CellResult
 
 _FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, ResourceWarning, ImportWarning)
-_NOISE = re.compile(r"utils\.parallel\.delayed|Glyph .* missing|Sending large graph|least populated class")
+_NOISE = re.compile(r"parallel\.delayed|Glyph .* missing|Sending large graph|least populated class|iterations \(1\)")
 
 
 class Progress:
@@ -26,22 +26,26 @@ class Progress:
     def encoding(self, done: int, total: int, what: str) -> None:
         """So many of the texts or pictures that were not in the cache have their embedding."""
 
-    def warn(self, text: str) -> None:
-        """Something that the user should know."""
+    def warn(self, *texts: str) -> None:
+        """What the user should know."""
 
     def cell_done(self, cell: CellResult) -> None:
         """A cell has finished or failed."""
 
+    def scored(self, cells: list[CellResult], baselines: list[CellResult]) -> None:
+        """Every cell has its figures. MLflow may not have them yet."""
+
 
 @contextmanager
 def warnings_as_notes(progress: Progress) -> Iterator[None]:
-    """Pass each warning on once. Filters cannot do this: they are global, and fits on threads reset each other's."""
+    """Pass each kind of warning on once. Filters cannot: they are global, and fits on threads reset each other's."""
     seen: set[str] = set()
 
     def show(message: Warning | str, category: type[Warning], *place: object, **more: object) -> None:
         text = str(message).strip().partition("\n")[0]
-        if text not in seen and not issubclass(category, _FOR_DEVELOPERS) and not _NOISE.search(text):
-            seen.add(text)
+        kind = re.sub(r"[\d.]+(e[-+]?\d+)?", "", text)
+        if kind not in seen and not issubclass(category, _FOR_DEVELOPERS) and not _NOISE.search(text):
+            seen.add(kind)
             progress.warn(f"{category.__name__}: {text}")
 
     with warnings.catch_warnings():

@@ -1,14 +1,17 @@
 """Hands folds to a runner, and checkpoints and records each one as it comes back.
 
 Only this thread writes, so workers need neither the workspace nor MLflow. Recording can be repeated, so the process
-may be killed at any point.
+may be killed at any point. Checkpoints are written at once. MLflow follows a little later, since its pictures cost
+more than small fits do, and nobody should wait for them to read the verdict.
 """
 
 import math
 import time
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from filelock import BaseFileLock, Timeout
@@ -16,7 +19,7 @@ from prefect import Task
 
 from ..errors import WorkError
 from ..evaluation.splitters import Fold
-from ..results import CellResult, cell_name
+from ..results import CellResult, FoldResult, cell_name
 from ..settings.compare import DataSource, SweepSettings
 from ..settings.methods import Variant
 from ..tracking.cells import CellRecord
@@ -29,6 +32,10 @@ from .runners import Runner, open_runner
 from .time_limit import TimeLimitError
 
 POLL_SECONDS = 0.01
+RECORDING_LAG = 15.0
+"""Seconds for which a result may wait to be recorded in MLflow, while there are folds to compute."""
+MOST_UNRECORDED = 200
+"""Each holds its layers' weights until then."""
 
 
 class FoldJob:
@@ -52,20 +59,26 @@ class Scheduler:
     _cells: list[OpenCell] = field(default_factory=list, init=False)
     _running: dict[Any, OpenCell] = field(default_factory=dict, init=False)
     _cleanup: ExitStack = field(default_factory=ExitStack, init=False)
+    _unrecorded: deque[tuple[float, Callable[[], None]]] = field(default_factory=deque, init=False)
     _runner: Runner | None = field(default=None, init=False)
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Submit cells inside this block. It ends when all are done."""
+        """Submit cells inside this block. It ends when all are done and recorded."""
         self.progress.start(self.total_folds)
         with warnings_as_notes(self.progress), self._cleanup:
             try:
                 yield
-                while self._running:
-                    self._collect()
+                self.wait()
+                self._record(older_than=0)
             except BaseException:
                 self._keep_finished_folds()
                 raise
+
+    def wait(self) -> None:
+        """Until every fold has come back."""
+        while self._running:
+            self._collect()
 
     def submit(self, task: Task[..., Any], source: DataSource, cell: Cell, folds: list[Fold]) -> None:
         """Start `task(title, job)` for each fold that has no checkpoint."""
@@ -80,8 +93,7 @@ class Scheduler:
         for fold in folds:
             if result := opened.checkpoints.load(fold.index):
                 self.reused_folds += 1
-                opened.add(result)
-                self.progress.advance()
+                self._add(opened, result)
         for fold in (fold for fold in folds if fold.index not in opened.folds):
             self.progress.status(opened.title)
             runner, widths = self._start_runner(), self._widths(opened, fold)
@@ -120,6 +132,7 @@ class Scheduler:
         lock = workspace.lock(f"cells/{key}")
         while not self._try_lock(lock):
             self.progress.status(f"Waiting for another command to finish {name} {variant.method}")
+            self._record(older_than=0)  # the other may be waiting for one of ours
             self._collect()
         self._cleanup.callback(lock.release)
         checkpoints = Checkpoints(workspace, key)
@@ -179,11 +192,21 @@ class Scheduler:
                 self._fail(cell, error)
             else:
                 cell.checkpoints.save(result)
-                cell.add(result)
-                self.progress.advance()
+                self._add(cell, result)
             del self._running[future]
             cell.running -= 1
             self._close_if_done(cell)
+        self._record(older_than=RECORDING_LAG)
+
+    def _add(self, cell: OpenCell, result: FoldResult) -> None:
+        cell.add(result)
+        self._unrecorded.append((time.monotonic(), partial(cell.record.log_fold, result)))
+        self.progress.advance()
+        self._record(older_than=RECORDING_LAG if len(self._unrecorded) < MOST_UNRECORDED else 0)
+
+    def _record(self, older_than: float) -> None:
+        while self._unrecorded and time.monotonic() - self._unrecorded[0][0] >= older_than:
+            self._unrecorded.popleft()[1]()
 
     def _fail(self, cell: OpenCell, error: Exception) -> None:
         if isinstance(error, TimeLimitError):
@@ -199,7 +222,7 @@ class Scheduler:
     def _close_if_done(self, cell: OpenCell) -> None:
         if cell.all_submitted and not cell.running:
             result = cell.result()
-            cell.record.close(result)
-            cell.lock.release()
+            for step in (partial(cell.record.close, result), cell.lock.release):
+                self._unrecorded.append((time.monotonic(), step))
             self.progress.advance((result.splitter or self.settings).folds - len(cell.folds))
             self.progress.cell_done(result)

@@ -81,8 +81,10 @@ def cross_validate(settings: SweepSettings, tracker: Tracker, fresh: bool) -> Sw
                 plan.variants(goal.target.task, source.weight), key=lambda variant: variant.widths_from is not None
             ):
                 scheduler.submit(run_fold, source, Cell(dataset, goal, splitter, variant), folds)
+        scheduler.wait()
+        progress.scored(cells := scheduler.results(plan.chosen), found.baselines)
+        progress.status("Recording in MLflow")
     progress.status("Writing the summary")
-    cells = scheduler.results(plan.chosen)
     return publish(tracker, plan.experiment, experiment_id, cells, reused_folds=scheduler.reused_folds, **vars(found))
 
 
@@ -95,9 +97,9 @@ class _Findings:
     missing_data: dict[str, str] = field(default_factory=dict)
 
     def add(self, dataset: Dataset, goal: Goal, splitter: Splitter, folds: list[Fold]) -> None:
-        for warning in [*dataset.warnings, *splitter.warnings(dataset), *filter(None, [goal.reason])]:
-            self.warnings.append(f"{dataset.name}: {warning}")
-            current_call().progress.warn(self.warnings[-1])
+        texts = [*dataset.warnings, *splitter.warnings(dataset), *filter(None, [goal.reason])]
+        self.warnings += (named := [f"{dataset.name}: {text}" for text in dict.fromkeys(texts)])
+        current_call().progress.warn(*named)
         self.baselines.append(baseline_cell(dataset, goal, splitter, folds))
 
 

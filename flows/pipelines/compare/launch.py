@@ -49,8 +49,8 @@ def run_sweep(
             if sweep is not settings:
                 answer = Answer(workspace, source, cells, plan.experiment, sweep.fold_artifacts)
     if answer and not fresh and (earlier := answer.load()):
-        for warning in earlier.warnings:
-            progress.warn(warning)
+        progress.warn(*earlier.warnings)
+        progress.scored(earlier.cells, earlier.baselines)
         return earlier
     result = _run_flow(settings, workspace, fresh, Call(progress, loaded, estimators or {}))
     if answer:
