@@ -67,14 +67,15 @@ def train(
     from ..runtime.progress import Progress
     from ..settings.train import TrainSettings
     from ..settings.yaml_files import validated
+    from .notes import show_warnings
     from .results import print_link
 
     class Notes(Progress):
         def status(self, text: str) -> None:
             note(text)
 
-        def warn(self, text: str) -> None:
-            note(f"Warning: {text}")
+        def warn(self, *texts: str) -> None:
+            show_warnings(texts)
 
     flags: dict[str, Any] = {"data": data, "out": out, "method": method, "params": _parameters(param or [])}
     flags |= {"keep_rows": keep_rows, "seed": seed, "register": register, "experiment": experiment}

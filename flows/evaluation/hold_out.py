@@ -15,7 +15,7 @@ import pandas as pd
 from ..data.parts import Part
 from ..data.schema import Schema
 from ..data.structure.copies import row_hashes
-from ..data.text import key, names
+from ..data.text import key
 
 ONE_IN = 5
 
@@ -54,21 +54,16 @@ class HoldOut:
 
     def following(self, champion: HoldOut) -> HoldOut:
         """Hash the champion's columns where the table still has them, so that a new column moves no row."""
-        if not self.splits_as(champion) or self.obstacle(champion):
+        if not self.shows_rows_of(champion):
             return self
         return replace(self, columns=champion.columns, remainder=champion.remainder)
 
-    def splits_as(self, other: HoldOut) -> bool:
-        pairs = (self.time, other.time), (self.group, other.group)
-        return all(key(ours or "") == key(theirs or "") for ours, theirs in pairs)
-
-    def obstacle(self, champion: HoldOut) -> str | None:
-        """Why this table does not show which rows the champion's trial has seen, though both are split alike."""
-        known = set(map(tuple, self.columns))
-        gone = [name for name, kind in champion.columns if (name, kind) not in known]
-        if gone and not (self.group or self.time):
-            return f"the champion's columns {names(gone)} are missing or of another type, so its rows cannot be told"
-        return None
+    def shows_rows_of(self, champion: HoldOut) -> bool:
+        """Whether this table is split as the champion's was, and shows which of its rows that trial has seen."""
+        pairs = (self.time, champion.time), (self.group, champion.group)
+        has_columns = set(map(tuple, champion.columns)) <= set(map(tuple, self.columns))
+        is_alike = all(key(ours or "") == key(theirs or "") for ours, theirs in pairs)
+        return is_alike and (has_columns or bool(self.group or self.time))
 
     def held(self, part: Part) -> np.ndarray:
         if part.times is None:

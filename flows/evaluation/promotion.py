@@ -27,7 +27,7 @@ class Contest:
     units: np.ndarray | None = None
     """A number from 0 that rows share if they are not independent."""
     is_refitted: bool = False
-    """Whether the rival is a champion's settings, fitted again because it was split another way."""
+    """Whether the rival is a champion's settings, fitted again because it was split or read another way."""
 
     def lead(self, goal: Goal) -> float:
         """Positive if the new model is the better one, and NaN if the rows do not define the metric."""
@@ -64,7 +64,7 @@ def judge(goal: Goal, doubt: str | None, champion: Contest | str | None) -> Prom
     if not len(champion.new.truth) or math.isnan(lead := champion.lead(goal)):
         return judge(goal, doubt, f"the rows that neither was fitted on do not define the {goal.metric.title}")
     scores = f"held-out {goal.metric.title} {champion.describe(goal, 'champion')} on the same rows"
-    scores += " (it was split another way, so its settings were fitted again)" * champion.is_refitted
+    scores += " (it was split or read another way, so its settings were fitted again)" * champion.is_refitted
     if lead < 0:
         return Promotion(False, f"the new model is worse than the champion, with {scores}")
     return Promotion(True, f"{scores}, and clearly better than the baseline")

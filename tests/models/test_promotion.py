@@ -113,8 +113,8 @@ def test_a_row_is_held_out_of_every_version_of_a_file_even_with_a_new_column():
     grown = grown.assign(rooms=np.arange(800) % 7)[["plan", "rooms", *grown.columns.drop("plan")]]
     assert 70 < len(held) < 130
     assert set(split(grown, rule)[2]["customer_id"]) & set(old["customer_id"]) == set(held["customer_id"])
-    assert "'age'" in split(old.drop(columns="age"))[0].obstacle(rule)
-    assert not split(old, time="joined")[0].splits_as(rule)
+    assert not split(old.drop(columns="age"))[0].shows_rows_of(rule)
+    assert not split(old, time="joined")[0].shows_rows_of(rule)
 
 
 def test_the_first_release_held_out_the_same_rows():

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from prefect import flow
 from prefect.runtime import flow_run
 
 from ...data.catalog.named import MissingDataError
@@ -14,6 +13,7 @@ from ...evaluation.goal import Goal
 from ...evaluation.splitters import Fold, Splitter, splitter_for
 from ...results import BASELINE, CellResult, CellsFailedError, FoldResult, SweepResult
 from ...runtime.cells import Cell
+from ...runtime.endings import nik_flow
 from ...runtime.launch import current_call
 from ...runtime.recording import flow_tracker
 from ...runtime.scheduler import Scheduler
@@ -33,13 +33,13 @@ def _run_name() -> str:
     return f"{listing(names, 3)}: {listing(settings.get('methods') or ['the default methods'], 4)}"
 
 
-@flow(name="compare", flow_run_name=_run_name, persist_result=False)
+@nik_flow("compare", _run_name)
 def compare_flow(settings: CompareSettings, fresh: bool = False) -> SweepResult:
     """Compare methods on one data set by cross-validation."""
     return _run(settings.as_sweep(), fresh)
 
 
-@flow(name="sweep", flow_run_name=_run_name, persist_result=False)
+@nik_flow("sweep", _run_name)
 def sweep_flow(settings: SweepSettings, fresh: bool = False) -> SweepResult:
     """Cross-validate methods and parameter grids on several data sets."""
     return _run(settings, fresh)

@@ -61,19 +61,19 @@ class TrainRun:
     _recorded: list[str] = field(default_factory=list)
 
     def warn(self, *texts: str) -> None:
-        for text in texts:
-            self._warn(text, text)
+        self._warn(texts, texts)
 
     def warn_of_table(self, overview: Overview, keep_rows: bool) -> None:
         """These quote cells, which the caller is shown, and MLflow and Prefect are not."""
-        for text in (*overview.warnings, *overview.split_notes):
-            self._warn(text, text if keep_rows else _without_cells(text, overview))
+        texts = (*overview.warnings, *overview.split_notes)
+        self._warn(texts, texts if keep_rows else tuple(_without_cells(text, overview) for text in texts))
 
-    def _warn(self, text: str, recorded: str) -> None:
-        self.warnings.append(text)
-        self._recorded.append(recorded)
-        current_call().progress.warn(text)
-        log_line(f"Warning: {recorded}")
+    def _warn(self, texts: tuple[str, ...], recorded: tuple[str, ...]) -> None:
+        self.warnings += texts
+        self._recorded += recorded
+        current_call().progress.warn(*texts)
+        for text in recorded:
+            log_line(f"Warning: {text}")
 
     def add_fit(self, model: Model, seconds: float) -> None:
         self.metrics |= {"depth": len(model.network.layers_)} if hasattr(model.network, "layers_") else {}

@@ -26,6 +26,8 @@ from .fit import fit_model
 MOST_JUDGED_ROWS = 100_000
 MOST_JUDGED_PROBABILITIES = 5_000_000
 MOST_BASELINE_ROWS = 1_000_000
+MOST_LOST_ROWS = 3
+"""A split by both groups and time leaves a trial half of the rows that a shuffled one does."""
 
 
 @dataclass(frozen=True)
@@ -72,18 +74,21 @@ def against_champion(rows: TrainingRows, trial: Trial, champion: Model | None) -
     if champion is None:
         return "the champion has no readable trial model, and may itself have been trained on these rows"
     ours, theirs, title = _rule_of(trial.model), _rule_of(champion), f"{rows.overview.name} champion"
-    if obstacle := _other_label(trial.model, champion):
+    if obstacle := _other_label(trial.model, champion) or _lost_columns(trial.model, champion):
         return obstacle
-    if not ours.splits_as(theirs):
+    kinds = {column.name: column.kind for column in trial.model.schema.features}
+    is_read_alike = all(kinds.get(column.name) == column.kind for column in champion.needed_types)
+    if is_refitted := not (is_read_alike and ours.shows_rows_of(theirs)):
+        if champion.info["rows"] > MOST_LOST_ROWS * trial.model.info["rows"]:
+            return "the champion was split or read another way, and had far more rows than this table could refit it on"
         champion = _refitted(title, rows, trial, champion)
-    elif obstacle := _lost_columns(trial.model, champion) or ours.obstacle(theirs):
-        return obstacle
     (new, old), _ = run_task("evaluate", title, _held_out_answers, rows, trial.model, champion)
-    return Contest(new, old, is_refitted=not ours.splits_as(theirs))
+    return Contest(new, old, is_refitted=is_refitted)
 
 
 def _refitted(title: str, rows: TrainingRows, trial: Trial, champion: Model) -> Model:
-    """A champion that was split another way has seen the held-out groups or days, and would win by memory.
+    """A champion that was split another way has seen the held-out groups or days, and would win by memory. One whose
+    columns were read as other types cannot take these rows.
 
     Its method and parameters stand in for it, on as many of the new trial's rows as its own trial had.
     """
@@ -118,9 +123,10 @@ def _other_label(trial: Model, champion: Model) -> str | None:
 
 
 def _lost_columns(trial: Model, champion: Model) -> str | None:
-    kinds = {column.name: column.kind for column in trial.schema.features}
-    if gone := [column.name for column in champion.needed_types if kinds.get(column.name) != column.kind]:
-        return f"the champion's columns {names(gone)} are missing or of another type"
+    schema = trial.schema
+    present = {*(column.source for column in schema.features), *schema.ids, schema.weight and schema.weight.name}
+    if gone := [column.source for column in champion.needed_types if column.source not in present]:
+        return f"the champion's columns {names(dict.fromkeys(gone))} are missing"
     return None
 
 
