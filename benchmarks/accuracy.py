@@ -42,7 +42,7 @@ def adult_split(raw: Path) -> Split:
     from nikflows.data.features.preprocess import Preprocessor
 
     train, test = (load_dataset(raw / f"adult-{part}.csv") for part in ("train", "test"))
-    prepare = Preprocessor.fit(train.features).transform
+    prepare = Preprocessor.fit(train.features, keep_rows=True).transform
     y_train, y_test = (np.char.startswith(part.labels.astype(str), ">").astype(int) for part in (train, test))
     return Split(prepare(train.features), y_train, prepare(test.features), y_test)
 

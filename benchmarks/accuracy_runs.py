@@ -86,7 +86,7 @@ def splits(path: Path, seed: int = 0) -> Iterator[Split]:
     y = np.unique(dataset.labels, return_inverse=True)[1]
     folds = StratifiedKFold(3 if len(y) > LARGE_SET else 5, shuffle=True, random_state=seed)
     for train, test in folds.split(y, y):
-        prepare = Preprocessor.fit(dataset.features.iloc[train]).transform
+        prepare = Preprocessor.fit(dataset.features.iloc[train], keep_rows=True).transform
         yield Split(prepare(dataset.features.iloc[train]), y[train], prepare(dataset.features.iloc[test]), y[test])
 
 

@@ -14,8 +14,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_clas
 from sklearn.svm import SVR
 from threadpoolctl import threadpool_info
 
-from ..columns.cells import FEWEST_ROWS
-from ..columns.kinds import EmbeddingColumn
+from ..columns.coding import are_untidy_names
+from ..columns.kinds import EmbeddingColumn, LevelColumn, NumberColumn
+from ..columns.summaries import Summary, summarize
+from ..columns.text import common_phrases, is_free_text, phrases, plain
 
 _POOLED = "(rare)"
 
@@ -60,11 +62,15 @@ class _Booster(BaseEstimator):
         ]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self.n_features_in_, self.levels_ = np.shape(X)[1], dict[str, list[str]]()
+        self.n_features_in_, self.levels_, self.phrases_ = (
+            np.shape(X)[1],
+            dict[str, list[str]](),
+            dict[str, list[str]](),
+        )
         table = self._table(X)
-        if not self.params.get("keep_rows", True):
-            self.levels_ = _common_levels(table)
-            table = self._table(X)
+        columns = [NumberColumn() if dtype.kind == "f" else LevelColumn() for dtype in table.dtypes]
+        self._fit_strings([each for each in summarize(table, columns) if each.counts])
+        table = self._table(X)
         # Both libraries would take every core, whatever limit the caller has set.
         threads = min(library["num_threads"] for library in threadpool_info())
         # A setting of nik's gives way to the user's, under whichever of the library's names for it.
@@ -84,6 +90,10 @@ class _Booster(BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         return np.ravel(self.booster_.predict(self._table(X)))
 
+    def _fit_strings(self, summary: Summary) -> None:
+        if not self.params.get("keep_rows", True):
+            self.levels_ = {each.name: sorted(each.levels(keep_rows=False)) for each in summary}
+
     def _settings(self, table: pd.DataFrame, threads: int) -> dict[str, Any]:
         raise NotImplementedError
 
@@ -100,16 +110,16 @@ class _Booster(BaseEstimator):
                 continue
             if cells.dtype.kind == "M":
                 cells = (cells - pd.Timestamp(0, tz=cells.dt.tz)) / pd.Timedelta(days=1)
+            if known := set(self.phrases_.get(f"x{position}", ())):
+                found = (
+                    [each for each in phrases(plain(text)) if each in known] for text in cells.astype("str").fillna("")
+                )
+                tokens = [" ".join(each.replace(" ", "_") for each in some) for some in found]
+                columns[f"text{position}"] = pd.Series(tokens, cells.index, object)
             if (kept := self.levels_.get(f"x{position}")) is not None:
                 cells = (texts := cells.astype("str")).where(texts.isin(kept) | texts.isna(), _POOLED)
             columns[f"x{position}"] = cells.astype(float) if cells.dtype.kind in "biuf" else self._levels(cells)
         return pd.DataFrame(columns)
-
-
-def _common_levels(table: pd.DataFrame) -> dict[str, list[str]]:
-    distinct = table.drop_duplicates()
-    counts = {str(name): cells.value_counts() for name, cells in distinct.items() if cells.dtype.kind != "f"}
-    return {name: sorted(map(str, each.index[each >= FEWEST_ROWS])) for name, each in counts.items()}
 
 
 class _BoostedClassifier(ClassifierMixin, _Booster):
@@ -124,9 +134,24 @@ class _BoostedClassifier(ClassifierMixin, _Booster):
 class _CatBoost(_Booster):
     synonyms = (("verbose", "silent", "verbose_eval", "logging_level"),)
 
+    def _fit_strings(self, summary: Summary) -> None:
+        """Text and untidy names are `text_features` too.
+
+        CatBoost splits at spaces alone and stores what it finds, so it gets the words and pairs that five rows have.
+        """
+        super()._fit_strings(summary)
+        texts = [each for each in summary if is_free_text(list(each.counts), each.rows) or are_untidy_names(each)]
+        self.phrases_ = {each.name: common_phrases(each.distinct_rows) for each in texts}
+
     def _settings(self, table: pd.DataFrame, threads: int) -> dict[str, Any]:
-        levels = [name for name, cells in table.items() if cells.dtype.kind != "f"]
-        return {"cat_features": levels, "thread_count": threads, "verbose": False, "allow_writing_files": False}
+        texts = [name for name in table if name.startswith("text")]
+        levels = [name for name, cells in table.items() if cells.dtype.kind != "f" and name not in texts]
+        settings = {"cat_features": levels, "thread_count": threads, "verbose": False, "allow_writing_files": False}
+        if texts:  # its default features, on one dictionary
+            settings["text_features"] = texts
+            settings["dictionaries"] = [{"dictionary_id": "Word", "occurrence_lower_bound": "1"}]
+            settings["feature_calcers"] = ["BoW", "NaiveBayes"] if is_classifier(self) else ["BoW"]
+        return settings
 
     def _levels(self, cells: pd.Series) -> pd.Series:
         return cells.astype("str").fillna("").astype(object)  # it takes an empty cell only as a level

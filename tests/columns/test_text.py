@@ -11,6 +11,7 @@ from nikcore.columns.coding import FrameCoding
 from nikcore.columns.ngrams import NgramColumn
 from nikcore.columns.summaries import merge_summaries, summarize
 from nikcore.columns.text import LONGEST_TEXT, words
+from nikcore.methods import METHODS
 from nikflows.data.dataset import load_dataset
 from nikflows.data.features.preprocess import Preprocessor
 
@@ -114,3 +115,23 @@ def test_a_schema_holds_no_word_that_one_row_has_among_numbers():
     amounts = [*map(str, range(100, 300, 2)), *["pending"] * 5, "ask dr okafor"]
     (column,) = load_dataset(pd.DataFrame({"x": amounts, "y": ["a", "b"] * 53})).schema.features
     assert column.blanks == ["pending"]
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+@pytest.mark.parametrize("script", ["english", "chinese"])
+def test_catboost_reads_text_as_text(script, task):
+    pytest.importorskip("catboost")
+    X, y = reviews(script)
+    X.loc[[0, 299], "review"] = None
+    X["rare"] = [f"{n}a {n}b {n}c" for n in range(300)]
+    peer = METHODS["catboost"].build(0, task, iterations=60, keep_rows=False).fit(X[:200], y[:200])
+    assert np.mean((peer.predict(X[200:]) > 0.5) == y[200:]) > 0.9
+    assert peer.phrases_["x1"] == []
+
+
+@pytest.mark.parametrize("method", ["catboost", "lightgbm"])
+def test_a_peer_keeps_the_levels_of_a_table_of_few_combinations(method):
+    pytest.importorskip(method)
+    X = pd.DataFrame({"diet": ["a", "b"] * 60 + ["c"], "sex": ["f"] * 60 + ["m"] * 61}, dtype="category")
+    peer = METHODS[method].build(0, n_estimators=5, keep_rows=False).fit(X, X["diet"] == "a")
+    assert peer.levels_ == {"x0": ["a", "b"], "x1": ["f", "m"]}
