@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -15,8 +16,9 @@ from ..data.formats.frames import as_pandas
 from ..data.options import ReadOptions
 from ..data.text import key, quoted
 from ..errors import InputError
+from .few_rows import FewRowsReader
 from .file import read_model, write_model
-from .prediction import PredictedBlocks
+from .prediction import PredictedBlocks, check_coverage, quantile_columns, quantile_levels
 from .predictor import PREDICTION, PROBABILITY, Predictor
 
 
@@ -52,6 +54,9 @@ class Model(Predictor):
 
     def predict(self, data: Any, **options: Any) -> np.ndarray:
         """The class of each row, in the label's own type, or its number."""
+        if not options and (ready := self._few_rows.read(data)):
+            decided = self.decide(self.scores(ready))
+            return decided if self.target.is_number else self.class_values[decided]
         predicted = self._table(data, options, what_if=True)[PREDICTION]
         return predicted.to_numpy(dtype=float if self.target.is_number else self.classes_.dtype)
 
@@ -62,6 +67,8 @@ class Model(Predictor):
                 f"{quoted(self.label)} is a number, which has no class probabilities. "
                 "For intervals, use predict_table(data, coverage=0.9)."
             )
+        if not options and (ready := self._few_rows.read(data)):
+            return self.scores(ready)[:, self.class_order]
         names = [PROBABILITY + self.target.classes[at] for at in self.class_order]
         return self._table(data, options, what_if=True)[names].to_numpy()
 
@@ -81,6 +88,17 @@ class Model(Predictor):
         scikit-learn's tools alter columns on purpose.
         """
         return self._table(data, options, coverage=coverage, quantiles=quantiles, explain=explain)
+
+    def answer(self, request: pd.DataFrame, coverage: float | None, quantiles: Any) -> pd.DataFrame:
+        """`predict_table` from the prediction on, as a served model gives it."""
+        if not (ready := self._few_rows.read(request)):
+            return self.predict_table(request, coverage=coverage, quantiles=quantiles).loc[:, PREDICTION:]
+        check_coverage(coverage)
+        levels, scores = quantile_levels(self, quantiles), self.scores(ready)
+        columns = self.output(scores, None if coverage is None else self.covering(ready, scores, coverage))
+        if not self.target.is_number:
+            columns[PREDICTION] = self.class_values[self.decide(scores)]
+        return pd.DataFrame(columns | quantile_columns(self, ready, scores, levels), index=request.index)
 
     def save(self, path: str | Path) -> None:
         """Write the model file, atomically."""
@@ -118,6 +136,13 @@ class Model(Predictor):
         if self.target.is_number:
             return Tags("regressor", TargetTags(required=True), regressor_tags=RegressorTags(), input_tags=inputs)
         return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags(), input_tags=inputs)
+
+    @cached_property
+    def _few_rows(self) -> FewRowsReader:
+        return FewRowsReader(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_few_rows"}
 
     def _table(self, data: Any, options: dict[str, Any], what_if: bool = False, **extras: Any) -> pd.DataFrame:
         blocks = PredictedBlocks(self, as_pandas(data), ReadOptions.of(options), **extras)

@@ -1,12 +1,18 @@
 """Cells unlike any that training saw. They get a prediction, but often mean that a file was saved differently."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
 from nikcore.columns.cells import distinct
 from nikcore.columns.kinds import LevelColumn
 
+from ..data.cells.columns import OddCells
 from ..data.features.preprocess import Preprocessor
+from ..data.text import counted, listing, quoted
+
+UNSEEN_LEVELS = "Categories that were rare or unseen in training are treated alike"
 
 
 def novel_cells(preprocessor: Preprocessor, typed: pd.DataFrame) -> dict[str, np.ndarray]:
@@ -23,3 +29,12 @@ def novel_cells(preprocessor: Preprocessor, typed: pd.DataFrame) -> dict[str, np
             if any(unseen := [level not in each.column.places for level in levels]):
                 found[each.name] = np.array([*unseen, False])[codes]
     return found
+
+
+def novelty_warning(what: str, novel: dict[str, OddCells], at: Callable[[int], str]) -> str:
+    """`at` says where a row number is."""
+    columns = (
+        f"{quoted(name)} ({counted(cells.count, 'cell')}, first {quoted(cells.text)} on {at(cells.row)})"
+        for name, cells in novel.items()
+    )
+    return f"{what}: {listing(columns, 5)}."

@@ -22,7 +22,7 @@ from ..data.formats.reader import open_table
 from ..data.options import ReadOptions
 from ..data.profile import ColumnProfile
 from ..data.table import Block, as_text, count_texts
-from ..data.text import counted, listing, names, quoted
+from ..data.text import names, quoted
 from ..errors import InputError
 from ..settings.predict import parse_quantiles
 from .broken import ExportCheck
@@ -30,8 +30,8 @@ from .coverage import ReachedCoverage
 from .drift import DriftCheck
 from .labels import GivenLabels
 from .matching import known_to, match_columns
-from .novelty import novel_cells
-from .predictor import PREDICTION, PROBABILITY, Predictor
+from .novelty import UNSEEN_LEVELS, novel_cells, novelty_warning
+from .predictor import PREDICTION, PROBABILITY, Predictor, Typed
 from .reasons import Explainer
 
 QUANTILE = "quantile_"
@@ -137,28 +137,17 @@ class PredictedBlocks:
         found = [*self._table.notes, *(self._reader.warnings() if self._reader else []), *self.labels.warnings]
         kinds = {column.name: column.kind for column in self._model.needed_types}
         far = "may get poor predictions" if self._model.preprocessor.typed else "are capped"
-        for kind, what in (
-            ("category", "Categories that were rare or unseen in training are treated alike"),
-            ("number", f"Numbers far outside the training range {far}"),
-        ):
-            columns = [
-                f"{quoted(name)} ({counted(cells.count, 'cell')}, first {quoted(cells.text)} on "
-                f"{self._table.at(cells.row)})"
-                for name, cells in self._novel.items()
-                if kinds[name] == kind
-            ]
-            found += [f"{what}: {listing(columns, 5)}."] if columns else []
+        for kind, what in (("category", UNSEEN_LEVELS), ("number", f"Numbers far outside the training range {far}")):
+            if novel := {name: cells for name, cells in self._novel.items() if kinds[name] == kind}:
+                found.append(novelty_warning(what, novel, self._table.at))
         return found
 
     def _output(self, typed: pd.DataFrame, scores: np.ndarray, truth: np.ndarray) -> pd.DataFrame:
         covering = None
         if self.reached:
             self.reached.add(covering := self._model.covering(typed, scores, self.reached.asked), truth)
-        columns = self._model.output(scores, covering)
-        if self._levels:
-            quantiles = self._model.quantiles(typed, scores, self._levels)
-            columns |= {f"{QUANTILE}{level}": column for level, column in zip(self._levels, quantiles.T, strict=True)}
-        return pd.DataFrame(columns)
+        quantiles = quantile_columns(self._model, typed, scores, self._levels)
+        return pd.DataFrame(self._model.output(scores, covering) | quantiles)
 
     def _id_cells(self, block: Block, place: int) -> object:
         if isinstance(self._data, pd.DataFrame):
@@ -214,6 +203,11 @@ def quantile_levels(model: Predictor, quantiles: Any) -> list[float]:
         return parse_quantiles(quantiles)
     except ValueError as error:
         raise InputError(str(error)) from None
+
+
+def quantile_columns(model: Predictor, typed: Typed, scores: np.ndarray, levels: list[float]) -> dict[str, Any]:
+    columns = model.quantiles(typed, scores, levels).T if levels else ()
+    return {f"{QUANTILE}{level}": column for level, column in zip(levels, columns, strict=True)}
 
 
 def scores_in(model: Predictor, output: pd.DataFrame) -> np.ndarray:

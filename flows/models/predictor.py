@@ -37,6 +37,19 @@ class ColumnUse:
     """The most training rows in a row, by time or by group, that had one value."""
 
 
+@dataclass(frozen=True)
+class Ready:
+    """A few rows in the form that the method takes, in place of typed columns."""
+
+    x: Any
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+
+Typed = pd.DataFrame | Ready
+
+
 @dataclass(frozen=True, eq=False)
 class Predictor:
     method: str
@@ -77,7 +90,7 @@ class Predictor:
         """The columns that a table needs for prediction."""
         return [column.name for column in self.needed_types]
 
-    @property
+    @cached_property
     def needed_types(self) -> list[ColumnType]:
         """A column that was empty or constant in training has no effect, so nobody has to supply it."""
         used = set(self.preprocessor.needed)
@@ -88,7 +101,7 @@ class Predictor:
         """The first, if it has several."""
         return next((column.name for column in self.needed_types if column.kind == "picture"), None)
 
-    def scores(self, typed: pd.DataFrame) -> np.ndarray:
+    def scores(self, typed: Typed) -> np.ndarray:
         """Probabilities (rows × classes), or numbers (rows × 1)."""
         if self.target.is_number:
             return self._in_range(self._ask(self.network.predict, typed, 1))
@@ -103,7 +116,7 @@ class Predictor:
         scores = self.scores(typed)
         return Predictions(truth, self.decide(scores), None if self.target.is_number else scores)
 
-    def covering(self, typed: pd.DataFrame, scores: np.ndarray, coverage: float) -> np.ndarray:
+    def covering(self, typed: Typed, scores: np.ndarray, coverage: float) -> np.ndarray:
         """The ends of each row's interval (rows × 2), or whether each class is in its set (rows × classes)."""
         network = self.network
         with _calibrated():
@@ -115,7 +128,7 @@ class Predictor:
                 return self._ask(lambda x: np.column_stack(network.predict_interval(x, coverage=coverage)), typed, 2)
             return self._ask(partial(network.predict_set, coverage=coverage), typed, scores.shape[1]) > 0
 
-    def quantiles(self, typed: pd.DataFrame, scores: np.ndarray, levels: Sequence[float]) -> np.ndarray:
+    def quantiles(self, typed: Typed, scores: np.ndarray, levels: Sequence[float]) -> np.ndarray:
         """Rows × levels."""
         with _calibrated():
             if isinstance(self.calibration, ErrorQuantiles):
@@ -141,13 +154,13 @@ class Predictor:
         classes = np.array(self.target.classes, dtype=object)[order]
         return pd.array(["|".join(classes[members]) for members in sets], dtype="str").take(which)
 
-    def _ask(self, function: Callable[[Any], np.ndarray], typed: pd.DataFrame, width: int) -> np.ndarray:
+    def _ask(self, function: Callable[[Any], np.ndarray], typed: Typed, width: int) -> np.ndarray:
         """A few rows at a time, since the encoded matrix can be much wider. A class that the fit lacked gets zeros."""
         step = 1024 * max(1, _MATRIX_CELLS // (1024 * self.preprocessor.width))
         columns = slice(None) if self.target.is_number else self.network.classes_
         result = np.zeros((len(typed), width))
         for start in range(0, len(typed), step):
-            x = self.preprocessor.transform(typed.iloc[start : start + step])
+            x = typed.x if isinstance(typed, Ready) else self.preprocessor.transform(typed.iloc[start : start + step])
             result[start : start + step, columns] = function(x).reshape(len(x), -1)
         return result
 

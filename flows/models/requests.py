@@ -11,7 +11,6 @@ from ..data.schema import ColumnType
 from ..errors import InputError
 from ..system.environment import is_request
 from .model import Model, load_model
-from .predictor import PREDICTION
 
 __all__ = ["InputError", "answer", "csv_cells", "example_request", "load_model", "long_codes_as_text"]
 
@@ -32,7 +31,7 @@ def answer(model: Model, request: pd.DataFrame, coverage: float | None = None, q
     levels = quantiles if len(quantiles) else None  # MLflow's default for a list cannot be None
     token = is_request.set(True)
     try:
-        return model.predict_table(request, coverage=coverage, quantiles=levels).loc[:, PREDICTION:]
+        return model.answer(request, coverage, levels)
     finally:
         is_request.reset(token)
 

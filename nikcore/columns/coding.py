@@ -1,9 +1,9 @@
 """A whole frame as floats that still tell categories, empty cells and vectors apart."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,26 @@ import pandas as pd
 from ..storage.stored import stored
 from .cells import FEWEST_ROWS, Column, naming
 from .inference import infer_columns
-from .kinds import DateColumn, EmbeddingColumn, LevelColumn
+from .kinds import UNSEEN, DateColumn, EmbeddingColumn, LevelColumn
 from .ngrams import MOST_COORDINATES, NgramColumn
 from .summaries import SAMPLE_TEXTS, ColumnSummary, Summary, summarize
 from .text import share_words
 
 _FEWEST_NAMES = 40
 _BLOCK_CELLS = 2**20
+
+
+@dataclass(frozen=True)
+class FewRows:
+    """Rows whose cells are already checked, for a caller to whom building a frame would cost more than the answer."""
+
+    numbers: np.ndarray
+    """(rows × columns), finite or NaN."""
+    others: dict[int, list[Any]] = field(default_factory=dict)
+    """The cells of each column that holds no numbers, by its position: strings, None or datetime64."""
+
+    def __len__(self) -> int:
+        return len(self.numbers)
 
 
 @stored
@@ -66,8 +79,10 @@ class FrameCoding:
         """Whether each coordinate holds a date's days since 1970."""
         return np.isin(np.arange(len(self.sources)), self.starts[:-1][self._are("date")])
 
-    def __call__(self, frame: pd.DataFrame) -> np.ndarray:
+    def __call__(self, frame: pd.DataFrame | FewRows) -> np.ndarray:
         """(rows × coordinates)."""
+        if isinstance(frame, FewRows):
+            return self._of_few(frame)
         if frame.shape[1] != len(self.columns):
             raise ValueError(f"Expected {len(self.columns)} columns, got {frame.shape[1]}.")
         matrix = np.empty((len(frame), len(self.sources)), order="F")
@@ -76,6 +91,17 @@ class FrameCoding:
         for place, (name, cells) in zip(rest.tolist(), others.items(), strict=True):
             with naming(name):
                 self.columns[place].encode(cells, matrix[:, self.starts[place] : self.starts[place + 1]])
+        return matrix
+
+    def _of_few(self, rows: FewRows) -> np.ndarray:
+        matrix = rows.numbers[:, self.sources]
+        for place in np.flatnonzero(~self._numbers).tolist():
+            column, cells = self.columns[place], rows.others.get(place) or rows.numbers[:, place]
+            out = matrix[:, self.starts[place] : self.starts[place + 1]]
+            if isinstance(column, LevelColumn) and not column.names and place in rows.others:
+                out[:, 0] = [np.nan if cell is None else column.places.get(cell, UNSEEN) for cell in cells]
+            else:
+                column.encode(pd.Series(cells), out)
         return matrix
 
     def _fill_numbers(self, frame: pd.DataFrame, matrix: np.ndarray) -> np.ndarray:

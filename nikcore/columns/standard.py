@@ -14,7 +14,7 @@ import pandas as pd
 
 from ..storage.stored import stored
 from .cells import FEWEST_ROWS, Column
-from .coding import FrameCoding, fit_column
+from .coding import FewRows, FrameCoding, fit_column
 from .kinds import LevelColumn
 from .ngrams import MOST_COORDINATES
 from .summaries import ColumnSummary, Summary, calendar_phases
@@ -79,7 +79,7 @@ class Standardiser:
         fitted = (_fit(each, keep_rows, None if describe else most) for each in summary)
         return cls(tuple(filter(None, fitted)))
 
-    def __call__(self, frame: pd.DataFrame) -> np.ndarray:
+    def __call__(self, frame: pd.DataFrame | FewRows) -> np.ndarray:
         """`frame` holds `columns`, in their order."""
         coded, firsts, starts = self._coding(frame), self._coding.starts, self._starts
         matrix = np.zeros((len(coded), starts[-1]))

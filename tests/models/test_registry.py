@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -136,3 +137,27 @@ def test_a_model_that_is_not_promoted_is_saved_with_a_warning(nik, workspace, tm
     assert "worse than the champion, with held-out MAE" in second.stderr
     assert "latest rows held out" in second.stdout
     assert nikflows.load_model(Path(tmp_path, "m.nik")).info["rows"] == 500
+
+
+@pytest.mark.parametrize("slow", ["worse", "better"])
+def test_of_two_workspaces_that_register_at_once_the_better_model_wins(workspace, new_workspace, monkeypatch, slow):
+    """The other one trains and registers from start to end while the slow one's request for the alias is on its way."""
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{workspace}/mlflow.db")
+    table = FRAME[["age", "income", "plan"]].assign(y=FRAME["age"] + FRAME["income"].rank() / 20 > 55)
+    drops, models, set_champion = {"worse": ["age"], "better": []}, {}, Registry.set_champion
+
+    def train(name):
+        settings = {"method": "linear", "drop": drops.pop(name), "workspace": new_workspace()}
+        models[name] = nikflows.train(table, register="shared", **settings)
+
+    def late(registry, version):
+        if drops:
+            with ThreadPoolExecutor(1) as other:
+                other.submit(train, *drops).result()
+        set_champion(registry, version)
+
+    monkeypatch.setattr(Registry, "set_champion", late)
+    train(slow)
+    assert client(workspace).get_registered_model("shared").aliases == {"champion": models["better"].version}
+    assert models["better"].is_champion
+    assert client(workspace).get_model_version("shared", "1").tags["promoted"] == str(slow == "better").lower()
