@@ -60,7 +60,7 @@ def test_what_is_transparent_is_white(mode):
 
 def test_a_folder_is_read_as_people_have_it(photos):
     clean = read(photos)
-    (photos / "top/0.png").rename(photos / "top/0.PNG")
+    (photos / "top/0.png").rename(photos / "top/0 at 9\u202fAM.PNG")
     (photos / "top/z").mkdir()
     (photos / "top/14.png").rename(photos / "top/z/_DSC14.png")
     for junk in (".DS_Store", "top/._1.png", "top/Thumbs.db", "__MACOSX/top/1.png", ".git/a.png", "credits.txt"):

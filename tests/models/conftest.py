@@ -17,14 +17,8 @@ def fitted(data, method="whitened", *, metric=None, cost=None, **options):
     network = METHODS[method].build(0, dataset.target.task, **{"max_layers": 2} if METHODS[method].closed_form else {})
     network.fit(preprocessor.transform(dataset.features), dataset.y)
     goal = Goal.of(dataset.target, dataset.class_counts, metric, cost=cost)
-    return Model(
-        method,
-        goal,
-        dataset.schema,
-        preprocessor,
-        network,
-        profile=Profile.of(preprocessor.with_distances(dataset.features)),
-    )
+    profile = Profile.of(preprocessor.with_distances(dataset.features))
+    return Model(method, goal, dataset.schema, preprocessor, network, profile=profile)
 
 
 @pytest.fixture(scope="session")

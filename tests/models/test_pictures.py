@@ -139,3 +139,20 @@ def test_a_schedules_encoder_is_found_from_its_file(photos, tmp_path):
         (tmp_path / "s.yaml").write_text(yaml.safe_dump({"schedules": entries}))
         train, compare, sweep = (entry.settings for entry in read_schedules(tmp_path / "s.yaml")[1])
         assert [train.encoder, compare.encoder, sweep.sources[0].encoder] == [expected] * 3
+
+
+def test_a_table_of_pictures_is_trained_on_dask(workspace, photos, new, tmp_path):
+    rows = priced(photos, 0)
+    rows["photo"] = [f"../{file.relative_to(tmp_path)}" for file in rows["photo"]]
+    (tmp_path / "parts").mkdir()
+    for part in (0, 1):
+        rows[part::2].to_parquet(tmp_path / "parts" / f"{part}.parquet", index=False)
+    model = nikflows.train(tmp_path / "parts", encoder="pixels", task="regression", runner="dask", workers=1)
+    rows = priced(new, 1)
+    assert np.abs(model.predict(rows) - rows["price"]).mean() < 0.8
+
+
+@pytest.mark.parametrize("method", ["lightgbm", "linear"])
+def test_other_methods_get_the_embeddings_too(photos, new, tmp_path, method):
+    fitted(photos, method, encoder="pixels").save(tmp_path / "m.nik")
+    assert nikflows.load_model(tmp_path / "m.nik").predict(new).tolist() == ["left"] * 6 + ["top"] * 6

@@ -87,6 +87,8 @@ class ParquetLayout:
     files: int
     packed_bytes: int
     unpacked_bytes: int
+    folder: Path = Path()
+    """Where the paths in its cells start."""
 
     @property
     def rows(self) -> int:
@@ -102,7 +104,7 @@ class ParquetLayout:
         firsts = {piece.name: piece.first_row for piece in reversed(self.pieces) if self.files > 1}
         starts = sorted(FileStart(row, file.removeprefix(f"{self.name}/"), "row") for file, row in firsts.items())
         table = Table(self.name, columns, blocks, notes, shown, unnamed=unnamed, categorical=declared, files=starts)
-        return replace(table, from_folders=self.from_folders)
+        return replace(table, from_folders=self.from_folders, folder=self.folder)
 
     def check_size(self, options: ReadOptions) -> None:
         size = max(self.unpacked_bytes, 8 * self.rows * len(self.header))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -43,8 +44,8 @@ def read_pictures(path: Path, name: str, known: Known | None) -> Table | None:
         if tables and (len(found) < 2 or len(tables) >= len(pictures) / 4):
             return None
         _check_layout(name, found, pictures)
-    if odd := [file for file in pictures if not str(file).isprintable()]:
-        raise InputError(f"The name of {printable(str(odd[0]))} holds characters that are not text. Rename it.")
+    if odd := [file for file in pictures if re.search("[\ud800-\udfff]", str(file))]:
+        raise InputError(f"The name of {printable(str(odd[0]))} is not in UTF-8. Rename it.")
     others = [file.name for file in files if not is_picture_name(file.name)]
     notes = [f"Left out for being no picture: {counted(len(others), 'file')} ({names(others, 3)})."] * bool(others)
     cells = {PATH: [str(file) for file in pictures]}

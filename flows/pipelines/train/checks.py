@@ -121,4 +121,4 @@ def parquet_layout(settings: TrainSettings) -> ParquetLayout:
         layout = file_layout(str(source), path, settings.options)
     if not layout.rows:
         raise InputError(f"{layout.name} has no rows of data. Check the export that made it.")
-    return layout
+    return replace(layout, folder=(path if path.is_dir() else path.parent).absolute())

@@ -80,5 +80,5 @@ def train_flow(settings: TrainSettings) -> TrainResult:
 def _described(model: Model, overview: Overview, keep_rows: bool) -> Model:
     """With what new rows are checked against."""
     sample = overview.sample
-    profile = Profile.of(sample.features, keep_rows, sample.groups, sample.times)
+    profile = Profile.of(model.preprocessor.with_distances(sample.features), keep_rows, sample.groups, sample.times)
     return replace(model, profile=profile, uses=column_uses(model, sample, overview.rows))

@@ -11,8 +11,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from ...data.embeddings.pins import PIXELS, pinned_files
 from ...data.parts import Part, TrainingRows
 from ...data.text import key, names, quoted
+from ...errors import InputError
 from ...evaluation.goal import Goal
 from ...evaluation.hold_out import ONE_IN, HoldOut
 from ...evaluation.metrics import Predictions
@@ -82,6 +84,8 @@ def against_champion(rows: TrainingRows, trial: Trial, champion: Model | None) -
         if champion.info["rows"] > MOST_LOST_ROWS * trial.model.info["rows"]:
             return "the champion was split or read another way, and had far more rows than this table could refit it on"
         champion = _refitted(title, rows, trial, champion)
+    elif obstacle := _lost_encoder(champion):
+        return obstacle
     (new, old), _ = run_task("evaluate", title, _held_out_answers, rows, trial.model, champion)
     return Contest(new, old, is_refitted=is_refitted)
 
@@ -127,6 +131,15 @@ def _lost_columns(trial: Model, champion: Model) -> str | None:
     present = {*(column.source for column in schema.features), *schema.ids, schema.weight and schema.weight.name}
     if gone := [column.source for column in champion.needed_types if column.source not in present]:
         return f"the champion's columns {names(dict.fromkeys(gone))} are missing"
+    return None
+
+
+def _lost_encoder(champion: Model) -> str | None:
+    try:
+        for pin in set(champion.schema.encoders.values()) - {PIXELS}:
+            pinned_files(pin)
+    except InputError:
+        return f"the champion's encoder {quoted(pin.name, 200)} cannot be had as it was"
     return None
 
 
