@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..data.parts import Part
+from ..data.profile import ColumnProfile
 from ..data.text import counted, listing, quoted
 from ..errors import InputError
+from .novelty import closed_levels
 from .predictor import ColumnUse, Predictor
 from .reasons import Grid, profiles_of
 
@@ -21,10 +25,6 @@ _SHUFFLED_ROWS = 200
 _MOST_SHUFFLES = 100
 
 
-class BrokenExportError(InputError):
-    """Nothing is scored."""
-
-
 class ExportCheck:
     """Follows, a block at a time, the columns that have held at most one value so far."""
 
@@ -34,6 +34,7 @@ class ExportCheck:
         self._values: dict[str, pd.Series | None] = dict.fromkeys(model.features)
         self._present = dict.fromkeys(model.features, 0)
         self._importances: dict[str, float] | None = None
+        self._levels = {} if model.schema.group or model.schema.time else closed_levels(model.preprocessor)
         self._rows = 0
 
     def add(self, typed: pd.DataFrame) -> None:
@@ -42,10 +43,10 @@ class ExportCheck:
             if len(cells := typed[name].dropna()):
                 value = self._values[name] = cells[:1] if earlier is None else earlier
                 self._present[name] += len(cells)
-                if not self._constants or not (cells == value.iloc[0]).all():
+                if not self._constants or not self._are_alike(name, cells, value.iloc[0]):
                     del self._values[name]
 
-    def error(self) -> BrokenExportError | None:
+    def error(self) -> InputError | None:
         """For the rows so far."""
         if self._rows < FEWEST_ROWS or not (odd := [name for name in self._values if self._is_odd(name)]):
             return None
@@ -54,25 +55,39 @@ class ExportCheck:
             return None
         sources = {column.name: column.source for column in self._model.needed_types}
         findings = {
-            sources[name]: "empty" if self._values[name] is None else "constant"
-            for name in sorted(odd, key=importances.__getitem__, reverse=True)
+            sources[name]: self._finding(name) for name in sorted(odd, key=importances.__getitem__, reverse=True)
         }
-        return BrokenExportError(
+        return InputError(
             f"{self._name} is not scored: in all its {counted(self._rows, 'row')}, "
-            f"{listing((f'{quoted(name)} is {how}' for name, how in findings.items()), 20)}. That was not so in "
+            f"{listing((f'{quoted(name)} {how}' for name, how in findings.items()), 20)}. That was not so in "
             f"training, and {min(share, 1):.0%} of the model's importance rests there. Mend the export or, if such "
             "rows are what you need to score, train without that column (--drop)."
         )
 
+    @cached_property
+    def _profiles(self) -> dict[str, ColumnProfile]:
+        return profiles_of(self._model)
+
+    def _are_alike(self, name: str, cells: pd.Series, first: Any) -> bool:
+        """To the model, levels that it does not know are all one. New groups and later rows may rightly bring those."""
+        if (levels := self._levels.get(name)) and first not in levels:
+            return not cells.isin(list(levels)).any()
+        return bool((cells == first).all())
+
+    def _finding(self, name: str) -> str:
+        if (value := self._values[name]) is None:
+            return "is empty"
+        return "has only unseen levels" if value.iloc[0] not in self._levels.get(name, value.array) else "is constant"
+
     def _is_odd(self, name: str) -> bool:
         """Whether training makes it very unlikely that so many rows are alike in this column."""
-        profile, value = profiles_of(self._model)[name], self._values[name]
+        profile, value = self._profiles[name], self._values[name]
         run = self._model.uses[name].longest_run if self._model.uses else 1
         if value is None:
             share = profile.missing / (profile.missing + sum(profile.counts))
             return share**self._rows < _CHANCE and (not share or self._rows > 2 * run)
         time = self._model.schema.time
-        if profile.kind == "date" or (time and name == time.name):  # a day's export has one date
+        if profile.kind == "date" or profile.calendar or (time and name == time.name):  # a day's export has one date
             return False
         share = profile.count(value) @ profile.counts / max(1, sum(profile.counts)) if profile.values else 0.5
         return bool(share ** self._present[name] < _CHANCE) and self._rows > 2 * run

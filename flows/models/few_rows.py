@@ -26,7 +26,7 @@ from ..data.cells.sentinels import is_fill
 from ..data.schema import READING, ColumnType
 from ..data.text import MISSING, key, tidy
 from .drift import FEWEST_ROWS
-from .novelty import UNSEEN_LEVELS, novelty_warning
+from .novelty import UNSEEN_LEVELS, closed_levels, novelty_warning
 from .predictor import Predictor, Ready
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,17})?")
@@ -64,12 +64,8 @@ class FewRowsReader:
             [column.kind == "boolean" or bool(column.fills) for _, column, _ in numeric], bool
         )
         self._low, self._high = np.reshape([_usual_range(scaled) for _, _, scaled in numeric], (-1, 2)).T
-        self._levels = {
-            at: set(levels)
-            for at, (_, column, scaled) in enumerate(self._used)
-            if (levels := preprocessor.levels.get(column.name)) is not None
-            and not getattr(scaled and scaled.column, "names", None)
-        }
+        closed = closed_levels(preprocessor)
+        self._levels = {at: closed[c.name] for at, (_, c, _) in enumerate(self._used) if c.name in closed}
         self._layout: tuple[pd.Index, np.ndarray | None] = (pd.Index([]), None)
 
     def read(self, frame: Any) -> Ready | None:

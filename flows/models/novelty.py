@@ -1,6 +1,6 @@
 """Cells unlike any that training saw. They get a prediction, but often mean that a file was saved differently."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 import pandas as pd
@@ -22,13 +22,19 @@ def novel_cells(preprocessor: Preprocessor, typed: pd.DataFrame) -> dict[str, np
     values = typed[[each.name for each in numbers]].to_numpy(dtype=float, na_value=np.nan)
     far = (values < [each.low for each in numbers]) | (values > [each.high for each in numbers])
     found = {numbers[at].name: far[:, at] for at in np.flatnonzero(far.any(axis=0))}
-    for name, cells in typed.items() if preprocessor.levels else ():
-        # New names are expected where they are read by their words.
-        if (each := columns.get(str(name))) and isinstance(each.column, LevelColumn) and not each.column.names:
+    closed = closed_levels(preprocessor)
+    for name, cells in typed.items() if closed else ():
+        if (known := closed.get(str(name))) is not None:
             levels, codes = distinct(cells)
-            if any(unseen := [level not in each.column.places for level in levels]):
-                found[each.name] = np.array([*unseen, False])[codes]
+            if any(unseen := [level not in known for level in levels]):
+                found[str(name)] = np.array([*unseen, False])[codes]
     return found
+
+
+def closed_levels(preprocessor: Preprocessor) -> dict[str, Collection[str]]:
+    """The levels of each category, but for those that are read by their words, where new names are expected."""
+    columns = {name: each.column for name, each in preprocessor.columns.items()}
+    return {name: each.places for name, each in columns.items() if isinstance(each, LevelColumn) and not each.names}
 
 
 def novelty_warning(what: str, novel: dict[str, OddCells], at: Callable[[int], str]) -> str:

@@ -111,3 +111,12 @@ def test_a_scheduled_run_records_its_coverage_or_its_failure(workspace, tmp_path
     assert (failed.info.status, "'debt' is empty" in failed.data.tags["error"]) == ("FAILED", True)
     held = [fate in each.split("|") for fate, each in zip(NEW["fate"], scored["plausible"], strict=True)]
     assert done.data.metrics["coverage"] == pytest.approx(np.mean(held))
+
+
+def test_levels_that_are_all_unseen_are_as_good_as_empty_and_a_months_export_has_one_month():
+    table = loans(300).drop(columns="arrears")
+    table["debt"] = np.where(table["fate"] == "bad", "high", np.resize(["low", "none at all"], 300))
+    with pytest.raises(InputError, match="'debt' has only unseen levels"):
+        trained(table).predict_table(table.replace({"high": "hoch", "low": "tief", "none at all": "keine"}))
+    seasonal = table.assign(debt=np.where(table["fate"] == "bad", "July", "March")).rename(columns={"debt": "month"})
+    assert set(trained(seasonal).predict_table(seasonal.assign(month="July"))["prediction"]) == {"bad"}

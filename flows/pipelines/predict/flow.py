@@ -3,7 +3,6 @@
 import json
 import time
 from pathlib import Path
-from typing import Any
 from zoneinfo import ZoneInfo
 
 from prefect.events import emit_event
@@ -15,7 +14,6 @@ from ...data.formats.parquet import parquet_files
 from ...data.formats.several import matching_files, table_files
 from ...data.table import NoRowsError
 from ...data.text import counted, names
-from ...errors import InputError
 from ...models.drift import ColumnDrift
 from ...models.model import Model
 from ...models.prediction import PredictedBlocks
@@ -25,7 +23,7 @@ from ...runtime.session import current_workspace
 from ...runtime.tasks import log_line, run_task
 from ...settings.predict import PredictSettings
 from ...tracking.model_address import load_model
-from ...tracking.tracker import Tracker, safe_key
+from ...tracking.tracker import safe_key
 from .writing import Written, check_out, score_lines, write_predictions
 
 NO_INPUT = "NoInput"
@@ -50,12 +48,7 @@ def predict_flow(settings: PredictSettings, timezone: str = "UTC") -> State:
     if not _has_content(settings.data):
         return _no_input(settings)
     model = run_task("find-model", title, load_model, settings.model, current_workspace().root)
-    try:
-        scored = run_task("predict", title, _predict, model, settings, out)
-    except InputError as error:
-        run_task("record", title, _record_failure, model, settings, error, started)
-        raise
-    if scored is None:
+    if (scored := run_task("predict", title, _predict, model, settings, out)) is None:
         return _no_input(settings)
     blocks, written = scored
     url = run_task("record", title, _record, model, settings, blocks, written, started)
@@ -106,37 +99,25 @@ def _record(model: Model, settings: PredictSettings, blocks: PredictedBlocks, wr
     metrics |= {f"drift/{safe_key(each.column)}": each.distance for each in drift[:MOST_SERIES]}
     metrics["drifted_columns"] = sum(each.drifted for each in drift) if model.profile else None
     metrics["coverage"] = blocks.reached.share if blocks.reached else None
-    tags = {"drifted": [each.column for each in drift if each.drifted]}
+    tags: dict[str, object] = {"level": "predict", "model": model.address or settings.model}
+    tags |= {"model_version": model.version, "model_run_id": model.run_id}
+    tags |= {"drifted": [each.column for each in drift if each.drifted]}
     document = {"shares": written.shares, "drift": [each.to_json() for each in drift], "warnings": warnings}
-    description = "A table was predicted. The metrics hold its rows, the predicted shares and the drift."
     with flow_tracker() as tracker:
-        experiment, run = _start_run(tracker, model, settings, started, tags, description)
+        experiment = tracker.experiment(_title(settings))
+        run = tracker.start_run(
+            experiment,
+            f"predict with version {model.version}" if model.version else "predict",
+            {name: value for name, value in tags.items() if value},
+            settings.model_dump(
+                include={"model", "data", "out", "coverage", "quantiles", "explain"}, exclude_none=True
+            ),
+            started=started,
+            description="A table was predicted. The metrics hold its rows, the predicted shares and the drift.",
+        )
         tracker.log(run, metrics)
         tracker.log_files(run, {"scoring.json": json.dumps(document, indent=2, ensure_ascii=False)})
         return tracker.run_url(experiment, run)
-
-
-def _record_failure(model: Model, settings: PredictSettings, error: InputError, started: float) -> None:
-    with flow_tracker() as tracker:
-        description = "The table was not scored, and the last output is left alone. The tag `error` says why."
-        _, run = _start_run(tracker, model, settings, started, {}, description)
-        tracker.end_run(run, "FAILED", str(error))
-
-
-def _start_run(
-    tracker: Tracker, model: Model, settings: PredictSettings, started: float, tags: dict[str, Any], description: str
-) -> tuple[str, str]:
-    tags = tags | {"level": "predict", "model": model.address or settings.model}
-    tags |= {"model_version": model.version, "model_run_id": model.run_id}
-    experiment = tracker.experiment(_title(settings))
-    return experiment, tracker.start_run(
-        experiment,
-        f"predict with version {model.version}" if model.version else "predict",
-        {name: value for name, value in tags.items() if value},
-        settings.model_dump(include={"model", "data", "out", "coverage", "quantiles", "explain"}, exclude_none=True),
-        started=started,
-        description=description,
-    )
 
 
 def _announce(drifted: list[ColumnDrift], model: Model, url: str) -> None:
