@@ -26,8 +26,8 @@ def compare(
     Parameters
     ----------
     data
-        A file, a folder, a pattern, or a named set: wine, digits, spiral, random, adversarial, cancer, car, divorce,
-        face or cifar10.
+        A file, a folder of tables or of pictures, a pattern, or a named set: wine, digits, spiral, random,
+        adversarial, cancer, car, divorce, face or cifar10.
     methods
         Separated by commas (whitened,ws,wstar,mlp-mse,mlp-ce, or for a number whitened,linear,forest,boosting). The
         others are svm, catboost, lightgbm, gp, arccos, ntk, random-network, and any estimator as module:Class.

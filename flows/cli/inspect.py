@@ -14,7 +14,8 @@ def inspect(data: str, /, *, folds: int = 10, json: bool = False, reading: ReadF
     Parameters
     ----------
     data
-        A CSV, TSV, Excel, Parquet, ARFF or .npz file, a folder or a pattern of them, or a named set such as wine.
+        A CSV, TSV, Excel, Parquet, ARFF or .npz file, a folder or a pattern of them, a folder of pictures with one
+        folder for each class, or a named set such as wine.
     folds
         Warn of classes with fewer rows than this.
     json

@@ -31,7 +31,7 @@ def predict(
     model
         A file that `nik train` wrote, or an MLflow address such as `models:/NAME@champion` or `models:/NAME/3`.
     data
-        A file, a folder or a quoted pattern, in any format that `nik inspect` reads. Columns are matched by name.
+        A file, a folder or a quoted pattern, of tables or of pictures. Columns are matched by name.
     out
         The CSV file to write, instead of printing it.
     keep
@@ -49,12 +49,14 @@ def predict(
     from ..models.prediction import PredictedBlocks
     from ..pipelines.predict.writing import check_out, score_lines, write_predictions
     from .notes import show_warnings
+    from .progress import encoding_bar
 
     if out is not None:
         check_out(out, model, data)
     loaded = open_model(model, workspace)
     blocks = PredictedBlocks(loaded, data, options, coverage, explain, quantiles)
-    write_predictions(loaded, blocks, data, out)
+    with encoding_bar():
+        write_predictions(loaded, blocks, data, out)
     show_warnings([*blocks.warnings(), *blocks.drift_warnings()])
     for line in score_lines(loaded, blocks):
         note(line)

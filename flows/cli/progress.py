@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from rich import progress as bars
 
+from ..data.embeddings.embed import reporting
 from ..data.text import counted
 from ..results import CellResult
 from ..runtime.progress import Progress
@@ -83,3 +84,23 @@ def terminal_progress(*, show_verdict: bool = False) -> Iterator[Progress]:
         redirect_stdout=False,
     ) as bar:
         yield _TerminalProgress(bar, show_verdict)
+
+
+@contextmanager
+def encoding_bar() -> Iterator[None]:
+    """For a prediction, which has no other bar. It is gone before any output is printed."""
+    stderr = console(stderr=True)
+    columns = (*bars.Progress.get_default_columns(), bars.MofNCompleteColumn())
+    bar = bars.Progress(*columns, console=stderr, transient=True, redirect_stdout=False)
+    task = bar.add_task("")
+
+    def report(done: int, total: int, what: str) -> None:
+        bar.update(task, completed=done, total=total, description=f"Encoding {what}s")
+        if stderr.is_terminal:
+            bar.start() if done < total else bar.stop()
+
+    try:
+        with reporting(report):
+            yield
+    finally:
+        bar.live.stop()

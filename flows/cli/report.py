@@ -46,8 +46,10 @@ def report(
     from ..monitoring.assessment import assess
     from ..monitoring.page import headline, leans_on, report_page
     from .notes import show_warnings
+    from .progress import encoding_bar
 
-    found = assess(open_model(model, workspace), data, options, coverage)
+    with encoding_bar():
+        found = assess(open_model(model, workspace), data, options, coverage)
     show_warnings(found.warnings)
     if out is not None:
         page = report_page(found, Path(model).name, Path(data).name or data)

@@ -38,7 +38,7 @@ def train(
     Parameters
     ----------
     data
-        A table, a folder of Parquet files, or a named set.
+        A table, a folder of Parquet files, a folder of pictures with one folder for each class, or a named set.
     out
         The model file to write, such as model.nik.
     method

@@ -17,7 +17,10 @@ from nikflows.data.parts import RowsInMemory
 from nikflows.errors import InputError
 from nikflows.evaluation import significance
 from nikflows.evaluation.hold_out import HoldOut
+from nikflows.pipelines.predict.flow import predict_flow
 from nikflows.pipelines.schedules.entries import read_schedules
+from nikflows.runtime.launch import Call, launch
+from nikflows.settings.predict import PredictSettings
 from tests.models.conftest import fitted
 from tests.pictures import class_folders, drawing
 
@@ -156,3 +159,12 @@ def test_a_table_of_pictures_is_trained_on_dask(workspace, photos, new, tmp_path
 def test_other_methods_get_the_embeddings_too(photos, new, tmp_path, method):
     fitted(photos, method, encoder="pixels").save(tmp_path / "m.nik")
     assert nikflows.load_model(tmp_path / "m.nik").predict(new).tolist() == ["left"] * 6 + ["top"] * 6
+
+
+def test_a_scheduled_run_scores_a_folder_of_pictures(workspace, photos, new, tmp_path):
+    fitted(photos, "ws", encoder="pixels").save(tmp_path / "m.nik")
+    with launch(workspace, Call()) as session:
+        session.run(
+            predict_flow, PredictSettings(model=str(tmp_path / "m.nik"), data=str(new), out=str(tmp_path / "o.csv"))
+        )
+    assert pd.read_csv(tmp_path / "o.csv")["prediction"].tolist() == ["left"] * 6 + ["top"] * 6

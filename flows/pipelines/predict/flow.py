@@ -11,7 +11,9 @@ from prefect.states import Completed, State
 
 from ...data.catalog.named import is_named
 from ...data.formats.parquet import parquet_files
+from ...data.formats.pictures import files_at
 from ...data.formats.several import matching_files, table_files
+from ...data.picture import is_picture_name
 from ...data.table import NoRowsError
 from ...data.text import counted, names
 from ...models.drift import ColumnDrift
@@ -45,9 +47,12 @@ def predict_flow(settings: PredictSettings, timezone: str = "UTC") -> State:
     settings = settings.at(flow_run.scheduled_start_time.astimezone(ZoneInfo(timezone)))
     out = Path(settings.out).expanduser()
     check_out(out, settings.model, settings.data)
-    if not _has_content(settings.data):
+    has_rows, has_pictures = _has_content(settings.data), _has_pictures(settings.data)
+    if not (has_rows or has_pictures):
         return _no_input(settings)
     model = run_task("find-model", title, load_model, settings.model, current_workspace().root)
+    if not (has_rows or model.picture_column):
+        return _no_input(settings)
     if (scored := run_task("predict", title, _predict, model, settings, out)) is None:
         return _no_input(settings)
     blocks, written = scored
@@ -74,6 +79,10 @@ def _has_content(data: str) -> bool:
     else:
         files = [path] if path.exists() else matching_files(path)
     return is_named(data) or any(file.stat().st_size for file in files)
+
+
+def _has_pictures(data: str) -> bool:
+    return any(is_picture_name(file.name) for file in files_at(Path(data).expanduser()))
 
 
 def _no_input(settings: PredictSettings) -> State:
