@@ -42,6 +42,56 @@ def _add_task_and_goal(document: Document, arrays: Arrays) -> None:
     document.update({"task": "classification", "goal": {}, "profile": None} | document)
 
 
+_AXES = {
+    "Centring": "shift:a",
+    "ClassChances": "offsets:a",
+    "ClassSums": "sums:ac gram:cc",
+    "ColumnExpansion": "numbers:a medians:a with_gaps:b coded:c codes:c",
+    "Conformal": "scores:a coverages:a",
+    "Contrasts": "pairs:ab slopes:b units:b is_ratio:b",
+    "FourierFeatures": "frequencies:ab",
+    "KernelColumns": "centres:ab",
+    "LatentFunction": "trend:ab intercept:b",
+    "LayerMetric": "coordinates:a rotation:bc scales:d",
+    "LevelTable": "flags:a statistics:ab",
+    "NumberMeans": "residuals:a",
+    "Partition": "directions:ab thresholds:a",
+    "Projection": "weights:ab bias:b",
+    "RadialActivation": "centres:ab",
+    "Readout": "counts:a offsets:a",
+    "Recall": "keys:a masses:ab",
+    "RowEncoding": "flags:a numbers:b origins:c units:c knots:d knot_ranks:d knot_ends:e ramp_numbers:f ramps:gf",
+    "Spread": "knots:a coordinates:b weights:c",
+    "WhitenedLayer": "coefficients:ab prior:c importances:d blend:e",
+}
+"""A letter for each axis of the arrays of formats 1 and 2. In one object, the same letter is the same length."""
+
+
+def _check_shapes(document: Document, arrays: Arrays) -> None:
+    """These files have no digests, and an array of a wrong shape would often broadcast, and predict something else."""
+    for name, layout in _AXES.items():
+        for parts in _of_type(document["network"], name):
+            lengths: dict[str, int] = {}
+            for field, axes in (each.split(":") for each in layout.split()):
+                shape = arrays[parts[field]["array"]].shape if "array" in (parts.get(field) or ()) else None
+                if shape is not None and shape != tuple(map(lengths.setdefault, axes, [*shape, *[-1] * len(axes)])):
+                    raise ValueError(f"the array {field} has a wrong shape")
+    fitted = dict(map(tuple, document["network"]["fitted"]["dict"]))
+
+    def shapes(name: str, field: str) -> list[tuple[int, ...]]:
+        values = (parts[field] for parts in _of_type(document["network"], name))
+        return [arrays[each["array"]].shape for value in values for each in value.get("tuple", [value])]
+
+    fits = [shape == (fitted["n_features_in_"],) for shape in shapes("Centring", "shift")]
+    metrics = zip(*(shapes("LayerMetric", field) for field in ("coordinates", "rotation", "scales")), strict=True)
+    fits += [coordinates[0] == rotation[0] + scales[0] for coordinates, rotation, scales in metrics]
+    if "classes_" in fitted and len(arrays[fitted["classes_"]["array"]]) > 2:  # two classes may share one output
+        outputs = (("WhitenedLayer", "coefficients"), ("WhitenedLayer", "prior"), ("LocalSolves", "solves"))
+        fits += [shape[-1] != 1 for place in outputs for shape in shapes(*place)]
+    if not all(fits):
+        raise ValueError("its arrays do not fit each other")
+
+
 def _calibrate_each_class(document: Document, arrays: Arrays) -> None:
     """Ws and W* had one threshold for the sets of all classes."""
     for readout in _of_type(document["network"], "Readout"):
@@ -109,6 +159,7 @@ def _of_type(node: Any, name: str) -> Iterator[Document]:
 _STEPS: dict[int, list[Callable[[Document, Arrays], None]]] = {
     1: [_add_task_and_goal],
     2: [
+        _check_shapes,
         _use_one_column_encoder,
         _calibrate_each_class,
     ],

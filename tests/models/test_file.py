@@ -13,6 +13,7 @@ from tests.data.mutation import mutated
 from tests.data.samples import as_text, customers
 from tests.memory import traced_memory
 from tests.models.conftest import fitted
+from tests.release.write_fixtures import FIXTURES, ROWS
 
 NEW = customers(30, seed=1)
 
@@ -133,3 +134,20 @@ def test_other_files_are_told_apart_from_damaged_models(tmp_path):
             load_model(tmp_path / name)
     with pytest.raises(InputError, match="does not exist"):
         load_model(tmp_path / "none")
+
+
+@pytest.mark.parametrize("name", ["new", "format-1-ws", "format-1-wstar-fourier", "format-2-whitened"])
+def test_an_array_of_a_wrong_shape_is_refused_or_harmless(name, model_file, tmp_path):
+    source, rows = model_file if name == "new" else FIXTURES / f"{name}.nik", pd.read_csv(ROWS)[:5]
+    expected, refused = load_model(source).predict_proba(rows), 0
+    with zipfile.ZipFile(source) as archive:
+        arrays = {Path(m).stem: np.load(archive.open(m)) for m in archive.namelist() if m.endswith(".npy")}
+    for member, array in list(arrays.items())[:: max(1, len(arrays) // 25)]:
+        np.save(stream := io.BytesIO(), array[:, :1] if array.ndim == 2 else array[..., None])
+        try:
+            changed = load_model(rewritten(source, tmp_path / "m", **{member: stream.getvalue()}))
+        except InputError:
+            refused += 1
+        else:
+            np.testing.assert_array_equal(changed.predict_proba(rows), expected)
+    assert refused > 5
