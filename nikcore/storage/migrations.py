@@ -79,15 +79,19 @@ def _check_shapes(document: Document, arrays: Arrays) -> None:
     fitted = dict(map(tuple, document["network"]["fitted"]["dict"]))
 
     def shapes(name: str, field: str) -> list[tuple[int, ...]]:
-        values = (parts[field] for parts in _of_type(document["network"], name))
-        return [arrays[each["array"]].shape for value in values for each in value.get("tuple", [value])]
+        return [arrays[parts[field]["array"]].shape for parts in _of_type(document["network"], name)]
 
     fits = [shape == (fitted["n_features_in_"],) for shape in shapes("Centring", "shift")]
     metrics = zip(*(shapes("LayerMetric", field) for field in ("coordinates", "rotation", "scales")), strict=True)
     fits += [coordinates[0] == rotation[0] + scales[0] for coordinates, rotation, scales in metrics]
     if "classes_" in fitted and len(arrays[fitted["classes_"]["array"]]) > 2:  # two classes may share one output
-        outputs = (("WhitenedLayer", "coefficients"), ("WhitenedLayer", "prior"), ("LocalSolves", "solves"))
-        fits += [shape[-1] != 1 for place in outputs for shape in shapes(*place)]
+        fits += [shape[-1] != 1 for field in ("coefficients", "prior") for shape in shapes("WhitenedLayer", field)]
+        solves = (
+            solve["tuple"]
+            for each in _of_type(document["network"], "LocalSolves")
+            for _, solve in each["solves"]["dict"]
+        )
+        fits += [arrays[part["array"]].shape[-1] != 1 for solve in solves for part in solve if "array" in part]
     if not all(fits):
         raise ValueError("its arrays do not fit each other")
 
