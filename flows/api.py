@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import inspect
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from .data.options import ReadOptions
-from .errors import WorkError
+from .data.target import Task
+from .errors import InputError, WorkError
 
 if TYPE_CHECKING:
     from .models.model import Model
@@ -19,19 +22,69 @@ if TYPE_CHECKING:
 
 Data: TypeAlias = str | Path | pd.DataFrame | tuple[Any, Any]
 Methods: TypeAlias = str | Sequence[Any] | Mapping[str, Any] | None
+Column: TypeAlias = str | int | tuple[Any, ...] | None
+Columns: TypeAlias = str | int | Sequence[Any] | None
 _TABLE = "table"
 
+_Options = ParamSpec("_Options")
+_Result = TypeVar("_Result")
 
-def read_table(data: Data, **options: Any) -> pd.DataFrame:
+
+def _suggesting(function: Callable[_Options, _Result]) -> Callable[_Options, _Result]:
+    """A misspelt option is bad input, and gets the nearest name, as in a settings file."""
+    known = inspect.signature(function).parameters
+
+    @wraps(function)
+    def checked(*args: _Options.args, **options: _Options.kwargs) -> _Result:
+        for name in options.keys() - known.keys():
+            from .settings.yaml_files import suggestion
+
+            raise InputError(f"unknown key {name!r}. {suggestion(name, known)}")
+        return function(*args, **options)
+
+    return checked
+
+
+def _given(arguments: dict[str, Any], *but: str) -> dict[str, Any]:
+    """Those of a function's `locals()` that are settings. None leaves one to its default, or to detection."""
+    return {name: value for name, value in arguments.items() if value is not None and name not in but}
+
+
+@_suggesting
+def read_table(
+    data: Data,
+    *,
+    label: Column = None,
+    drop: Columns = None,
+    keep: Columns = None,
+    categorical: Columns = None,
+    group: Column = None,
+    time: Column = None,
+    shuffle: bool = False,
+    weight: Column = None,
+    task: Task | None = None,
+    encoder: str | Path | None = None,
+    header: bool | None = None,
+    skip_rows: int | None = None,
+    separator: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    date_order: Literal["dmy", "mdy"] | None = None,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    max_file_mb: int | None = None,
+    max_columns: int | None = None,
+    max_classes: int | None = None,
+) -> pd.DataFrame:
     """Read a labelled table as `nik inspect` does: typed feature columns, then the label.
 
-    Labels keep their type. `options` are that command's flags, such as `label="species"` or `drop=["notes"]`. Its
-    warnings become Python warnings. A `group` column is kept, as numbers, before the label.
+    Labels keep their type. The options are that command's flags, such as `label="species"` or `drop=["notes"]`. Its
+    warnings become Python warnings. The group, given or detected, and a weight are kept as numbers before the label.
     """
+    read = ReadOptions.of(_given(locals(), "data"))
+
     from .data.cells.labels import class_values
     from .data.dataset import load_dataset
 
-    read = ReadOptions.of(options)
     dataset = load_dataset(data, read, to_fit=False)
     _warn(dataset.warnings)
     table = dataset.as_typed()
@@ -44,22 +97,57 @@ def read_table(data: Data, **options: Any) -> pd.DataFrame:
     return table.set_axis(given.index[dataset.row_numbers - 1]) if isinstance(given, pd.DataFrame) else table
 
 
+@_suggesting
 def compare(
     data: Data,
     *,
     methods: Methods = None,
     test: Data | None = None,
+    label: Column = None,
+    drop: Columns = None,
+    keep: Columns = None,
+    categorical: Columns = None,
+    group: Column = None,
+    time: Column = None,
+    shuffle: bool = False,
+    weight: Column = None,
+    task: Task | None = None,
+    encoder: str | Path | None = None,
+    metric: str | None = None,
+    positive: str | int | None = None,
+    cost: Mapping[Any, float] | str | None = None,
+    folds: int | None = None,
+    time_limit: float | None = None,
+    fold_artifacts: bool = True,
+    plugins: str | None = None,
+    version: int | None = None,
+    seed: int | None = None,
+    experiment: str | None = None,
+    workers: int | None = None,
+    runner: Literal["threads", "dask"] | None = None,
+    dask_address: str | None = None,
     workspace: str | Path | None = None,
     fresh: bool = False,
-    **settings: Any,
+    header: bool | None = None,
+    skip_rows: int | None = None,
+    separator: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    date_order: Literal["dmy", "mdy"] | None = None,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    max_file_mb: int | None = None,
+    max_columns: int | None = None,
+    max_classes: int | None = None,
 ) -> pd.DataFrame:
     """Compare methods by cross-validation, as `nik compare` does, and return one row for each.
 
-    `methods` holds names or estimators, or maps each name to its parameters or to an estimator. `settings` are the
+    `methods` holds names or estimators, or maps each name to its parameters or to an estimator. The options are the
     command's flags, such as `folds=5` or `metric="roc_auc"`. The columns are `method`, `params`, `run_id`, `error`,
     the mean and `_std` of each score, the deciding `metric`, and its `baseline`. A method that fails has its reason in
     `error`.
     """
+    settings = _given(locals(), "data", "methods", "test", "workspace", "fresh")
+
     from .settings.compare import CompareSettings
 
     tables: dict[str, Any] = {}
@@ -69,19 +157,41 @@ def compare(
     return _as_frame(result).drop(columns=["dataset", "chosen"])
 
 
+@_suggesting
 def sweep(
     datasets: Data | Sequence[Data | Mapping[str, Any]],
     *,
     methods: Methods = None,
+    tune: bool = False,
+    group: Column = None,
+    time: Column = None,
+    shuffle: bool = False,
+    weight: Column = None,
+    task: Task | None = None,
+    encoder: str | Path | None = None,
+    metric: str | None = None,
+    positive: str | int | None = None,
+    cost: Mapping[Any, float] | str | None = None,
+    folds: int | None = None,
+    time_limit: float | None = None,
+    fold_artifacts: bool = True,
+    plugins: str | None = None,
+    version: int | None = None,
+    seed: int | None = None,
+    experiment: str | None = None,
+    workers: int | None = None,
+    runner: Literal["threads", "dask"] | None = None,
+    dask_address: str | None = None,
     workspace: str | Path | None = None,
     fresh: bool = False,
-    **settings: Any,
 ) -> pd.DataFrame:
     """Cross-validate methods and grids on several data sets, as `nik sweep` does, and return one row for each cell.
 
     A data set may be a mapping, as in a sweep file: `{"data": frame, "name": "visits", "label": "outcome"}`. A method
     may be a pair of an estimator and its grid. The columns are those of `compare`, with `dataset` and `chosen`.
     """
+    settings = _given(locals(), "datasets", "methods", "workspace", "fresh")
+
     from .settings.compare import SweepSettings
 
     # A tuple is (X, y) unless it starts with something that is a whole data set.
@@ -99,11 +209,51 @@ def sweep(
     return _as_frame(result)
 
 
-def train(data: Data, out: str | Path | None = None, *, workspace: str | Path | None = None, **settings: Any) -> Model:
+@_suggesting
+def train(
+    data: Data,
+    out: str | Path | None = None,
+    *,
+    method: str | Sequence[str] = "whitened",
+    params: Mapping[str, Any] | None = None,
+    keep_rows: bool = False,
+    register: str | None = None,
+    label: Column = None,
+    drop: Columns = None,
+    keep: Columns = None,
+    categorical: Columns = None,
+    group: Column = None,
+    time: Column = None,
+    shuffle: bool = False,
+    weight: Column = None,
+    task: Task | None = None,
+    encoder: str | Path | None = None,
+    metric: str | None = None,
+    positive: str | int | None = None,
+    cost: Mapping[Any, float] | str | None = None,
+    seed: int | None = None,
+    experiment: str | None = None,
+    workers: int | None = None,
+    runner: Literal["threads", "dask"] | None = None,
+    dask_address: str | None = None,
+    workspace: str | Path | None = None,
+    header: bool | None = None,
+    skip_rows: int | None = None,
+    separator: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    date_order: Literal["dmy", "mdy"] | None = None,
+    encoding: str | None = None,
+    sheet: str | int | None = None,
+    max_file_mb: int | None = None,
+    max_columns: int | None = None,
+    max_classes: int | None = None,
+) -> Model:
     """Fit a method on all rows as a tracked flow, as `nik train` does, and return the model.
 
-    `settings` are that command's flags, such as `method="wstar"`, `params={"width": 600}` or `register="churn"`.
+    The options are that command's flags, such as `method="wstar"`, `params={"width": 600}` or `register="churn"`.
     """
+    settings = _given(locals(), "data", "out", "workspace")
+
     from .pipelines.train.launch import run_train
     from .settings.train import TrainSettings
     from .settings.yaml_files import validated
@@ -183,4 +333,4 @@ def _as_frame(result: SweepResult) -> pd.DataFrame:
 
 def _warn(texts: Sequence[str]) -> None:
     for text in texts:
-        warnings.warn(text, stacklevel=3)
+        warnings.warn(text, stacklevel=4)

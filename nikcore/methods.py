@@ -23,6 +23,8 @@ class Method:
     library: str | None = None
     """What it needs from the extra `peers`."""
     defaults: dict[str, Any] = field(default_factory=dict)
+    merges_copies: bool = False
+    """It judges itself by leaving one row out, so it gets the copies of a row as one row of their joint weight."""
     stores_rows: bool = False
     """Its fitted form is made of training rows, whatever its parameters."""
     without_rows: dict[str, Sequence[Any]] = field(default_factory=dict)
@@ -47,8 +49,12 @@ _RANDOM_FEATURES: dict[str, Sequence[Any]] = {"exact_rows": [0]}
 _POOLED: dict[str, Sequence[Any]] = {"keep_rows": [False]}
 
 METHODS = {
-    "ws": Method("Ws", f"{_LAYERWISE}:MeanEmbeddingNetwork", closed_form=True, without_rows=_RANDOM_FEATURES),
-    "wstar": Method("W*", f"{_LAYERWISE}:SpectralNetwork", closed_form=True, without_rows=_RANDOM_FEATURES),
+    "ws": Method(
+        "Ws", f"{_LAYERWISE}:MeanEmbeddingNetwork", closed_form=True, merges_copies=True, without_rows=_RANDOM_FEATURES
+    ),
+    "wstar": Method(
+        "W*", f"{_LAYERWISE}:SpectralNetwork", closed_form=True, merges_copies=True, without_rows=_RANDOM_FEATURES
+    ),
     "whitened": Method(
         "Whitened",
         f"{_WHITENED}:WhitenedNetwork",

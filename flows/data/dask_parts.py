@@ -106,6 +106,7 @@ class _Survey:
     first_unlabelled: list[int]
     unreadable: dict[str, OddCells]
     digest: bytes
+    has_copies: bool
 
     def __add__(self, other: _Survey) -> _Survey:
         both = {
@@ -117,6 +118,7 @@ class _Survey:
             (self.first_unlabelled + other.first_unlabelled)[:5],
             self.unreadable | other.unreadable | both,
             hashlib.sha256(self.digest + other.digest).digest(),
+            self.has_copies or other.has_copies,
         )
 
 
@@ -132,7 +134,7 @@ class RowsOnDask:
         kept = dask.persist(*(both[0] for both in read), _added([both[1] for both in read], _Survey.__add__))
         self._pieces, survey = kept[:-1], kept[-1].compute()
 
-        notes = table.notes
+        self._has_copies, notes = survey.has_copies, table.notes
         if unlabelled := layout.rows - survey.rows:
             notes.append(unlabelled_note(unlabelled, survey.first_unlabelled, table))
         advice, counts = label_advice(table, roles.schema.label), dict[str, int]()
@@ -160,10 +162,13 @@ class RowsOnDask:
     def total(self, function: Callable[[Part], Total], add: Callable[[Total, Total], Total]) -> Total:
         return _added(self._map(partial(_total_of_parts, function, add)), add).compute()
 
-    def arrays(self, preprocessor: Preprocessor, selection: Selection) -> tuple[Any, da.Array, dict[str, Any]]:
+    def arrays(
+        self, preprocessor: Preprocessor, selection: Selection, merge_copies: bool = False
+    ) -> tuple[Any, da.Array, dict[str, Any]]:
         schema, sample, name = self.overview.schema, self.overview.sample, uuid4().hex
-        encoded = self._map(partial(_encode, preprocessor, selection, schema))
-        examples = {"y": sample.y} | sample.extras(schema)
+        extras_of = partial(Part.extras, schema=schema, merge_copies=merge_copies and self._has_copies)
+        encoded = self._map(partial(_encode, preprocessor, selection, extras_of))
+        examples = {"y": sample.y} | extras_of(sample)
 
         def chunks(field: str, *column: int) -> list[Any]:
             # Kept under the keys of an array's chunks, so that no pass needs a task to find them.
@@ -263,7 +268,8 @@ def _read(reading: _PieceReader, piece: Piece) -> tuple[list[_TypedBlock], _Surv
         y = typed.part.y
         digest.update((y if typed.labels is None else pd.util.hash_array(np.array(typed.labels, object))[y]).tobytes())
     rows = sum(len(block.part.y) for block in blocks)
-    return blocks, _Survey(rows, labels, unlabelled[:5], reader.unreadable, digest.digest())
+    has_copies = any(block.part.copies is not None for block in blocks)
+    return blocks, _Survey(rows, labels, unlabelled[:5], reader.unreadable, digest.digest(), has_copies)
 
 
 def _of_parts(function: Callable[[list[Part]], Any], class_numbers: dict[str, int], blocks: list[_TypedBlock]) -> Any:
@@ -276,10 +282,12 @@ def _total_of_parts(
     return reduce(add, map(function, parts))
 
 
-def _encode(preprocessor: Preprocessor, selection: Selection, schema: Schema, parts: list[Part]) -> dict[str, Any]:
+def _encode(
+    preprocessor: Preprocessor, selection: Selection, extras_of: Callable[[Part], Any], parts: list[Part]
+) -> dict[str, Any]:
     parts = [part.where(selection) for part in parts]
     encoded = [preprocessor.transform(part.features) for part in parts]
-    columns = [{"y": part.y} | part.extras(schema) for part in parts]
+    columns = [{"y": part.y} | extras_of(part) for part in parts]
     joined = {field: np.concatenate([each[field] for each in columns]) for field in columns[0]}
     if not preprocessor.typed:
         # The columns are standardised, so float32 loses nothing that a fit uses, and halves what each pass reads.

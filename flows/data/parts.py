@@ -40,13 +40,24 @@ class Part:
         per_row = (self.groups, self.times, self.weights, self.copies)
         return Part(self.features.iloc[rows], self.y[rows], *(None if each is None else each[rows] for each in per_row))
 
-    def extras(self, schema: Schema) -> dict[str, np.ndarray]:
+    def extras(self, schema: Schema, merge_copies: bool = False) -> dict[str, np.ndarray]:
         """What an estimator's `fit` may take beside X and y, by its name there."""
         times: Any = self.times
         if times is not None and schema.time and schema.time.kind == "date":
             times = np.asarray(as_datetimes(times))
-        given = {"sample_weight": self.weights, "groups": self.groups, "times": times}
+        given = {
+            "sample_weight": self._merged_weights() if merge_copies else self.weights,
+            "groups": self.groups,
+            "times": times,
+        }
         return {name: values for name, values in given.items() if values is not None}
+
+    def _merged_weights(self) -> np.ndarray:
+        weights = np.ones(len(self.y)) if self.weights is None else self.weights
+        if self.copies is None:
+            return weights
+        cases = pd.Series(weights).groupby([self.copies, self.y])
+        return np.where(cases.cumcount() == 0, cases.transform("sum"), 0.0)
 
 
 def is_usable(name: str, values: Any) -> Any:
@@ -76,7 +87,9 @@ class TrainingRows(Protocol):
     def total(self, function: Callable[[Part], Total], add: Callable[[Total, Total], Total]) -> Total:
         """`function` of each part, added up."""
 
-    def arrays(self, preprocessor: Preprocessor, selection: Selection) -> tuple[Any, Any, dict[str, Any]]:
+    def arrays(
+        self, preprocessor: Preprocessor, selection: Selection, merge_copies: bool = False
+    ) -> tuple[Any, Any, dict[str, Any]]:
         """The encoded rows, their `y` and their `Part.extras`, as a network's `fit` takes them."""
 
 
@@ -100,7 +113,10 @@ class RowsInMemory:
     def total(self, function: Callable[[Part], Total], add: Callable[[Total, Total], Total]) -> Total:
         return function(self._part)
 
-    def arrays(self, preprocessor: Preprocessor, selection: Selection) -> tuple[Any, np.ndarray, dict[str, Any]]:
+    def arrays(
+        self, preprocessor: Preprocessor, selection: Selection, merge_copies: bool = False
+    ) -> tuple[Any, np.ndarray, dict[str, Any]]:
         part = self._part.where(selection)
-        extras = {name: each for name, each in part.extras(self.overview.schema).items() if is_usable(name, each)}
+        given = part.extras(self.overview.schema, merge_copies and part.copies is not None)
+        extras = {name: values for name, values in given.items() if is_usable(name, values)}
         return preprocessor.transform(part.features), part.y, extras

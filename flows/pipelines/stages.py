@@ -75,17 +75,23 @@ class Standardized:
 
 @stage("standardize")
 def standardize(
-    title: str, rows: TrainingRows, selection: Selection = None, typed: bool = False, keep_rows: bool = False
+    title: str,
+    rows: TrainingRows,
+    selection: Selection = None,
+    typed: bool = False,
+    keep_rows: bool = False,
+    merge_copies: bool = False,
 ) -> Standardized:
     """Learn each column's encoding from the selected rows alone, and apply it to them.
 
     With `typed`, the columns keep their types and their empty cells, for a method that encodes them itself.
     With `keep_rows`, the encoding may hold rare levels and exact extremes.
+    With `merge_copies`, the first of a row's copies gets the weight of them all, and the others none.
     """
     encoders = rows.overview.schema.encoders
     summary = rows.total(partial(_summarize, selection, encoders), merge_summaries)
     preprocessor = Preprocessor.from_summary(summary, typed, keep_rows, encoders)
-    return Standardized(preprocessor, *rows.arrays(preprocessor, selection))
+    return Standardized(preprocessor, *rows.arrays(preprocessor, selection, merge_copies))
 
 
 @stage("solve-weights")

@@ -1,6 +1,7 @@
 """Metrics against scikit-learn's, and goals against arithmetic done by hand."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -100,7 +101,17 @@ def test_the_baseline_is_the_best_constant_answer(metric, expected):
     assert goal.measure(goal.baseline(y, y)) == pytest.approx(expected)
 
 
-def test_misleading_accuracy_names_a_better_metric():
+@pytest.mark.parametrize("metric", METRICS.values(), ids=METRICS)
+def test_a_weight_counts_as_so_many_rows(metric):
+    random = np.random.default_rng(0)
+    probabilities, weights = random.dirichlet([1, 1], 80).round(1), random.integers(4, size=80)
+    p = Predictions(random.integers(2, size=80), probabilities.argmax(axis=1), probabilities, weights=weights)
+    goal = Goal(LOANS, metric, 1, (5.0, 1.0))
+    repeated = replace(p.take(np.arange(80).repeat(weights)), weights=None)
+    assert goal.measure(p) == pytest.approx(goal.measure(repeated))
+
+
+def test_roc_auc_decides_where_accuracy_misleads():
     rare = {"bad": 20, "good": 980}
     assert Goal.of(LOANS, rare).metric.name == "roc_auc"
     assert "so ROC AUC decides" in Goal.of(LOANS, rare).reason

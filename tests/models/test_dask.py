@@ -98,6 +98,22 @@ def test_counts_warnings_and_held_out_rows_are_those_of_the_whole_table(folder, 
         np.testing.assert_array_equal(found, expected.astype(found.dtype))
 
 
+def test_detected_groups_and_times_and_the_weights_reach_the_fit_as_in_memory(cluster, tmp_path):
+    frame = customers(300).assign(customer_id=np.arange(300) // 4).rename(columns={"joined": "ordered_on"})
+    for number in range(3):
+        frame[100 * number :][:100].to_parquet(tmp_path / f"{number}.parquet", index=False)
+    options = ReadOptions(weight="age")
+    whole = RowsInMemory(load_dataset(tmp_path, options))
+    preprocessor = Preprocessor.fit(whole.overview.sample.features, typed=True)
+    with cluster.get_client():
+        rows = RowsOnDask("customers", folder_layout(tmp_path, options), options)
+        found = {name: values.compute() for name, values in rows.arrays(preprocessor, None)[2].items()}
+        one_group = rows.arrays(preprocessor, lambda part: part.groups == found["groups"][0])[2]
+    assert (list(found), list(one_group)) == (["sample_weight", "groups", "times"], ["sample_weight", "times"])
+    np.testing.assert_equal(found, whole.arrays(preprocessor, None)[2])
+    assert rows.overview.class_totals == whole.overview.class_totals
+
+
 def test_a_number_its_times_and_its_frame_outlive_the_files(cluster, tmp_path):
     """Every pass after the first works on what the workers have kept."""
     frame = customers(300).assign(spend=np.linspace(0.5, 90, 300), month=np.arange(300) // 25)

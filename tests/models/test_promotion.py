@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
 
 from nikflows import load_model
 from nikflows.data.dataset import load_dataset
@@ -77,6 +78,24 @@ def test_a_clearly_better_model_replaces_it_in_over_90_percent_and_a_worse_one_d
         worse.append(judge(goal, None, Contest(weak, strong)).promoted)
     assert np.mean(better) > 0.9
     assert np.mean(worse) < 0.05
+
+
+@pytest.mark.parametrize("metric", ["roc_auc", "average_precision", "log_loss"])
+def test_both_hold_for_a_class_of_5_percent(metric):
+    goal, random, by_luck, better = goal_for(metric), np.random.default_rng(0), [], []
+
+    def answers(x, y):
+        model = LogisticRegression().fit(x[FITTED], y[FITTED])
+        return Predictions(y[HELD], model.predict(x[HELD]), model.predict_proba(x[HELD]))
+
+    for _ in range(100):
+        x = random.normal(size=(500, 8))
+        y = (x[:, :3].sum(axis=1) + 0.5 * random.normal(size=500) > 2.97).astype(int)
+        shuffled, strong = random.permutation(y), answers(x, y)
+        by_luck.append(promoted(goal, shuffled, answers(x, shuffled), replace(strong, truth=shuffled[HELD])))
+        better.append(promoted(goal, y, strong, answers(x[:, 2:], y)))
+    assert np.mean(by_luck) < 0.05
+    assert np.mean(better) > 0.9
 
 
 def test_a_lucky_guess_for_each_of_a_few_groups_is_not_evidence():

@@ -6,7 +6,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from nikflows.data.target import Target
+from nikflows.evaluation.goal import Goal
 from nikflows.evaluation.significance import corrected_t_test, holm, signed_rank_test
+from nikflows.reports.summary import Summary
+from tests.pipeline.helpers import made_up_cell
 
 
 def test_the_corrected_t_test_widens_the_paired_one_by_the_overlap_of_folds():
@@ -29,6 +33,23 @@ def test_wilcoxon_equals_a_count_over_all_signs():
     sums = [abs(np.dot(signs, ranks)) for signs in itertools.product((-1, 1), repeat=len(ranks))]
     assert signed_rank_test(gaps) == pytest.approx(np.mean(np.array(sums) >= abs(np.sign(untied) @ ranks)))
     assert signed_rank_test(np.zeros(8)) == 1
+
+
+def test_the_unit_of_a_cost_does_not_change_p():
+    target, truth, found = Target("classification", ("bad", "good")), np.arange(40) % 2, []
+    for unit in (1000, 1, 0.001):
+        goal = Goal.of(target, {}, cost={"bad": 5 * unit, "good": unit})
+        found.append(corrected_t_test(np.full(3, 5 * unit / 40), goal.step(truth)))
+    assert found == pytest.approx([found[1]] * 3)
+    assert found[1] > 0.05
+
+
+def test_the_best_of_a_grid_is_tested_as_one_of_many():
+    lucky = made_up_cell("a", "svm", [0.58, 0.55, 0.6, 0.53, 0.57], {"C": 0})
+    others = [made_up_cell("a", "svm", [0.5] * 5, {"C": value}) for value in range(1, 20)]
+    baselines = [made_up_cell("a", "baseline", [0.5] * 5)]
+    (alone,), (picked,) = (Summary(cells, baselines).with_baseline for cells in ([lucky], [lucky, *others]))
+    assert (alone.real, picked.real, picked.p_holm) == (True, False, pytest.approx(20 * alone.p_value))
 
 
 def test_holm():

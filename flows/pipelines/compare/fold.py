@@ -46,10 +46,13 @@ class _Work:
 
     def standardize(self, title: str, fold: Fold) -> Standardized:
         cell = self.job.cell
+        merges = cell.variant.row.merges_copies
         is_training = np.isin(np.arange(len(cell.dataset.y)), fold.train)
         rows = RowsInMemory(cell.dataset)
         # A fold stores no model, so nothing need be hidden.
-        return standardize(title, rows, lambda part: is_training, cell.variant.takes_frames, keep_rows=True)
+        return standardize(
+            title, rows, lambda part: is_training, cell.variant.takes_frames, keep_rows=True, merge_copies=merges
+        )
 
     def fit(self, title: str, variant: Variant, params: dict[str, Any], train: Standardized, widths: Any) -> Fitted:
         cell = self.job.cell

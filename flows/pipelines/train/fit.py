@@ -57,7 +57,7 @@ def fit_model(
     `network` is an unfitted estimator to use in place of the one that the settings describe.
     """
     overview, method = rows.overview, METHODS[settings.method]
-    train = standardize(title, rows, selection, method.takes_frames, settings.keep_rows)
+    train = standardize(title, rows, selection, method.takes_frames, settings.keep_rows, method.merges_copies)
     if network is None:
         network = new_network(settings, goal.target)
         if method.shaped_by and not settings.params.get("widths"):
