@@ -85,8 +85,9 @@ def baseline_doubt(goal: Goal, baseline: Contest | None) -> str | None:
 
 def _is_more_than_chance(goal: Goal, baseline: Contest) -> bool:
     """For classes, the evidence is the ROC AUC. A few rare rows show in it, where other metrics would need hundreds."""
-    if baseline.new.ranking is not None and baseline.rival.ranking is not None:
-        goal = replace(goal, metric=METRICS["roc_auc"])
+    by_rank = replace(goal, metric=METRICS["roc_auc"])
+    if baseline.new.ranking is not None and not math.isnan(baseline.lead(by_rank)):
+        goal = by_rank
     return _follows_the_labels(goal, baseline.new) and baseline.lead(goal) > _margin_of_error(goal, baseline)
 
 

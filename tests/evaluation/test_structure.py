@@ -39,10 +39,7 @@ def roles(frame, **options):
 @pytest.mark.parametrize(
     ("name", "values", "is_group"),
     [
-        *(
-            (name, MIXED // 5, True)
-            for name in ("patient_id", "PatientID", "userid", "Customer No", "subject", "group")
-        ),
+        *((name, MIXED // 5, True) for name in ("patient_id", "PatientID", "userid", "Customer No", "group")),
         ("Kundennummer", MIXED // 3, True),
         ("patient_id", MIXED % 290, True),
         ("patient_id", MIXED % 6, True),

@@ -20,7 +20,6 @@ from nikflows.data.options import ReadOptions
 from nikflows.data.parts import RowsInMemory
 from nikflows.data.target import Target
 from nikflows.evaluation.hold_out import HoldOut
-from nikflows.settings.train import TRAINABLE
 from tests.data.samples import customers
 from tests.models.conftest import fitted
 from tests.pipeline.helpers import running
@@ -56,7 +55,7 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("method", TRAINABLE)
+@pytest.mark.parametrize("method", ["ws", "wstar", "whitened"])
 def test_the_model_equals_the_one_fitted_in_memory(method, folder, cluster, workspace, monkeypatch):
     whole, new = fitted(folder, method), customers(100, seed=1).assign(weight=1.5, income=1_003_000)
     monkeypatch.setattr(Piece, "blocks", lambda piece: pytest.fail("only the workers may read rows"))

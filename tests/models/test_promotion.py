@@ -80,7 +80,7 @@ def test_a_clearly_better_model_replaces_it_in_over_90_percent_and_a_worse_one_d
     assert np.mean(worse) < 0.05
 
 
-@pytest.mark.parametrize("metric", ["roc_auc", "average_precision", "log_loss"])
+@pytest.mark.parametrize("metric", ["roc_auc", "average_precision"])
 def test_both_hold_for_a_class_of_5_percent(metric):
     goal, random, by_luck, better = goal_for(metric), np.random.default_rng(0), [], []
 

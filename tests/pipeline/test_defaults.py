@@ -135,7 +135,7 @@ def test_weights_count_in_the_fit_the_metrics_and_the_baseline():
     frame = noise(240, signal=1)
     w, X, y = np.where(frame["label"] == "up", 3.0, 1.0) * (np.arange(240) % 3), frame[list("abcd")], frame["label"]
     frame.insert(0, "w", w)
-    found, scores = nikflows.compare(frame, methods="linear", weight="w", **QUICK), []
+    found, scores = nikflows.compare(frame, methods="linear", weight="w", metric="accuracy", **QUICK), []
     for fold in folds_of(load_dataset(frame, ReadOptions(weight="w")), 3, 0):
         model = make_pipeline(StandardScaler(), LogisticRegression())
         model.fit(X.iloc[fold.train], y[fold.train], logisticregression__sample_weight=w[fold.train])
