@@ -16,22 +16,24 @@ _NUMBERING_NAMES = frozenset(
 _PEOPLE = "first|last|sur|given|family|full|user|customer|client|patient|employee|student|passenger|contact|person"
 
 
-def _words(name: str) -> list[str]:
+def name_words(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
 def named_like_an_id(name: str) -> bool:
-    words = _words(name)
+    words = name_words(name)
     return bool(words) and (words[0] in _ID_WORDS or words[-1] in _ID_WORDS)
 
 
 def could_describe(name: str) -> bool:
     """Whether a column of different names may say what its rows are, and not only which or whose."""
-    return not (named_like_an_id(name) or _numbers_rows(name) or re.search(f"({_PEOPLE})s?name", "".join(_words(name))))
+    return not (
+        named_like_an_id(name) or _numbers_rows(name) or re.search(f"({_PEOPLE})s?name", "".join(name_words(name)))
+    )
 
 
 def _numbers_rows(name: str) -> bool:
-    words = _words(name)
+    words = name_words(name)
     return " ".join(words) in _NUMBERING_NAMES or words[-1] in _NUMBERING_WORDS
 
 

@@ -17,11 +17,10 @@ from nikcore.dates import last_year_of
 
 from ...errors import InputError
 from ..schema import ColumnType, Kind
-from ..structure.names import words
 from ..table import Table, as_text, count_texts, distinct, is_text
 from ..text import MISSING, counted, key, listing, names, quoted
 from .dates import number_as_date, read_dates, zone_of
-from .identifiers import could_describe
+from .identifiers import could_describe, name_words
 from .levels import is_boolean, loose_key, na_is_a_code, needs_exact_levels, spellings
 from .numbers import HOURS, Readings, in_hours, plain_values, read_numbers, stored_numbers, unit_key
 from .sentinels import codes_among, find_fills, is_fill, loses_digits
@@ -89,7 +88,7 @@ def _date_unit(name: str, values: np.ndarray) -> str | None:
     ends = [np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)]
     if not 36_526 <= (size := np.abs(ends).max()) < 4.2e12:
         return None
-    present, named = np.unique(values[~np.isnan(values)]), words(name)
+    present, named = np.unique(values[~np.isnan(values)]), name_words(name)
     is_named = bool(_DATE_WORDS.intersection(named) or {"at", "on"}.intersection(named[-1:])) and "to" not in named
     is_recent = ends[0] > 1e12 and size < 2e12 and not (present % 1000).any() and (present % 1e6).any()
     if size > 3e11 and (is_recent or not (present % 86_400_000).any() or (is_named and ends[0] > 3e11)):
@@ -128,7 +127,7 @@ def has_padded_codes(cells: pa.Array) -> bool:
     """Digits of one length, some with a leading zero, are postal or product codes and not amounts."""
     if not is_text(cells) or pc.any(pc.match_substring_regex(cells[:_PROBE_CELLS], "[0-9][.,]")).as_py():
         return False
-    if not pc.any(pc.match_substring_regex(cells, "^0[0-9]{3,}$")).as_py():
+    if not pc.any(pc.match_substring_regex(cells, "^0[0-9]{2,}$")).as_py():
         return False
     texts = [text for text in distinct(cells)[0] if key(text) not in MISSING]
     return all(text.isdigit() for text in texts) and len({len(text) for text in texts}) == 1

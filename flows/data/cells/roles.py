@@ -78,8 +78,8 @@ def assign_roles(table: Table, block: Block, options: ReadOptions, total_rows: i
     cells = dict(zip(table.columns, block.columns, strict=True))
     columns = [name for name in table.columns if name not in table.unnamed or not is_empty(cells[name])]
     label = _find_label(table, columns, {*drop, *keep, *categorical, group, time, weight}, options)
-    for flag, named in (("--drop", drop), ("--group", [group]), ("--time", [time]), ("--weight", [weight])):
-        if label in named:
+    for flag, chosen in (("--drop", drop), ("--group", [group]), ("--time", [time]), ("--weight", [weight])):
+        if label in chosen:
             raise InputError(f"{quoted(label)} is the label, so it cannot also be given to {flag}.")
     if both := [name for name in drop if name in keep]:
         raise InputError(f"{names(both)} is given to both --drop and --keep. Choose one.")

@@ -112,10 +112,6 @@ class ParquetLayout:
         check_expansion(self.name, self.packed_bytes, size, options)
 
 
-def parquet_files(folder: Path) -> list[Path]:
-    return list(filter(is_parquet, table_files(folder)))
-
-
 def folder_layout(folder: Path, options: ReadOptions) -> ParquetLayout:
     name, files = printable(str(folder)), table_files(folder)
     if others := names(path.name for path in files if not is_parquet(path)):

@@ -10,7 +10,6 @@ from prefect.runtime import deployment, flow_run
 from prefect.states import Completed, State
 
 from ...data.catalog.named import is_named
-from ...data.formats.parquet import parquet_files
 from ...data.formats.pictures import files_at
 from ...data.formats.several import matching_files, table_files
 from ...data.picture import is_picture_name
@@ -74,10 +73,7 @@ def _title(settings: PredictSettings) -> str:
 
 def _has_content(data: str) -> bool:
     path = Path(data).expanduser()
-    if path.is_dir():
-        files = [*table_files(path), *parquet_files(path)]
-    else:
-        files = [path] if path.exists() else matching_files(path)
+    files = table_files(path) if path.is_dir() else [path] if path.exists() else matching_files(path)
     return is_named(data) or any(file.stat().st_size for file in files)
 
 

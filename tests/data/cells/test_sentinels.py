@@ -82,3 +82,8 @@ def test_letters_among_fractions_are_codes_only_where_the_fractions_recur(read):
     codes = ["V45", "E880", "V58.6"]
     assert read(column_file([250.83, 276, 428.1, 401.9] * 9 + codes)).features["x"].tolist()[-1] == "v58.6"
     assert read(column_file(DEPTHS + codes)).schema.features[0].kind == "number"
+
+
+def test_three_digits_with_a_leading_zero_are_a_code_and_two_are_an_hour(read):
+    assert read(column_file(["007", "012", "120"] * 3)).as_typed()["x"].tolist()[:3] == ["007", "012", "120"]
+    assert read(column_file(["07", "12", "23"] * 3)).features["x"].tolist()[:3] == [7, 12, 23]
