@@ -49,7 +49,7 @@ class FewRowsReader:
         self._is_able = (
             model.schema.reading == READING
             and not preprocessor.encoders
-            and not (preprocessor.typed or self._is_network)
+            and not self._is_network
             and bool(preprocessor.needed)
             and all(column.kind in _READERS and not column.item_of for _, column, _ in self._used)
         )

@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_clas
 from sklearn.svm import SVR
 from threadpoolctl import threadpool_info
 
-from ..columns.coding import are_untidy_names
+from ..columns.coding import FewRows, are_untidy_names
 from ..columns.kinds import EmbeddingColumn, LevelColumn, NumberColumn
 from ..columns.summaries import Summary, summarize
 from ..columns.text import common_phrases, is_free_text, phrases, plain
@@ -57,16 +57,13 @@ class _Booster(BaseEstimator):
     @classmethod
     def parameter_names(cls, asked: Iterable[str] = ()) -> list[str]:
         """Those that the library lists, and those of `asked` that it takes beside them."""
-        return [name for name in inspect.signature(resolve_name(cls.path)).parameters if name != "kwargs"] + [
-            "keep_rows"
-        ]
+        names = [*inspect.signature(resolve_name(cls.path)).parameters, "keep_rows"]
+        return [name for name in names if name != "kwargs"]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self.n_features_in_, self.levels_, self.phrases_ = (
-            np.shape(X)[1],
-            dict[str, list[str]](),
-            dict[str, list[str]](),
-        )
+        self.n_features_in_ = np.shape(X)[1]
+        self.levels_: dict[str, list[str]] = {}
+        self.phrases_: dict[str, list[str]] = {}
         table = self._table(X)
         columns = [NumberColumn() if dtype.kind == "f" else LevelColumn() for dtype in table.dtypes]
         self._fit_strings([each for each in summarize(table, columns) if each.counts])
@@ -88,7 +85,7 @@ class _Booster(BaseEstimator):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        return np.ravel(self.booster_.predict(self._table(X)))
+        return np.ravel(self.booster_.predict(self._input(X)))
 
     def _fit_strings(self, summary: Summary) -> None:
         if not self.params.get("keep_rows", True):
@@ -99,6 +96,25 @@ class _Booster(BaseEstimator):
 
     def _levels(self, cells: pd.Series) -> pd.Series:
         return cells.astype("category")
+
+    def _of_few(self, cells: np.ndarray, levels: list[int]) -> np.ndarray:
+        """From objects, of which the columns `levels` hold strings or None."""
+        raise NotImplementedError
+
+    def _input(self, X: Any) -> Any:
+        if not isinstance(X, FewRows):
+            return self._table(X)
+        if self.phrases_:
+            return self._table(pd.DataFrame(dict(enumerate(X.numbers.T)) | X.others))
+        cells, levels = X.numbers.astype(object), []
+        for at, values in X.others.items():
+            if isinstance(values[0], np.datetime64):
+                cells[:, at] = (np.array(values) - np.datetime64(0, "s")) / np.timedelta64(1, "D")
+                continue
+            kept = self.levels_.get(f"x{at}")
+            cells[:, at] = [value if value is None or kept is None or value in kept else _POOLED for value in values]
+            levels.append(at)
+        return self._of_few(cells, levels)
 
     def _table(self, X: Any) -> pd.DataFrame:
         """Numbers and categories, named by position, since LightGBM refuses some characters in names."""
@@ -127,7 +143,7 @@ class _BoostedClassifier(ClassifierMixin, _Booster):
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        probabilities = getattr(self.booster_, "predict_proba", self.booster_.predict)(self._table(X))
+        probabilities = getattr(self.booster_, "predict_proba", self.booster_.predict)(self._input(X))
         return np.column_stack([1 - probabilities, probabilities]) if probabilities.ndim == 1 else probabilities
 
 
@@ -156,6 +172,9 @@ class _CatBoost(_Booster):
     def _levels(self, cells: pd.Series) -> pd.Series:
         return cells.astype("str").fillna("").astype(object)  # it takes an empty cell only as a level
 
+    def _of_few(self, cells: np.ndarray, levels: list[int]) -> np.ndarray:
+        return np.where(np.equal(cells, np.array(None)), "", cells)
+
 
 class _LightGBM(_Booster):
     synonyms = (("verbose", "verbosity"), ("n_jobs", "num_threads", "num_thread", "nthread", "nthreads"))
@@ -176,6 +195,11 @@ class _LightGBM(_Booster):
 
     def _settings(self, table: pd.DataFrame, threads: int) -> dict[str, Any]:
         return {"n_jobs": threads, "verbose": -1}
+
+    def _of_few(self, cells: np.ndarray, levels: list[int]) -> np.ndarray:
+        for at, known in zip(levels, self.booster_.pandas_categorical or (), strict=True):
+            cells[:, at] = [known.index(level) if level in known else np.nan for level in cells[:, at]]
+        return cells.astype(float)
 
 
 class CatBoostPeer(_CatBoost, _BoostedClassifier):

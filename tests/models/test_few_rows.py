@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nikcore.methods import METHODS
 from nikflows import InputError
 from tests.data.samples import customers
 from tests.models.conftest import fitted
@@ -34,7 +35,9 @@ CELLS = {
 
 @cache
 def model_of(method):
-    return fitted(TABLE, method, label="status")
+    name, *drop = method.split()
+    pytest.importorskip(METHODS[name].library or "numpy")
+    return fitted(TABLE, name, label="status", drop=drop)
 
 
 def heard(call, *args, **options):
@@ -46,8 +49,8 @@ def heard(call, *args, **options):
             return np.nan, [str(error)]
 
 
-@pytest.mark.parametrize("method", ["whitened", "ws", "linear"])
-@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@pytest.mark.parametrize("method", ["whitened", "ws", "linear", "lightgbm", "catboost", "catboost note"])
+@settings(max_examples=30, deadline=None, derandomize=True, database=None)
 @given(
     changes=st.lists(
         st.fixed_dictionaries({}, optional={k: v | st.none() for k, v in CELLS.items()}), min_size=1, max_size=2
