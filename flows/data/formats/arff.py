@@ -105,7 +105,9 @@ def _with_dates(name: str, rows: Iterator[Row], formats: dict[int, tuple[str, st
     for number, cells in rows:
         for place, (pattern, declared) in formats.items():
             try:
-                cells[place] = "" if cells[place] in ("", "0") else str(datetime.strptime(cells[place], pattern))
+                moment = None if cells[place] in ("", "0") else datetime.strptime(cells[place], pattern)
+                # The column as a whole settles the century of a year with two digits.
+                cells[place] = f"{moment:%d-%b-%y %T%z}" if moment and "%y" in pattern else str(moment or "")
             except (ValueError, re.error):
                 raise InputError(
                     f"{name}, line {number:,}: {quoted(cells[place])} is no date in the declared format "

@@ -215,9 +215,10 @@ class _Rows:
     def _could_be_a_note(self, row: Row) -> bool:
         """A first cell that stands alone, and is no id: a row that has an id is a row."""
         first, *others = map(str.strip, row[1])
-        if not first or any(others) or is_number(first) or self._early_values[key(first)] > 1 or _CODE.fullmatch(first):
+        if not first or any(others) or is_number(first) or self._early_values[key(first)] > 1:
             return False
-        return len(row[1]) < self._needed or _shape(first) not in self._first_shapes
+        signs = bool(_CODE.fullmatch(first)), _shape(first) in self._first_shapes
+        return not (all(signs) if len(row[1]) < self._needed else any(signs))
 
     def _fitted(self, row: Row) -> Row:
         line, cells = row

@@ -12,6 +12,8 @@ from ..table import NoRowsError, StoredNumber, Table, blocks_of, column_names
 from ..text import listing, quoted
 from .source import SAVE_AS, Source, check_expansion, check_size, check_width
 
+_LONGEST_NAME = 1000
+
 
 def is_json_lines(lines: Iterator[str], options: ReadOptions) -> bool:
     _, first = next(_filled(lines, options, []), (0, ""))
@@ -81,6 +83,8 @@ def _records(name: str, lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int,
 def _cells(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
     """The keys of an inner object follow its own, as in address.city."""
     for key, value in record.items():
+        if len(prefix) + len(key) > _LONGEST_NAME:
+            raise ValueError(f"a key has over {_LONGEST_NAME:,} characters with those above it")
         if isinstance(value, dict):
             yield from _cells(value, f"{prefix}{key}.")
         elif type(value) is float or (type(value) is int and abs(value) < 2**53):

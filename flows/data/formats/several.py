@@ -20,7 +20,8 @@ _TABLE = re.compile(
     re.IGNORECASE,
 )
 _DESCRIPTION = re.compile(
-    r"~\$|readme|licen[cs]e|.*(?:meta|schema|manifest|config|info|package|state|stats)[^.]*\.json$", re.IGNORECASE
+    r"~\$|readme|licen[cs]e|(?:state|(?:.*[\W_])?(?:meta|metadata|schema|manifest|config|info|datapackage))\.json$",
+    re.IGNORECASE,
 )
 
 

@@ -49,7 +49,9 @@ def test_values_keep_their_meaning(read):
     assert warned(dataset, "line 10: 'heavy'")
 
 
-@pytest.mark.parametrize("line", ['{"a": 1, "y": "', "[1, 2]", '{"a": 1} {"a": 2}', '{"a":' * 100_000])
+@pytest.mark.parametrize(
+    "line", ['{"a": 1, "y": "', "[1, 2]", '{"a": 1} {"a": 2}', '{"a":' * 100_000, lines({"k" * 999: {"b": 1}})]
+)
 def test_a_line_that_is_no_record_is_named(read, line):
     with pytest.raises(InputError, match=r"line 3: .* is not one whole JSON record"):
         read(lines({"a": 1, "y": "p"}, {"a": 2, "y": "q"}) + line)
