@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import io
+import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -59,9 +61,15 @@ class Picture:
             image.draft(None, (side, side))
             return _in_colour(ImageOps.exif_transpose(image))
 
-    def square(self, side: int) -> Image.Image:
-        """All of it, squeezed and not cropped: what decides the class may lie at an edge."""
-        return self.decoded(4 * side).resize((side, side), Image.Resampling.BICUBIC, reducing_gap=4)
+
+def squares(pictures: Sequence[Picture], side: int) -> np.ndarray:
+    """(pictures × side × side × 3) bytes. Each is squeezed and not cropped: what decides may lie at an edge."""
+
+    def square(picture: Picture) -> Image.Image:
+        return picture.decoded(4 * side).resize((side, side), Image.Resampling.BICUBIC, reducing_gap=4)
+
+    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+        return np.stack([np.asarray(image) for image in pool.map(square, pictures)])
 
 
 def picture_columns(typed: pd.DataFrame) -> list[str]:

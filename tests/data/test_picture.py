@@ -10,7 +10,7 @@ from PIL import Image
 
 from nikflows.data.dataset import load_dataset
 from nikflows.data.options import ReadOptions
-from nikflows.data.picture import Picture
+from nikflows.data.picture import Picture, squares
 from nikflows.errors import InputError
 from nikflows.evaluation.splitters import splitter_for
 from tests.pictures import class_folders, drawing
@@ -24,7 +24,7 @@ def read(data, **options):
 
 def shown(image, kind="PNG", **options):
     image.save(content := io.BytesIO(), kind, **options)
-    return np.asarray(Picture.of(content.getvalue(), "it").square(16), dtype=float)
+    return squares([Picture.of(content.getvalue(), "it")], 16).astype(float)
 
 
 @pytest.fixture

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -14,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import InputError
-from ..picture import Picture
+from ..picture import Picture, squares
 from ..text import printable
 from . import cache
 from .pins import PIXELS, Files, Pin, pinned_files
@@ -24,12 +22,11 @@ LONGEST_TEXT = 20_000
 """Characters. Encoders read fewer, but their tokenizers would go through all."""
 _BATCH = {"text": 128, "picture": 16}
 
-Encode = Callable[[Sequence[Any]], np.ndarray]
 Report = Callable[[int, int, str], None]
 """Is told how many of the new items are done, how many there are, and whether each is a "text" or a "picture"."""
 _report: ContextVar[Report | None] = ContextVar("nik_encoding_report", default=None)
 
-_loaded: dict[str, Encode] = {}
+_loaded: dict[str, Callable[[Sequence[Any]], np.ndarray]] = {}
 _lock = threading.Lock()
 
 
@@ -70,7 +67,7 @@ def _key(item: str | Picture) -> str:
 
 def _encode(pin: Pin, files: Files, items: list[Any]) -> np.ndarray:
     if pin == PIXELS:
-        return _pixels(items)
+        return squares(items, PIXELS_SIDE).reshape(len(items), -1).astype(np.float32) / 255
     if pin.sha256 not in _loaded:
         from .pretrained import load_encoder
 
@@ -79,9 +76,3 @@ def _encode(pin: Pin, files: Files, items: list[Any]) -> np.ndarray:
     if not np.isfinite(vectors).all():
         raise InputError(f"The encoder {printable(pin.name)} gives NaN or infinity. Choose another for --encoder.")
     return vectors.astype(np.float32)
-
-
-def _pixels(pictures: Sequence[Picture]) -> np.ndarray:
-    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-        squares = list(pool.map(lambda picture: np.asarray(picture.square(PIXELS_SIDE)), pictures))
-    return np.reshape(squares, (len(pictures), -1)).astype(np.float32) / 255

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,7 +17,7 @@ from transformers import AutoImageProcessor, AutoModel
 from transformers.utils import logging
 
 from ...errors import InputError
-from ..picture import Picture
+from ..picture import squares
 from ..text import printable, quoted
 from .pins import Files, Pin
 
@@ -57,7 +56,7 @@ def _text_encoder(folder: str) -> Encode:
     def encode(texts: Sequence[str]) -> np.ndarray:
         return np.asarray(model.encode(list(texts), normalize_embeddings=True, show_progress_bar=False))
 
-    encode(["a trial"])
+    encode(["a trial"])  # a model that is no encoder fails here
     return encode
 
 
@@ -76,9 +75,5 @@ def _picture_encoder(folder: str) -> Encode:
         pooled = hidden.mean((2, 3)) if hidden.ndim == 4 else torch.cat([hidden[:, 0], hidden[:, 1:].mean(1)], 1)
         return np.asarray(torch.nn.functional.normalize(pooled).numpy())
 
-    def encode(pictures: Sequence[Picture]) -> np.ndarray:
-        with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-            return run(list(pool.map(lambda picture: picture.square(side), pictures)))
-
-    run([np.zeros((side, side, 3), np.uint8)])
-    return encode
+    run([np.zeros((side, side, 3), np.uint8)])  # a model that is no encoder fails here
+    return lambda pictures: run(list(squares(pictures, side)))
