@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 from ..errors import WorkError
 from ..system.environment import is_command, quieten_prefect, set_library_defaults
-from ..system.urls import redact_logs, redacted, safe_cause, without_credentials
+from ..system.urls import redact_logs, redacted, safe_cause, with_quoted_password, without_credentials
 from ..workspace import Workspace
 from .server import LocalServer
 from .server.addresses import LOOPBACK, configured_api_url
@@ -156,7 +156,7 @@ def open_session(workspace: str | Path | None = None) -> Iterator[Session]:
             direct = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), LOOPBACK]))
             cleanup.enter_context(exported(no_proxy=direct, NO_PROXY=direct))
         redact_logs(api_url)
-        session = Session(opened, api_url, server, cleanup)
+        session = Session(opened, with_quoted_password(api_url), server, cleanup)
         cleanup.callback(_current.reset, _current.set(session))
         try:
             with _history_kept(session):

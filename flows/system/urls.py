@@ -7,6 +7,7 @@ import traceback
 from contextlib import suppress
 from functools import cache
 from typing import Any
+from urllib.parse import quote
 
 # A password may hold a slash or an @. In a web address, digits and a slash after the colon are a port and a path.
 _USER = re.compile(r"(?<=://)(?:(?<!http://)(?<!https://)[^/\s:]*:\S*|[^/\s:]*:(?![0-9]+/)\S*|[^/\s]*)@")
@@ -21,6 +22,11 @@ def without_credentials(url: str) -> str:
     bare = bare if bare == url else re.sub(r"[?&](?=\s|$)", "", bare)
     has_a_spaced_password = re.fullmatch(r"[\w+]+://[^/\s:]*:.*@\S+", bare)
     return _USER.sub("", "".join(bare.split()) if has_a_spaced_password else bare)
+
+
+def with_quoted_password(url: str) -> str:
+    """A web client would take what comes before a slash in the password for the port, and print it."""
+    return _USER.sub(lambda user: quote(user[0][:-1], safe="%:") + "@", url)
 
 
 def redacted(message: str) -> str:

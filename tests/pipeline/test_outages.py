@@ -230,15 +230,16 @@ def test_a_server_that_refuses_gets_the_remedy_for_that(nik, workspace, monkeypa
 
 
 @pytest.mark.parametrize(("variable", "path"), [("MLFLOW_TRACKING_URI", ""), ("PREFECT_API_URL", "/api")])
-def test_an_unreachable_server_is_named_without_its_password(nik, workspace, monkeypatch, variable, path):
+@pytest.mark.parametrize("password", ["secret", "secret/hush"])
+def test_an_unreachable_server_is_named_without_its_password(nik, workspace, monkeypatch, variable, path, password):
     address = f"127.0.0.1:{free_port()}{path}"
-    monkeypatch.setenv(variable, f"http://me:secret@{address}")
+    monkeypatch.setenv(variable, f"http://me:{password}@{address}")
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
     finished = nik(*QUICK)
     assert finished.returncode == 1
     assert address in finished.stderr
     assert variable in finished.stderr
-    assert "secret" not in finished.stderr
+    assert not any(piece in finished.stderr for piece in password.split("/"))
 
 
 def test_databricks_is_a_server(nik, workspace, tmp_path, monkeypatch):
