@@ -1,13 +1,12 @@
-"""The time of `nik compare wine` in an existing workspace, beside that of another version of nik.
+"""The wait for the verdict of `nik compare wine` in an existing workspace, beside that of another version of nik.
 
-python -m benchmarks.command b742c5a     # a git revision, or the folder of a checkout
+python -m benchmarks.command 7134276     # a git revision, or the folder of a checkout
 
 Both versions are laid out and compiled as an install would, use this environment's libraries, and take turns.
 """
 
 import argparse
 import compileall
-import json
 import resource
 import shutil
 import signal
@@ -39,18 +38,19 @@ class Version:
                 shutil.copy(compiled, site / "nikcore")
         compileall.compile_dir(site, quiet=1)
         self._command = [sys.executable, "-P", "-c", "from nikflows.cli.app import main; main()"]
-        self._env = on_its_own(str(folder / "mlruns")) | {"PYTHONPATH": str(site)}
+        self._env = on_its_own(str(folder / "mlruns")) | {"PYTHONPATH": str(site), "PYTHONUNBUFFERED": "1"}
         self._env.pop("PYTHONDONTWRITEBYTECODE", None)
 
     def compare(self, *, fresh: bool) -> tuple[float, float]:
-        """Seconds on the clock, and of the processors for the command and the server that it starts."""
-        words = ["compare", "wine", "--json", *["--fresh"] * fresh]
+        """Seconds until the verdict, and of the processors for the whole command and the server that it starts."""
+        words = [*self._command, "compare", "wine", *["--fresh"] * fresh]
         start, used = time.perf_counter(), _processor_seconds()
-        done = subprocess.run([*self._command, *words], env=self._env, capture_output=True, text=True)
-        seconds = time.perf_counter() - start, _processor_seconds() - used
-        if done.returncode or json.loads(done.stdout)["reused_folds"] != (0 if fresh else 40):
-            raise RuntimeError(f"The command failed, or did other work than is to be timed.\n{done.stderr}")
-        return seconds
+        with subprocess.Popen(words, env=self._env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as run:
+            lines = [(line, time.perf_counter() - start) for line in run.stdout or ()]
+        output = "".join(line for line, _ in lines)
+        if run.returncode or ("taken from the workspace" in output) == fresh:
+            raise RuntimeError(f"The command failed, or did other work than is to be timed.\n{output}")
+        return next(seconds for line, seconds in lines if line.startswith("Verdict:")), _processor_seconds() - used
 
     @contextmanager
     def ui(self) -> Iterator[None]:

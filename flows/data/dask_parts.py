@@ -155,7 +155,8 @@ class RowsOnDask:
         totals: Mapping[str, float] = counts
         if roles.schema.weight:
             check_weighed_labels(table.name, roles.schema, self.total(_weighed_extremes, np.append))
-            totals = dict(zip(counts, self.total(partial(_class_totals, len(counts)), np.add).tolist(), strict=True))
+            sums: np.ndarray = self.total(partial(_class_totals, len(counts)), operator.add)
+            totals = dict(zip(counts, sums.tolist(), strict=True))
         known = (name, roles.schema, target, survey.rows, counts, survey.digest.hex())
         self.overview = Overview(*known, notes, part, totals, roles.split_notes)
 

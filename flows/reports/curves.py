@@ -44,6 +44,11 @@ def prediction_figures(
     first = next(iter(methods))
     if goal.target.is_number:
         return _number_figures(first, methods[first], kinds[first])
+    if (weights := methods[first].weights) is not None:
+        # Rows are taken in proportion to their weights, so that the curves show what the metrics measure.
+        marks = np.linspace(0, weights.sum(), 2 * max(len(weights), 10 * MOST_POINTS) + 1)[1::2]
+        rows = np.cumsum(weights).searchsorted(marks)
+        methods = {name: replace(each.take(rows), weights=None) for name, each in methods.items()}
     truth = methods[first].truth
     counts = np.bincount(truth, minlength=len(goal.target.classes))
     largest = [int(at) for at in np.argsort(-counts, kind="stable")[:MOST_CLASSES] if counts[at]]

@@ -69,7 +69,7 @@ class Variant:
 
     def _parameters(self, task: str, point: dict[str, Any]) -> dict[str, Any]:
         """With those that a plug-in was made with, at any depth."""
-        own = getattr(self.build(0, task, point), "get_params", dict)() if self.plugin else {}
+        own: dict[str, Any] = getattr(self.build(0, task, point), "get_params", dict)() if self.plugin else {}
         return {name.rpartition("__")[2]: value for name, value in (own | point).items() if value}
 
     def check(self, goal: Goal, weighted: bool = False) -> None:

@@ -118,7 +118,7 @@ class _Booster(BaseEstimator):
 
     def _table(self, X: Any) -> pd.DataFrame:
         """Numbers and categories, named by position, since LightGBM refuses some characters in names."""
-        columns = {}
+        columns: dict[str, Any] = {}
         for position, (_, cells) in enumerate(pd.DataFrame(X).items()):
             if width := getattr(getattr(cells.dtype, "pyarrow_dtype", None), "list_size", 0):  # an embedding
                 numbers = EmbeddingColumn(np.zeros(width)).read(cells).T
