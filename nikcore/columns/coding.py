@@ -12,10 +12,12 @@ from ..storage.stored import stored
 from .cells import FEWEST_ROWS, Column, naming
 from .inference import infer_columns
 from .kinds import UNSEEN, DateColumn, EmbeddingColumn, LevelColumn
-from .ngrams import MOST_COORDINATES, NgramColumn
+from .ngrams import NgramColumn
 from .summaries import SAMPLE_TEXTS, ColumnSummary, Summary, summarize
 from .text import share_words
 
+COORDINATES = 32
+"""Of a text's compact form, beside which the whitened network has scores of all its n-grams."""
 _FEWEST_NAMES = 40
 _BLOCK_CELLS = 2**20
 
@@ -38,7 +40,7 @@ class FewRows:
 class FrameCoding:
     """One coordinate for each number or category, a few for a date, and a vector for a text or an embedding.
 
-    Nothing in it depends on the labels.
+    Nothing that `fit` finds depends on the labels.
     """
 
     columns: tuple[Column, ...]
@@ -66,7 +68,7 @@ class FrameCoding:
     def levels(self) -> np.ndarray:
         """The number of levels of each coordinate that holds a category's codes, and 0 for the others."""
         counts = [len(column.levels) if isinstance(column, LevelColumn) else 0 for column in self.columns]
-        return np.array(counts, int)[self.sources] * ~self.vectors
+        return np.bincount(self.starts[:-1], counts, len(self.sources)).astype(int)
 
     @cached_property
     def vectors(self) -> np.ndarray:
@@ -122,7 +124,7 @@ class FrameCoding:
         return np.array([column.kind == kind for column in self.columns], bool)
 
 
-def fit_column(summary: ColumnSummary, keep_rows: bool, coordinates: int = MOST_COORDINATES) -> Column:
+def fit_column(summary: ColumnSummary, keep_rows: bool, coordinates: int = COORDINATES) -> Column:
     """`coordinates` is the most for a text. With none, its n-grams are not looked for."""
     column = summary.column
     if isinstance(column, DateColumn):

@@ -73,7 +73,7 @@ class LevelColumn(Column):
 
     @property
     def vectors(self) -> int:
-        return self.width - 1
+        return self.names.vectors if self.names else 0
 
     def encode(self, cells: pd.Series, out: np.ndarray) -> None:
         values, codes = distinct(cells)

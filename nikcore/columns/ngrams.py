@@ -1,10 +1,10 @@
 """Text as TF-IDF of character and word n-grams, and the compact form of that."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, pairwise, repeat
-from typing import ClassVar, Self
+from itertools import chain, pairwise, repeat, starmap
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,6 @@ from ..storage.stored import stored
 from .cells import FEWEST_ROWS, Column, distinct
 from .text import phrases, plain
 
-MOST_COORDINATES = 256
 _MOST_GRAMS = 4096
 """Of each sort."""
 _BLOCK_CHARACTERS = 500_000
@@ -27,7 +26,7 @@ Places = dict[str, int]
 class NgramColumn(Column):
     """A text's n-grams, projected on their leading singular vectors.
 
-    The inner product of two texts' `features` is the mean of two cosines on sublinear TF-IDF: one of 1 to 4 characters
+    The inner product of two texts' features is the mean of two cosines on sublinear TF-IDF: one of 1 to 4 characters
     within words, and one of words and their pairs. The coordinates give that kernel at a low rank, at unit length.
     """
 
@@ -39,14 +38,17 @@ class NgramColumn(Column):
     basis: np.ndarray = field(default_factory=lambda: np.zeros((0, 1), np.int8))
     steps: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))
     """Row i of the singular vectors is `basis[i] * steps[i]`. A byte for each entry keeps a model file small."""
+    slopes: np.ndarray | None = None
+    """(n-grams × scores), of a linear model of the label. Its scores come before the compact form."""
 
     def __post_init__(self) -> None:
         grams = len(self.characters) + len(self.phrases)
-        if self.basis.ndim != 2 or {self.rarity.shape, self.steps.shape, self.basis.shape[:1]} != {(grams,)}:
+        matrices = [self.basis] if self.slopes is None else [self.basis, self.slopes]
+        if {self.rarity.shape, self.steps.shape, *(matrix.shape[:-1] for matrix in matrices)} != {(grams,)}:
             raise ValueError("a text column's arrays do not match its n-grams")
 
     @classmethod
-    def fit(cls, rows: pd.Series, most: int = MOST_COORDINATES) -> Self:
+    def fit(cls, rows: pd.Series, most: int) -> Self:
         """`rows` holds the number of distinct rows for each distinct text in its index."""
         from sklearn.utils.extmath import randomized_svd
 
@@ -72,26 +74,28 @@ class NgramColumn(Column):
 
     @property
     def width(self) -> int:
-        return self.basis.shape[1]
+        return self.vectors + (0 if self.slopes is None else self.slopes.shape[1])
 
     @property
     def vectors(self) -> int:
-        return self.width
+        return int(self.basis.shape[1])
 
     def encode(self, cells: pd.Series, out: np.ndarray) -> None:
         values, codes = distinct(cells)
         compact = np.zeros((len(values) + 1, self.width), np.float32)
         if len(self.rarity) and values:
-            texts = [plain(value) for value in values]
-            blocks = np.cumsum([len(text) for text in texts]) // _BLOCK_CHARACTERS
-            for start, stop in pairwise([0, *np.flatnonzero(np.diff(blocks)) + 1, len(texts)]):
-                compact[start:stop] = self.features(texts[start:stop]) @ self._projection
-            compact /= np.linalg.norm(compact, axis=1, keepdims=True).clip(1e-6)
+            for block, features in self.blocks(values):
+                compact[block] = features @ self._projection
+            vectors = compact[:, -self.vectors :]
+            vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-6)
         out[:] = compact[codes]
 
-    def features(self, texts: list[str]) -> sparse.csr_array:
-        """(`plain` texts × n-grams)."""
-        return _weigh([matrix for _, matrix in _count(texts, *self._places)], self.rarity)
+    def blocks(self, values: list[Any]) -> Iterator[tuple[slice, sparse.csr_array]]:
+        """The features (texts × n-grams) of a few of these texts at a time."""
+        texts = [plain(value) for value in values]
+        numbers = np.cumsum([len(text) for text in texts]) // _BLOCK_CHARACTERS
+        for block in starmap(slice, pairwise([0, *np.flatnonzero(np.diff(numbers)) + 1, len(texts)])):
+            yield block, _weigh([matrix for _, matrix in _count(texts[block], *self._places)], self.rarity)
 
     @cached_property
     def _places(self) -> list[Places]:
@@ -99,7 +103,9 @@ class NgramColumn(Column):
 
     @cached_property
     def _projection(self) -> np.ndarray:
-        return np.ascontiguousarray(self.basis * self.steps[:, None], np.float32)
+        return np.hstack(
+            [*([] if self.slopes is None else [self.slopes]), self.basis * self.steps[:, None]], dtype="f4"
+        )
 
 
 def _count(

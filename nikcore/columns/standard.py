@@ -16,11 +16,12 @@ from ..storage.stored import stored
 from .cells import FEWEST_ROWS, Column
 from .coding import FewRows, FrameCoding, fit_column
 from .kinds import LevelColumn
-from .ngrams import MOST_COORDINATES
 from .summaries import ColumnSummary, Summary, calendar_phases
 
 MARGIN = 3.0
 """Standard deviations beyond the training range at which new numbers are capped."""
+MOST_COORDINATES = 256
+"""Of a text's compact form."""
 MOST_LEVELS, FEWEST_LEVELS = 100, 8
 LEVEL_BUDGET = 2000
 """Levels shared out among the categorical columns, when there are too many for each to have MOST_LEVELS."""
@@ -74,7 +75,9 @@ class Standardiser:
     def from_summary(cls, summary: Summary, keep_rows: bool = False, describe: bool = False) -> Self:
         """To `describe` columns that a method encodes itself, it keeps any number of levels, and no n-grams."""
         sizes = np.array([len(each.counts) for each in summary])
-        caps = range(MOST_LEVELS, FEWEST_LEVELS, -1)
+        caps = range(MOST_COORDINATES = 256
+"""Of a text's compact form."""
+MOST_LEVELS, FEWEST_LEVELS, -1)
         most = next((cap for cap in caps if np.minimum(sizes, cap).sum() <= LEVEL_BUDGET), FEWEST_LEVELS)
         fitted = (_fit(each, keep_rows, None if describe else most) for each in summary)
         return cls(tuple(filter(None, fitted)))

@@ -18,6 +18,7 @@ from .text import LONGEST_TEXT
 MANY_ROWS = 25
 """What so many rows share gives no one away, even if they are all alike."""
 SAMPLE_TEXTS, _SAMPLE_CHARACTERS = 20_000, 2_000_000
+_MANY_COLUMNS, _FEW_VALUES = 8, 20
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,11 @@ def case_keys(frame: pd.DataFrame, columns: Sequence[Column]) -> np.ndarray:
     keys = row_keys(matrix)
     if len(pd.unique(keys)) == len(keys):
         return keys
-    return keys + pd.Series(copy_ids(matrix)).groupby(keys).rank(method="dense").to_numpy(np.uint64) - np.uint64(1)
+    # In a table of a few categories and doses, equal rows are different people, however even their counts.
+    measured = (values for values, column in zip(matrix.T, columns, strict=True) if column.kind != "category")
+    tells_apart = len(columns) >= _MANY_COLUMNS or any(len(pd.unique(values)) > _FEW_VALUES for values in measured)
+    cases = pd.Series(copy_ids(matrix) if tells_apart else np.arange(len(keys)))
+    return np.asarray(keys + cases.groupby(keys).rank(method="dense").to_numpy(np.uint64) - np.uint64(1))
 
 
 def _sample(texts: dict[int, str]) -> dict[int, str]:

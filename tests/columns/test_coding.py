@@ -88,6 +88,10 @@ def test_rows_that_are_equal_by_chance_each_count():
     trial = pd.DataFrame({"diet": ["a", "b", "c"] * 12, "dose": [0.5, 1.5] * 18})
     assert FrameCoding.fit(trial).levels.tolist() == [3, 0]
     assert FrameCoding.fit(trial[["diet"]]).levels.tolist() == [3]
+    balanced = pd.DataFrame({"plan": ["basic", "gold"] * 50, "city": list("vwxyz") * 20})
+    assert FrameCoding.fit(balanced).levels.tolist() == [2, 5]
+    nested = pd.DataFrame({"town": np.arange(600) % 60, "county": np.arange(600) % 30}, dtype="category")
+    assert FrameCoding.fit(nested).levels.tolist() == [60, 30]
 
 
 @pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y %H:%M", "%d %b %Y", "%B %d, %Y"])

@@ -5,8 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nikcore.columns.ngrams import MOST_COORDINATES
-from nikcore.columns.standard import LEVEL_BUDGET, MOST_LEVELS
+from nikcore.columns.standard import LEVEL_BUDGET, MOST_COORDINATES, MOST_LEVELS
 from nikcore.columns.summaries import merge_summaries, summarize
 from nikflows.data.dataset import load_dataset
 from nikflows.data.features.preprocess import Preprocessor

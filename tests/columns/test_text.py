@@ -46,7 +46,7 @@ def test_the_features_are_tfidf_and_the_coordinates_give_their_kernel():
         options = {"analyzer": analyzer, "ngram_range": sizes, "sublinear_tf": True, "smooth_idf": False}
         matrix = TfidfVectorizer(vocabulary=kept, **options).fit_transform(texts)
         kernel += (matrix @ matrix.T).toarray() / 2
-    features = column.features(texts)
+    ((_, features),) = column.blocks(texts)
     np.testing.assert_allclose((features @ features.T).toarray(), kernel, atol=1e-5)
     compact = FrameCoding((column,))(pd.DataFrame({"review": [*texts, None, "???"]}))
     assert column.width == len(texts) // 5
