@@ -75,9 +75,7 @@ class Standardiser:
     def from_summary(cls, summary: Summary, keep_rows: bool = False, describe: bool = False) -> Self:
         """To `describe` columns that a method encodes itself, it keeps any number of levels, and no n-grams."""
         sizes = np.array([len(each.counts) for each in summary])
-        caps = range(MOST_COORDINATES = 256
-"""Of a text's compact form."""
-MOST_LEVELS, FEWEST_LEVELS, -1)
+        caps = range(MOST_LEVELS, FEWEST_LEVELS, -1)
         most = next((cap for cap in caps if np.minimum(sizes, cap).sum() <= LEVEL_BUDGET), FEWEST_LEVELS)
         fitted = (_fit(each, keep_rows, None if describe else most) for each in summary)
         return cls(tuple(filter(None, fitted)))
