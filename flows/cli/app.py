@@ -22,7 +22,7 @@ LONGEST_STOP = 20.0
 COMMANDS = {
     "compare": "Compare methods on one data set by cross-validation.",
     "inspect": "Show how a table is read.",
-    "train": "Fit a network on all rows and save it as a model file.",
+    "train": "Fit a method on all rows and save it as a model file.",
     "predict": "Label new rows with a model file.",
     "report": "Write a page on how a model does on a table, and why.",
     "sweep": "Run data sets, methods and parameter grids from a YAML file.",

@@ -36,6 +36,7 @@ class ColumnProfile:
             are among `words`, or have one bin if there are none.
         correlation: how alike the rows of a group are, from 0 to 1.
         calendar: whether later rows are bound to have other values.
+        truths: how a boolean's two values are shown.
     """
 
     kind: Literal["number", "boolean", "date", "category", "text"]
@@ -45,6 +46,7 @@ class ColumnProfile:
     words: list[str] = field(default_factory=list)
     correlation: float = 0.0
     calendar: bool = False
+    truths: tuple[str, str] = ("false", "true")
 
     def __post_init__(self) -> None:
         if len(self.counts) != _bin_count(self.kind, self.values, self.words):
@@ -108,7 +110,7 @@ class ColumnProfile:
             # Enough digits to tell values apart, also where they are large and close together.
             span = self.values[-1] - self.values[0]  # type: ignore[operator]
             return rounded(value, 4 + int(np.log10(max(1, abs(value) / span))) if span else 6)
-        return str(bool(value)).lower() if self.kind == "boolean" else str(value)
+        return self.truths[bool(value)] if self.kind == "boolean" else str(value)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from ..data.catalog.named import is_named
 from ..data.cells.columns import ColumnReader, OddCells
-from ..data.cells.levels import commonest_spellings
+from ..data.cells.levels import TRUTH, commonest_spellings
 from ..data.dataset import open_named
 from ..data.embeddings.frames import distance_name
 from ..data.formats.frames import as_pandas
@@ -22,7 +22,7 @@ from ..data.formats.reader import open_table
 from ..data.options import ReadOptions
 from ..data.profile import ColumnProfile
 from ..data.table import Block, as_text, count_texts
-from ..data.text import names, quoted
+from ..data.text import key, names, quoted
 from ..errors import InputError
 from ..settings.predict import parse_quantiles
 from .broken import ExportCheck
@@ -121,6 +121,9 @@ class PredictedBlocks:
 
     def spelled(self, name: str, profile: ColumnProfile) -> ColumnProfile:
         """With the levels as this table's first rows write them. The model knows them in lower case."""
+        if profile.kind == "boolean":
+            typed = {TRUTH.get(key(text)): text for text, _ in count_texts(self._first_cells[name]).most_common()[::-1]}
+            return replace(profile, truths=(typed.get(0, profile.truths[0]), typed.get(1, profile.truths[1])))
         if profile.kind != "category":
             return profile
         column = next(column for column in self._model.schema.features if column.name == name)

@@ -69,7 +69,8 @@ def _groups(cells: pd.Series, spelled: Spelling) -> Iterator[tuple[str, np.ndarr
     elif profile.values:
         values = ordered_values(cells)
         if len(profile.values) <= len(_CUTS):
-            yield from ((f"is {profile.text(value)}", values == value) for value in profile.values)
+            shown = spelled(str(cells.name), profile)
+            yield from ((f"is {shown.text(value)}", values == value) for value in profile.values)
             return
         cuts = [-np.inf, *np.unique(np.nanquantile(values, _CUTS, method="nearest")), np.inf]
         for low, high in combinations(cuts, 2):

@@ -248,3 +248,8 @@ def test_predicting_from_a_file_imports_neither_prefect_nor_mlflow(model_file, t
     printed = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert not {"prefect", "mlflow", "matplotlib"} & set(printed.stdout.split())
     assert {path.name for path in tmp_path.iterdir()} == {"new.csv", "out.csv"}
+
+
+def test_a_column_of_yes_and_no_is_spoken_of_in_those_words(predict):
+    result = predict(as_text(NEW.assign(active="No")))
+    assert "100% of its values are No" in result.stderr

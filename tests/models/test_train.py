@@ -111,7 +111,10 @@ def test_costs_weights_and_a_baseline(nik, workspace, prefect_server, tmp_path):
 def test_a_first_version_that_learnt_nothing_is_champion_with_a_warning(workspace):
     random = np.random.default_rng(0)
     X = pd.DataFrame(random.normal(size=(200, 3))).assign(day=pd.date_range("2024", periods=200))
-    with pytest.warns(UserWarning, match="--time 'day'"), pytest.warns(UserWarning, match="does not beat the baseline"):
+    with (
+        pytest.warns(UserWarning, match="'day' says when"),
+        pytest.warns(UserWarning, match="does not beat the baseline"),
+    ):
         model = nikflows.train((X, random.integers(2, size=200)), register="noise", **QUICK)
     assert (model.version, model.is_champion) == (1, True)
     assert client(workspace).get_run(model.run_id).data.tags["level"] == "train"
