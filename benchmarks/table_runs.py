@@ -119,7 +119,10 @@ def errors(split: Split, predicted: np.ndarray) -> dict[str, float]:
 
 
 def interval_scores(y: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> dict[str, float]:
-    return {"coverage": float(np.mean((lower <= y) & (y <= upper))), "width": float(np.mean(upper - lower))}
+    """The interval score is the width plus a price for each miss, so that no width can buy a good one."""
+    misses, width = np.maximum(lower - y, 0) + np.maximum(y - upper, 0), float(np.mean(upper - lower))
+    score = width + 2 / (1 - COVERAGE) * float(misses.mean())
+    return {"coverage": float(np.mean(misses == 0)), "width": width, "interval_score": score}
 
 
 def score(method: str, split: Split, bagging_seconds: float = 0) -> dict[str, float]:

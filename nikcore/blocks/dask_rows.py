@@ -80,7 +80,7 @@ def _joined(chunks: list[Chunk]) -> Chunk:
 
 
 def from_dask(
-    x: da.Array, y: Any, weights: Any = None, has_classes: bool = True, allow_nan: bool = False
+    x: da.Array, y: Any, weights: Any = None, has_classes: bool = True, allow_nan: bool = False, context: Any = None
 ) -> tuple[DaskRows, np.ndarray | None]:
     """Check a Dask array, its targets and its weights in one pass. Returns their rows, and any classes in order."""
     if x.ndim != 2:
@@ -88,6 +88,7 @@ def from_dask(
     if np.isnan(x.shape[0]):
         raise ValueError("The array's chunk sizes are unknown: call X.compute_chunk_sizes() first.")
     beside = [_beside(x, y, "label"), *([] if weights is None else [_beside(x, weights, "sample_weight")])]
+    beside += [] if context is None else [da.from_array(context, (x.chunks[0], 2))]
     blocks = _paired_blocks(x.rechunk({1: -1}), beside)
     blocks = [block for block, size in zip(blocks, x.chunks[0], strict=True) if size]
     surveys = dask.compute(*(dask.delayed(partial(_survey, has_classes, allow_nan))(*block) for block in blocks))
@@ -118,14 +119,17 @@ def _beside(x: da.Array, values: Any, what: str) -> da.Array:
 
 def _paired_blocks(x: da.Array, beside: list[da.Array]) -> list[list[Delayed]]:
     """`to_delayed` optimises each array apart, after which rows and labels from one file would each read it."""
-    keys = [[(x.name, block, 0), *((each.name, block) for each in beside)] for block in range(x.numblocks[0])]
+    keys = [
+        [(x.name, block, 0), *((each.name, block, 0)[: each.ndim + 1] for each in beside)]
+        for block in range(x.numblocks[0])
+    ]
     merged = HighLevelGraph.merge(*(array.__dask_graph__() for array in (x, *beside)))
     layer = f"rows-{tokenize(keys[0])}"
     graph = HighLevelGraph.from_collections(layer, da.optimize(merged, [key for block in keys for key in block]))
     return [[Delayed(key, graph, layer=layer) for key in block] for block in keys]
 
 
-def _survey(has_classes: bool, allow_nan: bool, x: np.ndarray, y: np.ndarray, w: Any = 1) -> Sums | str:
+def _survey(has_classes: bool, allow_nan: bool, x: np.ndarray, y: np.ndarray, w: Any = 1, *_: Any) -> Sums | str:
     """A block's classes, with the rows and the weight of each, or what is wrong with it."""
     if np.isinf(x).any() if allow_nan else not np.isfinite(x).all():
         return "Input X contains infinity." if allow_nan else "Input X contains NaN or infinity."
@@ -137,9 +141,9 @@ def _survey(has_classes: bool, allow_nan: bool, x: np.ndarray, y: np.ndarray, w:
     return labels, counts, np.bincount(codes, w[w > 0])
 
 
-def _encode(classes: np.ndarray | None, x: np.ndarray, y: np.ndarray, w: np.ndarray | None = None) -> Chunk:
+def _encode(classes: np.ndarray | None, x: np.ndarray, y: np.ndarray, w: np.ndarray | None = None, *rest: Any) -> Chunk:
     y = y.astype(np.float64) if classes is None else np.searchsorted(classes, y).astype(np.int32)
     if w is None:
         return x, y
     kept = slice(None) if w.all() else w > 0
-    return x[kept], y[kept], w[kept].astype(np.float64)
+    return x[kept], y[kept], w[kept].astype(np.float64), *(each[kept] for each in rest)

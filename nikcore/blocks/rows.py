@@ -29,7 +29,7 @@ _SPARSE_BLOCK_CELLS, _SPARSE_SAMPLE_CELLS = 2**21, 2**24
 """About the most cells of a sparse matrix that are dense at once: in a block, and in a sample."""
 
 Chunk = tuple[Any, ...]
-"""x, y and, if the rows are weighted, w."""
+"""x and y; then w, if the rows are weighted; then (rows × 2) of groups and times, if either is given. NaN is none."""
 Weights = np.ndarray | None
 """Each row's own weight, if the user gave any."""
 Transform = Callable[[np.ndarray], np.ndarray]
@@ -45,6 +45,15 @@ class Sample:
     y: np.ndarray
     class_counts: np.ndarray
     w: Weights = None
+    context: np.ndarray | None = None
+
+    @property
+    def groups(self) -> np.ndarray | None:
+        return context_columns(self.context)[0]
+
+    @property
+    def times(self) -> np.ndarray | None:
+        return context_columns(self.context)[1]
 
     @property
     def weights(self) -> np.ndarray:
@@ -85,10 +94,11 @@ class Rows:
     """The summed weight of each class, if the rows are weighted."""
     coding: FrameCoding | None = None
     """How the columns came from a frame, if they did."""
+    group_sizes: np.ndarray | None = None
 
     @classmethod
-    def from_arrays(cls, x: Any, y: np.ndarray, n_classes: int, w: Weights = None) -> Self:
-        arrays = (x, y) if w is None else (x, y, w)
+    def from_arrays(cls, x: Any, y: np.ndarray, n_classes: int, w: Weights = None, context: Any = None) -> Self:
+        arrays = [each for each in (x, y, w, context) if each is not None]
         chunks = [tuple(array[chunk] for array in arrays) for chunk in slices(len(y), CHUNK_ROWS)]
         counts = np.array([class_sizes(chunk[1], n_classes) for chunk in chunks])
         return cls(chunks, counts, x.shape[1], masses=None if w is None else class_sizes(y, n_classes, w))
@@ -110,6 +120,15 @@ class Rows:
     def sources(self) -> np.ndarray:
         """The user's column behind each of these."""
         return np.arange(self.n_columns) if self.coding is None else self.coding.sources
+
+    @property
+    def vectors(self) -> np.ndarray:
+        """Whether each column is a coordinate of a text or an embedding."""
+        return np.zeros(self.n_columns, bool) if self.coding is None else self.coding.vectors
+
+    @property
+    def dates(self) -> np.ndarray:
+        return np.zeros(self.n_columns, bool) if self.coding is None else self.coding.dates
 
     def __len__(self) -> int:
         return int(self.chunk_counts.sum())
@@ -178,6 +197,14 @@ def stratified_ranks(class_counts: np.ndarray, size: int, rng: np.random.Generat
         np.arange(count) if taken >= count else np.sort(rng.choice(count, taken, replace=False))
         for count, taken in zip(class_counts, np.maximum(shares, floor), strict=True)
     ]
+
+
+def context_columns(context: np.ndarray | None) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """The codes of the rows' groups, and their times."""
+    if context is None:
+        return None, None
+    groups, times = context.T
+    return None if np.isnan(groups[0]) else groups.astype(np.intp), None if np.isnan(times[0]) else times
 
 
 def class_sizes(y: np.ndarray, n_classes: int, w: Weights = None) -> np.ndarray:

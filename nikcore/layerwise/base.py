@@ -63,15 +63,7 @@ class LayerwiseEstimator(Checked, TransformerMixin, BaseEstimator, ABC):
             pass
         return self
 
-    def grow(
-        self,
-        X: Any,
-        y: Any,
-        stages: Stages | None = None,
-        sample_weight: Any = None,
-        groups: Any = None,
-        times: Any = None,
-    ) -> Iterator[LayerReport]:
+    def grow(self, X: Any, y: Any, stages: Stages | None = None, sample_weight: Any = None) -> Iterator[LayerReport]:
         """Fit, yielding the report of each layer that is tried. The network is fitted when the last is yielded."""
         self.check_params()
         return self._grow(*training_rows(self, X, y, sample_weight), stages or Stages())
@@ -112,12 +104,16 @@ class LayerwiseEstimator(Checked, TransformerMixin, BaseEstimator, ABC):
             if stop is not None:
                 self.coding_, self.seed_, self.history_, self.stop_reason_ = rows.coding, seed, history, stop
                 self.layers_ = [tried for tried in history if tried.kept]
-                self.stack_ = tuple(stack[: self._depths()[-1]])
+                self.stack_ = self._stacked(stack)
             yield report
 
     def _labelled(self, rows: Rows, classes: Any) -> tuple[Rows, Any]:
         """The rows and the labels, as the rule takes them."""
         return rows, None
+
+    def _stacked(self, layers: Sequence[Any]) -> Any:
+        """`stack_`, from what each step gave."""
+        return tuple(layers[: self._depths()[-1]])
 
     def _depths(self) -> list[int]:
         """How many layers of the stack lead up to each kept layer, dips included."""

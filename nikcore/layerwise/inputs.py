@@ -10,18 +10,20 @@ from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_X_y, column_or_1d, validate_data
 
-from ..blocks.rows import Rows
-from ..blocks.targets import check_numbers, check_weights
+from ..blocks.rows import Rows, context_columns
+from ..blocks.targets import check_context, check_numbers, check_weights
 from ..columns.cells import as_frame
 from ..columns.coding import FrameCoding
 
 FLOATS = (np.float64, np.float32)
 
 
-def training_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, np.ndarray | None]:
+def training_rows(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any = None, times: Any = None
+) -> tuple[Rows, np.ndarray | None]:
     """The rows that have weight, and the sorted classes, or None for a regressor. The tags say what `X` may hold."""
     if type(X).__module__.startswith("dask."):
-        return _dask_rows(estimator, X, y, sample_weight)
+        return _dask_rows(estimator, X, y, sample_weight, groups, times)
     if y is not None and not is_classifier(estimator):
         y = check_numbers(column_or_1d(y, warn=True))
     frame = _mixed_frame(estimator, X)
@@ -30,20 +32,23 @@ def training_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[R
     else:
         validate_data(estimator, frame, y, skip_check_array=True)
         x, y = frame.iloc, check_X_y(np.empty((len(frame), 0)), y, ensure_min_features=0)[1]
+    context = check_context(groups, times, len(y))
+    sample_weight = 1 if sample_weight is None and context is not None else sample_weight
     weights = None if sample_weight is None else check_weights(sample_weight, len(y))
     if weights is not None and not weights.all():
         kept = np.flatnonzero(weights)
         if not len(kept):
             raise ValueError("Every sample_weight is zero, so there is no row to fit on.")
-        x, y, weights = x[kept], y[kept], weights[kept]
+        x, y, weights, context = x[kept], y[kept], weights[kept], None if context is None else context[kept]
     coding = None if frame is None else FrameCoding.fit(x := x[:], _keeps_rows(estimator))
     classes = None
     if is_classifier(estimator):
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
         y = codes.astype(np.int32)
-    rows = Rows.from_arrays(x if coding is None else coding(x), y, 1 if classes is None else len(classes), weights)
-    return replace(rows, coding=coding), classes
+    x, n_classes = x if coding is None else coding(x), 1 if classes is None else len(classes)
+    rows = Rows.from_arrays(x, y, n_classes, weights, context)
+    return replace(rows, coding=coding, group_sizes=_group_sizes(context)), classes
 
 
 def new_rows(estimator: Any, X: Any, coding: FrameCoding | None) -> Any:
@@ -65,12 +70,15 @@ def _checks(estimator: Any) -> dict[str, Any]:
 
 
 def _mixed_frame(estimator: Any, X: Any) -> pd.DataFrame | None:
-    """`X`, if it is a frame that holds more than numbers and the estimator takes such."""
+    """`X`, if it is a frame that holds more than numbers, or an empty column, and the estimator takes such."""
     frame = as_frame(X) if get_tags(estimator).input_tags.allow_nan else None
-    return None if frame is None or all(dtype.kind in "biuf" for dtype in frame.dtypes) else frame
+    is_plain = frame is None or (all(dtype.kind in "biuf" for dtype in frame.dtypes) and frame.count().all())
+    return None if is_plain else frame
 
 
-def _dask_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Rows, np.ndarray | None]:
+def _dask_rows(
+    estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any, times: Any
+) -> tuple[Rows, np.ndarray | None]:
     from ..blocks.dask_rows import from_dask
     from ..columns.dask_frames import coded_array
 
@@ -81,5 +89,12 @@ def _dask_rows(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Rows
         X, coding = (
             coded_array(X, _keeps_rows(estimator)) if allow_nan else (X.astype(float).to_dask_array(lengths=True), None)
         )
-    rows, classes = from_dask(X, y, sample_weight, is_classifier(estimator), allow_nan)
-    return replace(rows, coding=coding), classes
+    context = None if np.isnan(X.shape[0]) else check_context(groups, times, X.shape[0])
+    sample_weight = np.ones(len(context)) if sample_weight is None and context is not None else sample_weight
+    rows, classes = from_dask(X, y, sample_weight, is_classifier(estimator), allow_nan, context)
+    return replace(rows, coding=coding, group_sizes=_group_sizes(context)), classes
+
+
+def _group_sizes(context: np.ndarray | None) -> np.ndarray | None:
+    groups = context_columns(context)[0]
+    return None if groups is None else np.bincount(groups)

@@ -28,7 +28,11 @@ class Decision:
 
 
 class Rule(Protocol):
-    """A way to find layers. Its methods are pure, and take their randomness from (seed, step)."""
+    """A way to find layers. Its methods are pure, and take their randomness from (seed, step).
+
+    The paper's rules solve a layer's weights and then search its σ. One that sets `searches_first` needs its kernel to
+    solve: its `search` gets no weights and returns a state, and its `solve` returns the finished layer.
+    """
 
     def start(self, rows: Rows) -> Any:
         """The state before the first layer."""
@@ -36,7 +40,7 @@ class Rule(Protocol):
     def solve(self, state: Any, step: int) -> Any:
         """The weights of the next layer."""
 
-    def search(self, state: Any, weights: Any, step: int) -> Step:
+    def search(self, state: Any, weights: Any, step: int) -> Any:
         """The layer's σ, and with it the finished layer."""
 
     def check(self, history: Sequence[LayerReport], report: LayerReport) -> Decision:
@@ -47,7 +51,7 @@ def solve_weights(rule: Rule, state: Any, step: int) -> Any:
     return rule.solve(state, step)
 
 
-def search_sigma(rule: Rule, state: Any, weights: Any, step: int) -> Step:
+def search_sigma(rule: Rule, state: Any, weights: Any, step: int) -> Any:
     return rule.search(state, weights, step)
 
 
@@ -58,7 +62,7 @@ def check_convergence(rule: Rule, history: Sequence[LayerReport], report: LayerR
 @dataclass(frozen=True)
 class Stages:
     solve: Callable[[Rule, Any, int], Any] = solve_weights
-    search: Callable[[Rule, Any, Any, int], Step] = search_sigma
+    search: Callable[[Rule, Any, Any, int], Any] = search_sigma
     check: Callable[[Rule, Sequence[LayerReport], LayerReport], Decision] = check_convergence
 
 
@@ -69,7 +73,10 @@ def grow_layers(rule: Rule, rows: Rows, stages: Stages) -> Iterator[tuple[Any, L
     started = perf_counter()
     state = rule.start(rows)
     for step in count(1):
-        found = stages.search(rule, state, stages.solve(rule, state, step), step)
+        if getattr(rule, "searches_first", False):
+            found = stages.solve(rule, stages.search(rule, state, None, step), step)
+        else:
+            found = stages.search(rule, state, stages.solve(rule, state, step), step)
         number = 1 + sum(report.kept for report in history)
         report = replace(found.report, layer=number, dips=dips, seconds=perf_counter() - started)
         decision = stages.check(rule, tuple(history), report)

@@ -11,7 +11,7 @@ import pandas as pd
 from ..columns.cells import Column
 from ..columns.kinds import DateColumn, LevelColumn, NumberColumn
 from ..columns.standard import Scaled, Standardiser
-from .state import encode
+from .state import decode, encode
 from .stored import stored
 
 Document = dict[str, Any]
@@ -151,6 +151,131 @@ def _use_one_column_encoder(document: Document, arrays: Arrays) -> None:
     }
 
 
+def _use_one_layer_type(document: Document, arrays: Arrays) -> None:
+    """The whitened network had ridge layers and evidence layers, and its last layer held what belongs to the whole."""
+    if document["network"]["method"] != "whitened":
+        return
+    fitted = dict(map(tuple, document["network"]["fitted"]["dict"]))
+    stack = _plain(fitted["stack_"], arrays)
+    kept, last = [at for at, layer in enumerate(stack) if layer], stack[-1]
+    is_number, none = last.link.type == "NumberScale", np.empty(0, int)
+    columns = np.arange(fitted["n_features_in_"])
+    # Without an expansion, the pipeline has filled the empty cells.
+    expansion = last.expansion or _Stored(
+        "ColumnExpansion", numbers=columns, medians=0.0 * columns, with_gaps=none, tables=(), coded=none, codes=none
+    )
+    coordinates = _Stored(
+        "Coordinates",
+        expansion=expansion.changed(contrasts=expansion.contrasts),
+        views=last.encoding.changed("Views", "gain", vectors=none),
+        bounded=none,
+        bounds=np.empty((2, 0)),
+    )
+    network = _Stored(
+        "Network",
+        coordinates=coordinates,
+        layers=tuple(_whitened_layer(stack[at], is_number) for at in kept),
+        blends=np.array([np.pad(stack[at].blend, (0, len(stack)))[kept] for at in kept]),
+        importances=sum(last.blend[at] * stack[at].importances for at in kept),
+        calibration=_whitened_calibration(last, fitted, arrays),
+    )
+    if recall := last.recall:
+        sums, weights = recall.masses.astype(np.float64), recall.masses.sum(axis=1, dtype=np.float64)
+        network.repeats = recall.changed(
+            "Repeats", "masses", sums=np.diff(sums) if is_number else sums, weights=weights
+        )
+    fitted["stack_"] = _encoded(network, arrays)
+    document["network"]["fitted"]["dict"] = list(map(list, fitted.items()))
+    for report in _of_type(document["network"], "WhitenedReport"):
+        report["kind"] = report["kind"]["value"]
+        for name in ("source", "exact", "skill", "blend", "needs_centres"):
+            report.pop(name, None)
+
+
+def _whitened_layer(old: "_Stored", is_number: bool) -> "_Stored":
+    """A ridge layer gave a number z as the pair (1 − z, 1 + z) / 2."""
+    views, latent = old.encoding, old.latent
+    width = len(views.origins) + len(views.ramp_numbers if old.stepped else views.numbers)
+    if latent:
+        link = latent.scores.changed("NumberLink" if is_number else "ClassLink")
+    elif is_number:
+        link = _Stored("NumberLink", centre=-1.0, unit=2.0)
+    else:
+        link = old.own_link and old.own_link.changed("ClassLink", offsets=np.zeros(1))
+
+    def activation(radial: _Stored) -> _Stored:
+        smoothing, precise = radial.smoothing or 0.0, not radial.smoothing or len(radial.centres) <= 256
+        return radial.changed(
+            "Activation", "gaussian", smoothing=np.inf if radial.gaussian else smoothing, precise=precise
+        )
+
+    layer = _Stored(
+        "WhitenedLayer",
+        stepped=old.stepped,
+        metric=old.metric.changed("Metric"),
+        activation=activation(old.activation),
+        coefficients=old.coefficients,
+        trend=latent.trend if latent else np.zeros((width, len(old.prior))),
+        intercept=latent.intercept if latent else old.prior,
+        link=link,
+    )
+    if latent and (local := latent.local):
+        solves = {cell: (activation(radial), weights) for cell, (radial, weights) in local.solves.items()}
+        layer.cells = local.changed("Cells", metric=local.metric.changed("Metric"), solves=solves)
+    return layer
+
+
+def _whitened_calibration(last: "_Stored", fitted: Document, arrays: Arrays) -> "_Stored":
+    """Intervals were symmetric, so each tail gets half of the misses."""
+    conformal = last.conformal
+    if last.link.type == "NumberScale":
+        tail = conformal.changed(coverages=(1 + conformal.coverages) / 2)
+        errors = _Stored("ErrorQuantiles", below=tail, above=tail)
+        return last.link.changed("NumberCalibration", bounds=(-np.inf, np.inf), spread=last.spread, errors=errors)
+    sets = conformal and _Stored("ClassSets", classes=(conformal,) * len(decode(fitted["classes_"], arrays)))
+    return _Stored("ClassCalibration", link=last.link.changed("ClassLink", offsets=np.zeros(1)), sets=sets)
+
+
+class _Stored:
+    """A stored object whose class need not exist. A field that its format did not have yet is None."""
+
+    def __init__(self, type: str, /, **parts: Any) -> None:
+        vars(self).update(parts, type=type)
+
+    def __getattr__(self, name: str) -> Any:
+        return None
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        vars(self)[name] = value
+
+    def changed(self, type: str = "", without: str = "", /, **parts: Any) -> "_Stored":
+        kept = {name: value for name, value in vars(self).items() if name not in ("type", without)}
+        return _Stored(type or self.type, **kept | parts)
+
+
+def _plain(node: Any, arrays: Arrays) -> Any:
+    match node:
+        case {"type": name, "fields": parts}:
+            return _Stored(name, **{key: _plain(item, arrays) for key, item in parts.items()})
+        case {"tuple": items}:
+            return tuple(_plain(item, arrays) for item in items)
+        case {"dict": pairs}:
+            return {key: _plain(item, arrays) for key, item in pairs}
+    return decode(node, arrays)
+
+
+def _encoded(value: Any, arrays: Arrays) -> Any:
+    match value:
+        case _Stored():
+            parts = {name: _encoded(item, arrays) for name, item in vars(value).items() if name != "type"}
+            return {"type": value.type, "fields": parts}
+        case tuple():
+            return {"tuple": [_encoded(item, arrays) for item in value]}
+        case dict():
+            return {"dict": [[key, _encoded(item, arrays)] for key, item in value.items()]}
+    return encode(value, arrays)
+
+
 def _of_type(node: Any, name: str) -> Iterator[Document]:
     """The fields of each stored object of a type, at any depth."""
     if isinstance(node, dict) and node.get("type") == name:
@@ -166,6 +291,7 @@ _STEPS: dict[int, list[Callable[[Document, Arrays], None]]] = {
         _check_shapes,
         _use_one_column_encoder,
         _calibrate_each_class,
+        _use_one_layer_type,
     ],
 }
 """What turns each format into the next."""

@@ -1,171 +1,231 @@
-"""The σ stage: choose a layer's centres, σ and λ, and solve its ridge."""
+"""One layer on the training rows: the search for its kernel, and the solve that gives its weights."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from ..blocks.rows import map_blocks
-from ..calibration import softmax
-from .activation import SMOOTHING, RadialActivation, median_distance
-from .evidence.latent import LatentFunction
-from .evidence.posterior import Posterior, Solver
-from .inputs.pool import Witnesses
-from .metric import LayerMetric
-from .outputs.calibration import ScoreLink
-from .plan import LEAST_SKILL, MANY_ROWS, LayerKind
+from .candidates import Candidate, prior_of
+from .evidence import BLOCK_ROWS, Observations, learn
+from .features import Features, choose_centres, pruned
+from .kernels import Kernel, cavity_of
+from .layer import WhitenedLayer
+from .likelihoods import Cavity, Likelihood, Sites
+from .metric import Metric
 from .problem import Problem
-from .search import (
-    FIRST_GAUSSIAN,
-    FIRST_LAPLACE,
-    FIRST_RIDGE,
-    GAUSSIAN_SIGMAS,
-    LAPLACE_SIGMAS,
-    RIDGES,
-    Candidate,
-    System,
-    choose_ridge,
-    choose_sigma,
-)
-from .weights import LayerWeights, favour_interactions, margin_gradients
+from .solver import Design, Solution
 
-_GAIN_FROM_WIDTH = 0.01
-"""If doubling a narrow layer's centres gained less than this, noise limits it, and half the full width will do."""
-_EASY_ODDS = 0.1
-"""Every row's chance to be a centre is at least this share of the mean, so that no region is left without any."""
+_SEARCH_ROWS = 20_000
+_ROUNDS = 2
+"""Of expectation propagation, on a quarter of the centres."""
+_RIDGE_STEP, _RIDGE_RANGE = 4.0, 64.0
+"""λ is a multiple of what the evidence gives. Its blocks are too small to show faint interactions, and too few rows to
+show how groups and periods differ."""
+_DIVISORS = (8, 4, 2, 1)
+"""A solve is validated with the centres divided by each."""
+_CHANCE_GAIN = 4.0
+"""Over the number of validation rows, a share of the error that a choice can gain by chance."""
+_NEGLIGIBLE = 0.003
+"""A share of the error that is not worth twice the centres, or a λ that the evidence did not choose."""
+
+
+class Learned(NamedTuple):
+    theta: np.ndarray
+    kernel: Kernel
+    metric: Metric
+    """The radial term's whole map of the view."""
+
+
+def search(
+    problem: Problem,
+    candidate: Candidate,
+    likelihood: Likelihood,
+    gradients: np.ndarray | None,
+    visible: np.ndarray,
+    start: np.ndarray | None,
+    rng: np.random.Generator,
+) -> Learned:
+    """The kernel of greatest evidence on the rows in the mask `visible`. From a `start` it takes half the steps."""
+    train, view = problem.train, problem.views[candidate.stepped]
+    rows = rng.permutation(np.flatnonzero(visible if visible.any() else ~visible))[:_SEARCH_ROWS]
+    metric, variances = Metric.diagonal(np.ones(len(view.origin))), view.variances
+    x = z = view.rows[rows] - view.origin
+    if candidate.metric and gradients is not None:
+        metric = candidate.metric(gradients)
+        variances = (z := metric(x)).var(axis=0, dtype=np.float64)
+    prior, groups = prior_of(problem, candidate, variances), None if train.groups is None else train.groups[rows]
+    observations = Observations(z, x, train.values[rows], train.weights[rows], groups, likelihood)
+    theta = learn(observations, prior, start, candidate.steps // (1 if start is None else 2), rng)
+    kernel = prior.kernel(theta)
+    return Learned(theta, kernel, pruned(metric, kernel.radial, variances))
 
 
 @dataclass(frozen=True)
-class Fit:
-    """A solved layer, and what later layers need of it."""
+class System:
+    """A layer's features and Gram matrix on the training rows: all that a solve at any λ and any width needs."""
 
-    weights: LayerWeights
-    activation: RadialActivation
-    coefficients: np.ndarray
-    exact: bool
+    problem: Problem
+    stepped: bool
+    likelihood: Likelihood
+    features: Features
+    design: Design
+    gram: np.ndarray
+    _solutions: dict[float, Solution] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        problem: Problem,
+        stepped: bool,
+        likelihood: Likelihood,
+        learned: Learned,
+        width: int,
+        rng: np.random.Generator,
+        cavity: Cavity | None = None,
+    ) -> Self:
+        """On at most `width` centres. A `cavity` from a like solve spares the rounds that settle the sites."""
+        train, view, kernel = problem.train, problem.views[stepped], learned.kernel
+        rounds = 0 if likelihood.has_noise or cavity else _ROUNDS
+        cavity = cavity or Cavity.uninformed(len(train), len(likelihood.mean))
+        sites = likelihood.sites(train.values, train.weights, cavity, kernel.noise)
+        # Rows near a boundary between classes have the least noise, and need centres most.
+        odds = 1 / (train.weights * sites.noise)
+        z = map_blocks(learned.metric, view.rows)
+        centres = choose_centres(z, problem.distinct, odds + 0.1 * odds.mean(), width, problem.keep_rows, rng)
+        features = Features.radial(kernel, learned.metric, centres).with_additive(view.origin, view.variances)
+        phi, few = map_blocks(features, view.rows), features.n_linear + len(centres) // 4
+        for _ in range(rounds):
+            design = Design.of(features, view.rows, phi[:, :few], sites, problem.grouping)
+            (cavity,) = design.cavities(Solution.of(design.gram(), len(likelihood.mean), 1.0), [few])
+            sites = likelihood.sites(train.values, train.weights, cavity, kernel.noise)
+        design = Design.of(features, view.rows, phi, sites, problem.grouping)
+        return cls(problem, stepped, likelihood, features, design, design.gram())
+
+    def solution(self, ridge: float, without: np.ndarray | None = None) -> Solution:
+        """`without` is the Gram matrix of some rows to leave out."""
+        latents, penalties = len(self.likelihood.mean), self.features.penalties(ridge)
+        if without is not None:
+            return Solution.of(self.gram - without, latents, penalties)
+        if ridge not in self._solutions:
+            self._solutions[ridge] = Solution.of(self.gram, latents, penalties)
+        return self._solutions[ridge]
+
+    def loss(self, held_out: np.ndarray) -> float:
+        return self.likelihood.loss(held_out, *self.problem.held_out)
+
+    def layer(self, weights: np.ndarray, width: int) -> WhitenedLayer:
+        """From weights on the features that use only the first `width` centres."""
+        coefficients, trend, intercept = self.features.collapse(weights)
+        activation = replace(self.features.activation, centres=self.features.activation.centres[:width].copy())
+        return WhitenedLayer(self.stepped, self.features.metric, activation, coefficients[:width], trend, intercept)
+
+    def held_out(self, ridge: float, widths: list[int]) -> list[np.ndarray]:
+        """For each number of centres, the latents of the validation rows with those left out that the plan says."""
+        validation, ends = self.problem.validation, [self.features.n_linear + width for width in widths]
+        if not validation.splits:
+            return [each.mean for each in self.design.take(validation.rows).cavities(self.solution(ridge), ends)]
+        found = []
+        for without, tested in zip(self._left_out_grams, self.problem.views[self.stepped].tested, strict=True):
+            weights = np.hstack(list(map(self.solution(ridge, without).weights, ends)))
+            found.append(self.layer(weights, widths[-1]).latents(tested))
+        return np.hsplit(np.vstack(found), len(widths))
+
+    def without_labels(self, solved: "Solved", rows: np.ndarray) -> WhitenedLayer:
+        """The solved layer, had it not seen the rows of this mask."""
+        solution = self.solution(solved.ridge, self.design.gram(rows))
+        return self.layer(solution.weights(self.features.n_linear + solved.width), solved.width)
+
+    def without_optimism(self, solved: "Solved", blind: np.ndarray, blind_width: int) -> np.ndarray:
+        """Validation latents for a layer whose kernel has seen the validation labels, so that its own are too good.
+
+        `blind` are those of kernels that have not. What the layer gains on them at their own width is put down to the
+        labels, and its latents are moved towards them until they have lost as much.
+        """
+        (narrow,) = self.held_out(solved.ridge, [min(blind_width, solved.width)])
+        fair = self.loss(solved.held_out) * self.loss(blind) / max(self.loss(narrow), 1e-300)
+        mixes = (solved.held_out + share * (blind - solved.held_out) for share in np.linspace(0, 1, 9))
+        return next((mix for mix in mixes if self.loss(mix) >= fair), blind)
+
+    @cached_property
+    def _left_out_grams(self) -> list[np.ndarray]:
+        return [self.design.gram(split.left_out) for split in self.problem.validation.splits]
+
+
+@dataclass(frozen=True)
+class Solved:
+    """`layer` has no link yet.
+
+    Attributes
+    ----------
+    held_out : (validation predictions × latents).
+    width_gain : the share by which the second half of the centres lowered the validation error.
+    cavity : of every training row.
+    """
+
+    layer: WhitenedLayer
+    features: Features
     ridge: float
-    tried: int
-    skill: float
     held_out: np.ndarray
-    """The leave-one-out scores of every fold's cases."""
-    gradients: list[np.ndarray]
-    """Of each fold's model without its witnesses, in the coordinates of the view, with unit norm."""
-    needs_centres: bool
-    """Whether more centres are likely to help."""
-    own_link: ScoreLink | None = None
-    sigma_at: int = FIRST_LAPLACE
-    ridge_at: int = FIRST_RIDGE
-    hardness: np.ndarray | None = None
-    latent: LatentFunction | None = None
-    posterior: Posterior | None = None
-    local_solver: Solver | None = None
+    width_gain: float
+    cavity: Cavity
+
+    @property
+    def width(self) -> int:
+        return len(self.layer.activation.centres)
 
 
-def fit_layer(problem: Problem, weights: LayerWeights, source: Fit | None, rng: np.random.Generator) -> Fit:
-    kind, view = weights.move.kind, problem.views[weights.stepped]
-    centres = _centres(problem, kind, source, rng)
-    sigmas = GAUSSIAN_SIGMAS if weights.gaussian else LAPLACE_SIGMAS
+def solve(system: System, ridge: float | None) -> Solved:
+    """With the number of centres that validates best. Without a `ridge`, λ walks on from 1 while that helps."""
+    most = len(system.features.whitening)
+    widths = sorted({-(-most // divisor) for divisor in _DIVISORS})
 
-    def system(metric: LayerMetric, z: np.ndarray, witnesses: Witnesses, sigma_at: int) -> System:
-        sigma = sigmas[sigma_at] * median_distance(z)
-        if centres is None:
-            return problem.exact_system(z, witnesses, sigma, weights.gaussian)
-        if kind is LayerKind.SUPPORT:
-            return problem.support_system(z, witnesses, centres, sigma, weights.gaussian)
-        activation = RadialActivation(z[centres], sigma, weights.gaussian, SMOOTHING)
-        if kind is LayerKind.WIDE and not problem.complete:
-            return problem.streamed_system(weights.stepped, metric, witnesses, activation)
-        return problem.pool_system(z, witnesses, activation)
+    def attempt(ridge: float) -> tuple[np.ndarray, list[np.ndarray]]:
+        found = system.held_out(ridge, widths)
+        return np.array([system.loss(each) for each in found]), found
 
-    embedded = [map_blocks(metric, view) for metric in weights.fold_metrics]
-    folds = list(zip(weights.fold_metrics, embedded, problem.folds, strict=True))
-    found = _search(lambda at: [system(*fold, at) for fold in folds], weights, source, is_exact=centres is None)
-
-    activation, coefficients = found.activations[0], found.solutions[0].coefficients
-    if weights.metric is not weights.fold_metrics[0]:
-        final = system(weights.metric, weights.metric(view), Witnesses.of(problem.pool, np.arange(0)), found.sigma_at)
-        activation, coefficients = final.activation, final.solve(RIDGES[found.ridge_at]).coefficients
-
-    blinded = problem.recipe.cross_fit and not kind.refits
-    blind = [solution.blind() if blinded else solution.coefficients for solution in found.solutions]
-    held_out = np.vstack([solution.held_out for solution in found.solutions])
-    skill = problem.skill(held_out)
-    # Among many classes a ridge's scores are far flatter than probabilities, and would lose to a worse evidence layer.
-    link = ScoreLink.fit(held_out, *problem.cases) if held_out.shape[1] > 2 else None
-    no_skill = skill < LEAST_SKILL
-    gradients = []
-    for (metric, z, _), own_activation, own_coefficients in zip(folds, found.activations, blind, strict=True):
-        slopes = margin_gradients(z[problem.probe], own_activation, own_coefficients, problem.targets.prior)
-        if problem.recipe.interactions and (source is None or no_skill):
-            slopes = favour_interactions(slopes, 0.0 if no_skill else 1.0)
-        slopes = metric.pull_back(slopes, view.shape[1])
-        gradients.append((slopes / (np.linalg.norm(slopes) or 1)).astype(np.float32))
-    guides_centres = problem.recipe.hard_centres and not kind.refits and not problem.is_exact(problem.narrow_width)
-    return Fit(
-        weights=weights,
-        activation=activation,
-        coefficients=coefficients,
-        exact=centres is None and problem.complete,
-        sigma_at=found.sigma_at,
-        ridge_at=found.ridge_at,
-        ridge=RIDGES[found.ridge_at],
-        tried=found.tried,
-        skill=skill,
-        held_out=softmax(link(held_out)) if link else held_out,
-        own_link=link,
-        gradients=gradients,
-        hardness=_hardness(problem, embedded[0], activation, blind[0]) if guides_centres else None,
-        needs_centres=_needs_centres(problem, found),
+    factors, ridge = () if ridge else (1 / _RIDGE_STEP, _RIDGE_STEP), ridge or 1.0
+    errors, found = attempt(ridge)
+    for factor in factors:
+        while 1 / _RIDGE_RANGE <= ridge * factor <= _RIDGE_RANGE:
+            # A lower λ risks more than a higher one, so few rows must show more for it.
+            least = max(_NEGLIGIBLE, _CHANCE_GAIN / len(system.problem.validation.rows) * (factor < 1))
+            if (other := attempt(ridge * factor))[0].min() > (1 - least) * errors.min():
+                break
+            (errors, found), ridge = other, ridge * factor
+        if ridge != 1:
+            break
+    best = int(np.flatnonzero(errors <= (1 + _NEGLIGIBLE) * errors.min())[0])
+    end, solution = system.features.n_linear + widths[best], system.solution(ridge)
+    return Solved(
+        layer=system.layer(solution.weights(end), widths[best]),
+        features=system.features,
+        ridge=ridge,
+        held_out=found[best],
+        width_gain=float(1 - errors[best] / errors[best - 1]) if widths[best] == most and best else 0.0,
+        cavity=system.design.cavities(solution, [end])[0],
     )
 
 
-def _search(
-    build: Callable[[int], list[System]], weights: LayerWeights, source: Fit | None, is_exact: bool
-) -> Candidate:
-    """σ and λ, from where the source left them. `build` gives the systems for a position on the σ grid."""
-    if source is None:
-        return choose_sigma(build, FIRST_LAPLACE, FIRST_RIDGE, len(LAPLACE_SIGMAS))
-    # A layer without skill ends at a huge λ, where the error is too flat for a walk to leave.
-    kind, has_skill = weights.move.kind, source.skill >= LEAST_SKILL
-    ridge_at = source.ridge_at if has_skill else FIRST_RIDGE
-    if kind is LayerKind.GAUSSIAN or (kind is LayerKind.VALUES and not source.weights.gaussian):
-        return choose_sigma(build, FIRST_GAUSSIAN, ridge_at + 1, len(GAUSSIAN_SIGMAS))
-    if kind is LayerKind.VALUES:
-        return choose_sigma(build, source.sigma_at, ridge_at, len(GAUSSIAN_SIGMAS))
-    # σ is a multiple of the median distance, so it carries over to a new metric. So does λ, to a like one.
-    is_alike = kind is source.weights.move.kind or (kind is LayerKind.WIDE and is_exact and not source.needs_centres)
-    return replace(choose_ridge(build(source.sigma_at), ridge_at, has_skill and is_alike), sigma_at=source.sigma_at)
+def gain_from_rows(
+    problem: Problem, likelihood: Likelihood, solved: Solved, rows: np.ndarray, rng: np.random.Generator
+) -> float:
+    """The share by which the error would fall if every row were a centre, from a few neighbourhoods among `rows`.
 
-
-def _centres(problem: Problem, kind: LayerKind, source: Fit | None, rng: np.random.Generator) -> np.ndarray | None:
-    """Rows of the pool in random order, or None for an exact solve on all of them."""
-    width = problem.width if kind.refits else problem.narrow_width
-    if problem.is_exact(width) and (problem.complete or kind is not LayerKind.WIDE):
-        return None
-    if kind is LayerKind.SUPPORT:
-        width *= 2
-    elif kind is LayerKind.WIDE and source and not source.needs_centres and len(problem.rows) <= MANY_ROWS:
-        width = max(width // 2, problem.narrow_width)
-    elif not kind.refits and not (source and source.needs_centres):
-        width = max(width // 2, 2)
-    odds = 1.0 if source is None or source.hardness is None else source.hardness
-    # The smallest exponential clocks are a draw without replacement in proportion to the odds.
-    return rng.permutation(np.argsort(rng.exponential(size=len(problem.pool)) / odds)[:width])
-
-
-def _hardness(problem: Problem, z: np.ndarray, activation: RadialActivation, coefficients: np.ndarray) -> np.ndarray:
-    """Each row's squared error. A witness is compared with its own prediction, so its label chooses no centre."""
-    if problem.targets.scale:
-        return np.ones(len(z))
-    single = coefficients.astype(np.float32)
-    scores = (map_blocks(lambda block: activation(block) @ single, z) + problem.targets.prior).clip(0, 1)
-    labels, witnesses = problem.pool.majority, problem.folds[0].rows
-    labels[witnesses] = scores[witnesses].argmax(axis=1)
-    scores[np.arange(len(labels)), labels] -= 1
-    errors = np.square(scores).sum(axis=1)
-    return errors + _EASY_ODDS * errors.mean() + 1e-12
-
-
-def _needs_centres(problem: Problem, found: Candidate) -> bool:
-    halved = found.solutions[0].halved
-    return halved is None or found.error < (1 - _GAIN_FROM_WIDTH) * problem.folds[0].squared_error(halved)
+    What the centres miss of the kernel is solved exactly there, on the left-out residuals.
+    """
+    if problem.keep_rows or problem.validation.splits:
+        return 0.0
+    train, features, view = problem.train, solved.features, problem.views[solved.layer.stepped].rows
+    z, losses = map_blocks(features.metric, view[rows]), np.zeros(2)
+    for seed in rng.integers(len(rows), size=min(4, -(-len(rows) // BLOCK_ROWS))):
+        block = rows[near := np.argsort(np.square(z - z[seed]).sum(axis=1))[:BLOCK_ROWS]]
+        radial = features(view[block])[:, features.n_linear :].astype(np.float64)
+        missed = features.kernel.height * replace(features.activation, centres=z[near])(z[near]) - radial @ radial.T
+        values, weights, before = train.values[block], train.weights[block], solved.cavity.take(block)
+        sites = likelihood.sites(values, weights, before, features.kernel.noise)
+        rounding = 1e-3 * features.kernel.height
+        added = cavity_of(missed, Sites(sites.responses - before.mean, sites.noise + rounding, sites.counted)).mean
+        losses += [likelihood.loss(latents, values, weights) for latents in (before.mean + added, before.mean)]
+    return max(1 - float(losses[0] / (losses[1] or 1)) ** (0.5 if train.targets.is_number else 1), 0.0)

@@ -1,70 +1,52 @@
-"""A fitted layer, and what a stack of them computes."""
+"""A fitted layer: a function of one view of a row."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
-from ..calibration import softmax
-from ..conformal import Conformal
 from ..storage.stored import stored
-from .activation import RadialActivation
-from .evidence.latent import LatentFunction
-from .inputs.encoding import RowEncoding
-from .inputs.expansion import ColumnExpansion
-from .inputs.targets import NumberScale
-from .metric import LayerMetric
-from .outputs.calibration import ScoreLink
-from .outputs.recall import Recall
-from .outputs.spread import Spread
+from .activation import Activation
+from .cells import Cells
+from .likelihoods import Link
+from .metric import Metric
+
+_RIVALS = 2
 
 
 @stored
 @dataclass(frozen=True)
 class WhitenedLayer:
-    """Every layer reads the input. What it takes from the layers before it is its metric."""
+    """latents = activation(metric(view)) · coefficients + view · trend + intercept, and any cells' share."""
 
-    encoding: RowEncoding
     stepped: bool
-    metric: LayerMetric
-    activation: RadialActivation
+    metric: Metric
+    activation: Activation
     coefficients: np.ndarray
-    prior: np.ndarray
-    importances: np.ndarray
-    """Each input column's share of the mean squared gradient."""
-    blend: np.ndarray
-    """The weight of each layer's scores in the network that ends here. The fields below belong to that network."""
-    link: ScoreLink | NumberScale
-    """From its scores to calibrated log-odds, or to numbers."""
-    expansion: ColumnExpansion | None = None
-    latent: LatentFunction | None = None
-    """Only an evidence layer has one."""
-    recall: Recall | None = None
-    conformal: Conformal | None = None
-    spread: Spread | None = None
-    own_link: ScoreLink | None = None
-    """With more than two classes, a ridge layer's scores become probabilities before they are averaged."""
+    trend: np.ndarray
+    intercept: np.ndarray
+    link: Link = None
+    cells: Cells | None = None
 
-    def expanded(self, x: np.ndarray) -> np.ndarray:
-        if self.expansion is None and np.isnan(x).any():
-            raise ValueError("Input X contains NaN, and this model is from an older nik, which takes none.")
-        return x if self.expansion is None else self.expansion(x)
+    def latents(self, view: np.ndarray) -> np.ndarray:
+        """(rows × latents)."""
+        latents = self.activation.combine(self.metric(view), self.coefficients)
+        latents += view @ self.trend.astype(self.activation.precision) + self.intercept
+        return latents + self.cells(view, latents.shape[1]) if self.cells else latents
 
-    def preactivation(self, x: np.ndarray) -> np.ndarray:
-        return self.metric(self.encoding(self.expanded(x), self.stepped))
+    def scores(self, latents: np.ndarray) -> np.ndarray:
+        """Estimates of the targets: (rows × classes), or (rows × 1) for a number."""
+        return self.link(latents) if self.link else latents
 
-    def scores(self, view: np.ndarray) -> np.ndarray:
-        radial = self.activation.combine(self.metric(view), self.coefficients)
-        if self.latent:
-            return self.latent(view, radial)
-        return softmax(self.own_link(radial + self.prior)) if self.own_link else radial + self.prior
+    def gradients(self, view: np.ndarray) -> np.ndarray:
+        """At each row, of its one latent, or else of its best class's lead over each of its closest rivals.
 
+        Only these decide the row's class, and their cost does not grow with the number of classes.
+        """
+        kernel, by_latent = self.activation(z := self.metric(view)), self.coefficients.T.astype(np.float32)
+        best, *rivals = np.argsort(-self.latents(view), axis=1).T[: 1 + _RIVALS]
 
-def blended_scores(stack: Sequence[WhitenedLayer | None], x: np.ndarray) -> np.ndarray:
-    """Estimates of the targets for a block of rows. A layer that was not kept is None."""
-    last = stack[-1]
-    assert last is not None
-    view = cache(last.encoding.views(last.expanded(x)))
-    pairs = zip(stack, last.blend, strict=True)
-    return np.sum([weight * layer.scores(view(layer.stepped)) for layer, weight in pairs if layer and weight], axis=0)
+        def leads(weights: np.ndarray) -> list[np.ndarray]:
+            return [weights[best] - weights[rival] for rival in rivals] or [weights[best]]
+
+        radial = self.metric.pull_back(self.activation.gradients(z, kernel, leads(by_latent)), view.shape[1])
+        return radial + np.vstack(leads(self.trend.T))

@@ -1,4 +1,4 @@
-"""A layer's weights: the metric that the previous layer's gradients give it.
+"""A metric from an earlier layer's gradients.
 
 The average gradient outer product G = mean(∇f ∇fᵀ) is large along the directions that a fitted function uses. The
 next layer measures distance after multiplying by a power of G, as in recursive feature machines.
@@ -12,45 +12,55 @@ from scipy.linalg import eigh
 
 from ..storage.stored import stored
 
+_COLUMN_POWER, _DIRECTION_POWER = 0.45, 0.35
+"""On each side of a distance. A full matrix is noisier than its diagonal."""
 _MOST_ROTATED = 256
 """Only this many coordinates, those with the largest gradients, are mixed. The rest are only weighed."""
-_LEAST_SCALE, _NOISY_LEAST_SCALE = 0.02, 0.1
-"""A coordinate weighed less than this, against the largest, is left out. The second holds at a doubt of 1."""
+_LEAST_SCALE = 0.02
+"""Against the largest. No coordinate starts fainter, so that the evidence can still raise it."""
 
 
 @stored
 @dataclass(frozen=True)
-class LayerMetric:
-    """A linear map: `rotation` on the first of `coordinates`, and `scales` on the others."""
+class Metric:
+    """A linear map of a view: `rotation` on the first of `coordinates`, and `scales` on the others."""
 
     coordinates: np.ndarray
     rotation: np.ndarray
     scales: np.ndarray
 
     @classmethod
-    def weighing(cls, scales: np.ndarray, doubt: float = 0.0) -> Self:
-        scales = scales / scales.max() if scales.max() > 0 else np.ones(len(scales))
-        used = np.flatnonzero(scales >= np.interp(doubt, [0, 1], [_LEAST_SCALE, _NOISY_LEAST_SCALE]))
-        return cls(used, np.empty((0, 0)), scales[used])
+    def diagonal(cls, scales: np.ndarray) -> Self:
+        return cls(np.arange(len(scales)), np.empty((0, 0)), scales)
 
     @classmethod
-    def turning(cls, gradients: np.ndarray, power: float) -> Self:
-        """G to the given power, from gradients (rows × coordinates)."""
+    def of_columns(cls, gradients: np.ndarray) -> Self:
+        """A power of the diagonal of G, from gradients (rows × coordinates)."""
+        return cls.diagonal(_relative(np.square(gradients).sum(axis=0, dtype=np.float64), _COLUMN_POWER))
+
+    @classmethod
+    def of_directions(cls, gradients: np.ndarray) -> Self:
+        """A power of G. Its directions come in falling order, and then the coordinates that are not mixed."""
         gradients = gradients.astype(np.float64)
         energy = np.square(gradients).sum(axis=0)
-        if not energy.max() > 0:
-            return cls.weighing(energy)
         mixed, rest = np.split(np.argsort(-energy, kind="stable"), [_MOST_ROTATED])
         values, vectors = eigh(gradients[:, mixed].T @ gradients[:, mixed], driver="evd", check_finite=False)
-        stretches, scales = (np.maximum(values, 0) / values[-1]) ** power, (energy[rest] / values[-1]) ** power
-        rotation = (vectors * stretches)[:, stretches >= _LEAST_SCALE][:, ::-1]
-        used = scales >= _LEAST_SCALE
-        return cls(np.concatenate([mixed, rest[used]]), rotation.copy(), scales[used])
+        stretches, scales = np.split(
+            _relative(np.concatenate([values[::-1], energy[rest]]), _DIRECTION_POWER), [len(mixed)]
+        )
+        return cls(np.concatenate([mixed, rest]), vectors[:, ::-1] * stretches, scales)
 
-    def __call__(self, encoded: np.ndarray) -> np.ndarray:
+    def __call__(self, view: np.ndarray) -> np.ndarray:
         mixed, rest = self.coordinates[: len(self.rotation)], self.coordinates[len(self.rotation) :]
-        weighed = (encoded.T[rest] * self.scales.astype(np.float32)[:, None]).T
-        return np.hstack([encoded.T[mixed].T @ self.rotation, weighed], dtype=np.float32) if len(mixed) else weighed
+        weighed = (view.T[rest] * self.scales.astype(np.float32)[:, None]).T
+        return np.hstack([view.T[mixed].T @ self.rotation, weighed], dtype=np.float32) if len(mixed) else weighed
+
+    def rescaled(self, factors: np.ndarray) -> "Metric":
+        """This map with each output times its factor. Outputs with a factor of 0 are left out."""
+        turned, weighed = np.split(factors, [self.rotation.shape[1]])
+        mixed, rest = np.split(self.coordinates, [len(self.rotation)])
+        coordinates = np.concatenate([mixed, rest[weighed > 0]])
+        return Metric(coordinates, (self.rotation * turned)[:, turned > 0], (self.scales * weighed)[weighed > 0])
 
     def pull_back(self, gradients: np.ndarray, n_coordinates: int) -> np.ndarray:
         """Gradients with respect to this map's input, from those with respect to its output."""
@@ -60,7 +70,7 @@ class LayerMetric:
         return result
 
 
-def column_means(values: np.ndarray, variances: np.ndarray, sources: np.ndarray, n_columns: int) -> np.ndarray:
-    """For each input column, the mean of `values` over its coordinates, each counted by its variance."""
-    totals = np.bincount(sources, variances, n_columns)
-    return np.bincount(sources, values * variances, n_columns) / np.where(totals > 0, totals, 1)
+def _relative(energy: np.ndarray, power: float) -> np.ndarray:
+    if not energy.max() > 0:
+        return np.ones(len(energy))
+    return np.maximum((energy.clip(0) / energy.max()) ** power, _LEAST_SCALE)

@@ -1,188 +1,153 @@
-"""What every layer of one fit works from: the pool, its two views, its witnesses, and the ridge systems on them."""
+"""What every layer of one fit works from: the training rows, their views, and the plan of validation."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Self
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
-from ..blocks.rows import Rows, Weights, map_blocks, slices
-from ..hsic import Labels
-from .activation import RadialActivation
-from .inputs.encoding import RowEncoding
-from .inputs.expansion import ColumnExpansion
-from .inputs.pool import Pool, Witnesses, masses_in, stratified_folds
-from .inputs.targets import Targets, Warp, standard
-from .metric import LayerMetric
-from .plan import LayerKind
-from .recipe import Recipe
-from .search import System
-from .systems import ExactSystem, NystromSystem, SupportSystem, over_pool, over_rows
+from ..blocks.rows import Rows, slices
+from ..copies import row_keys
+from .coordinates import Coordinates, clipped, inner_range
+from .expansion import CrossFitted
+from .solver import Grouping
+from .timeline import Clock, follows_time
+from .training import TrainingSet
+from .validation import Validation
+from .views import Views
 
-POOL_ROWS = 40_000
-_POOL_CELLS = 2**23
-_FEW_ROWS = 1200
-"""Up to here every row is a witness, in one of three folds. Above, one fold has witnesses enough."""
-_MOST_WITNESSES = 2000
-_PROBE_ROWS = 1000
-_REPORT_ROWS = 400
-_MOST_EVIDENCE_COORDINATES, _MOST_EVIDENCE_CLASSES = 2000, 100
+_PROBE_ROWS, _REPORT_ROWS = 800, 256
+
+
+@dataclass(frozen=True)
+class View:
+    rows: np.ndarray
+    """(training rows × coordinates)."""
+    tested: list[np.ndarray]
+    """The tested rows of each split, as a model that was fitted without them would see them."""
+
+    @cached_property
+    def origin(self) -> np.ndarray:
+        return self.rows.mean(axis=0, dtype=np.float64).astype(np.float32)
+
+    @cached_property
+    def variances(self) -> np.ndarray:
+        return self.rows[:: 1 + len(self.rows) // 10_000].var(axis=0, dtype=np.float64)
 
 
 @dataclass(frozen=True)
 class Problem:
-    rows: Rows
-    targets: Targets
-    width: int
-    recipe: Recipe
-    pool: Pool
-    complete: bool
-    """Whether the pool holds every row."""
-    row_weight: float
-    """What a row of the table weighs where all are visited, on the pool's scale."""
-    expansion: ColumnExpansion
-    encoding: RowEncoding
-    views: tuple[np.ndarray, np.ndarray]
-    """The pool's smooth and stepped views."""
-    variances: tuple[np.ndarray, np.ndarray]
-    folds: list[Witnesses]
-    """Each fold has a chain of metrics that never sees the labels of its witnesses."""
+    """`views` holds the smooth view and the stepped one, so a layer's `stepped` indexes it."""
+
+    table: Rows
+    train: TrainingSet
+    validation: Validation
+    coordinates: Coordinates
+    cross_fitted: CrossFitted
+    views: tuple[View, View]
     probe: np.ndarray
     """The rows at which gradients are taken."""
     reported: np.ndarray
     """The rows on which the layer metrics are measured."""
+    width: int
+    """The most centres of one solve."""
+    keep_rows: bool
 
     @classmethod
-    def gather(cls, rows: Rows, labels: Labels | None, width: int, recipe: Recipe, rng: np.random.Generator) -> Self:
-        columns = rows.n_columns + int(np.minimum(rows.levels, 40).sum())
-        sample = rows.sample(rows.affordable(max(min(POOL_ROWS, _POOL_CELLS // columns), 2 * width)), rng)
-        targets = Targets.of(labels, sample)
-        pool = Pool.merge(sample, targets, rows.class_masses)
-        expansion = ColumnExpansion.fit(pool, rows.levels, targets.prior, recipe.contrasts)
-        encoding = RowEncoding.fit(expanded := expansion(pool.x, training=True), recipe)
-        smooth, stepped = (map_blocks(partial(encoding, stepped=view), expanded) for view in (False, True))
-        if len(pool) <= min(_FEW_ROWS, 2 * _narrow(width)):
-            folds = stratified_folds(pool, 3, rng)
-        else:
-            folds = stratified_folds(pool, max(4, -(-len(pool) // _MOST_WITNESSES)), rng)[:1]
-        probe = _stratified(pool, _PROBE_ROWS, rng)
+    def gather(
+        cls, table: Rows, classes: Any, class_weight: Any, width: int, keep_rows: bool, rng: np.random.Generator
+    ) -> Self:
+        train, clock = TrainingSet.sample(table, classes, class_weight, rng), None
+        levels, is_vector, is_bounded = table.levels, table.vectors, table.dates
+        if (times := train.times) is not None:
+            clock = Clock.find(train.x, times)
+            train = replace(train, x=clock.completed(train.x, times))
+            added = (0, train.x.shape[1] - len(levels))
+            levels, is_vector, is_bounded = (np.pad(each, added) for each in (levels, is_vector, is_bounded))
+            is_bounded = is_bounded | (follows_time(train.x, times) & (levels == 0) & ~is_vector)
+            is_bounded[clock.column] = True
+        validation = Validation.of(train, 0 if table.group_sizes is None else len(table.group_sizes), rng)
+        parts, bounded = validation.parts(train.x, train.groups, train.times), np.flatnonzero(is_bounded)
+        cross_fitted = CrossFitted.fit(train, levels, is_vector, parts, validation.parts.visible)
+        expanded = cross_fitted(train.x, parts)
+        views = Views.fit(expanded, is_vector[cross_fitted.expansion.sources[0]])
+        blocks = [views(expanded[block]) for block in slices(len(train))]
+        tested = []
+        for split in validation.splits:
+            rows = train.x[split.tested]
+            if clock:
+                rows = clipped(rows, bounded, inner_range(train.x[~split.left_out][:, bounded]))
+            tested.append(views(cross_fitted(rows, parts[split.tested])))
+        smooth, stepped = (
+            View(np.vstack([block(kind) for block in blocks]), [each(kind) for each in tested])
+            for kind in (False, True)
+        )
+        coordinates = Coordinates(cross_fitted.expansion, views, bounded, inner_range(train.x[:, bounded]), clock)
+        probe, reported = (_stratified(train, size, rng) for size in (_PROBE_ROWS, _REPORT_ROWS))
         return cls(
-            rows=rows,
-            targets=targets,
-            width=width,
-            recipe=recipe,
-            pool=pool,
-            complete=len(sample) == len(rows),
-            row_weight=len(pool) / len(sample) * len(rows) / float(rows.class_masses.sum()),
-            expansion=expansion,
-            encoding=encoding,
-            views=(smooth, stepped),
-            variances=(smooth.var(axis=0, dtype=np.float64), stepped.var(axis=0).astype(np.float64)),
-            folds=[Witnesses.of(pool, fold) for fold in folds],
-            probe=probe,
-            reported=_stratified(pool, _REPORT_ROWS, rng),
+            table,
+            train,
+            validation,
+            coordinates,
+            cross_fitted,
+            (smooth, stepped),
+            probe,
+            reported,
+            width if keep_rows else _affordable(width, len(train), len(table)),
+            keep_rows,
         )
 
     @property
-    def narrow_width(self) -> int:
-        """The centres of a layer whose job is to find a metric."""
-        return _narrow(self.width)
+    def is_sampled(self) -> bool:
+        return len(self.train.y) < len(self.table)
 
     @cached_property
-    def cases(self) -> tuple[np.ndarray, np.ndarray]:
-        """The label of every fold's cases, and their shares of the weight."""
-        cases = np.concatenate([fold.cases for fold in self.folds])
-        return self.pool.case_y[cases], self.pool.case_weights[cases] / self.pool.case_weights[cases].sum()
+    def distinct(self) -> np.ndarray:
+        """One of each set of rows that are equal in all but their time."""
+        return np.sort(np.unique(row_keys(self.train.x[:, : self.table.n_columns]), return_index=True)[1])
 
     @cached_property
-    def warp(self) -> Warp | None:
-        return Warp.fit(standard(self.pool.masses) / self.pool.weights) if self.targets.scale else None
+    def grouping(self) -> Grouping | None:
+        groups = self.train.groups
+        return None if groups is None else Grouping.of(groups, np.bincount(groups), self.train.times)
 
-    @property
-    def evidence_kinds(self) -> tuple[LayerKind, ...]:
-        """The evidence layers to try. Their cost grows with the coordinates and with the classes."""
-        is_wide = self.views[True].shape[1] > _MOST_EVIDENCE_COORDINATES
-        if is_wide or len(self.targets.prior) > _MOST_EVIDENCE_CLASSES or len(self.pool) < 3:
-            return ()
-        local = self.recipe.local_layer and not self.is_exact(self.narrow_width)
-        kinds = (LayerKind.EVIDENCE, *[LayerKind.WARPED] * bool(self.warp), *[LayerKind.LOCAL] * local)
-        return kinds if self.recipe.evidence_steps else ()
+    @cached_property
+    def held_out(self) -> tuple[np.ndarray, np.ndarray]:
+        """The targets of the validation predictions, and their weights, which sum to 1."""
+        weights = self.train.weights[self.validation.rows]
+        return self.train.values[self.validation.rows], weights / weights.sum()
 
-    @property
-    def masses_of(self) -> Callable[..., np.ndarray]:
-        """Gives a block of the table's rows their masses, from their labels and any weights."""
-        return partial(_masses, self.targets, self.row_weight)
+    @cached_property
+    def observed(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Each label that a validation prediction was made for, copies included.
 
-    def sources(self, stepped: bool) -> np.ndarray:
-        """(2 × coordinates): the input columns behind each coordinate of a view."""
-        return self.expansion.sources[:, self.encoding.sources(stepped)]
+        Returns the prediction's position, the label, its weight, and a code shared by labels that are missed together.
+        """
+        train, rows = self.train, self.validation.rows
+        order, counts = np.argsort(train.observed, kind="stable"), np.bincount(train.observed)
+        at = np.repeat(np.arange(len(rows)), counts[rows])
+        labels = order[(np.cumsum(counts) - counts)[rows][at] + np.arange(len(at)) - np.searchsorted(at, at)]
+        if train.times is not None:
+            together = self.validation.parts(train.x, train.groups, train.times)
+        else:
+            together = np.arange(len(train)) if train.groups is None else train.groups
+        return at, train.y[labels], train.y_weights[labels], together[rows[at]]
 
-    def skill(self, held_out: np.ndarray) -> float:
-        """The share of the targets' variance that these scores of the cases explain."""
-        y, shares = self.cases
-        errors = (
-            shares @ np.square(scores - self.targets.values(y)).sum(axis=1) for scores in (held_out, self.targets.prior)
-        )
-        return float(1 - next(errors) / max(next(errors), 1e-300))
+    def residuals(self, scores: np.ndarray) -> np.ndarray:
+        """Of validation predictions, flat and weighted so that their squares sum to the mean squared error."""
+        values, weights = self.held_out
+        return ((scores - values) * np.sqrt(weights)[:, None]).ravel()
 
-    def streamed_view(self, stepped: bool = True, metric: LayerMetric | None = None) -> Rows:
-        width = self.views[stepped].shape[1] if metric is None else metric(self.views[stepped][:1]).shape[1]
-        return self.rows.map(partial(_encoded, self.expansion, self.encoding, stepped, metric), width)
-
-    def is_exact(self, width: int) -> bool:
-        """Up to twice as many rows as centres, the exact solve is no dearer than Nyström's."""
-        return len(self.pool) <= 2 * width
-
-    def exact_system(self, z: np.ndarray, witnesses: Witnesses, sigma: float, gaussian: bool) -> System:
-        return ExactSystem.build(z, self.pool.masses, self.targets.prior, witnesses, sigma, gaussian)
-
-    def support_system(
-        self, z: np.ndarray, witnesses: Witnesses, chosen: np.ndarray, sigma: float, gaussian: bool
-    ) -> System:
-        inside = np.isin(witnesses.rows, chosen)
-        within = Witnesses.of(self.pool, witnesses.rows[inside])
-        exact = ExactSystem.build(z, self.pool.masses, self.targets.prior, within, sigma, gaussian, chosen)
-        return SupportSystem(exact, witnesses, inside, exact.activation(z[witnesses.rows]))
-
-    def pool_system(self, z: np.ndarray, witnesses: Witnesses, activation: RadialActivation) -> System:
-        masses = self.pool.masses
-        total = partial(over_pool, z, masses)
-        return NystromSystem.build(
-            activation, total, self.targets.prior, witnesses, z[witnesses.rows], masses[witnesses.rows]
-        )
-
-    def streamed_system(
-        self, stepped: bool, metric: LayerMetric, witnesses: Witnesses, activation: RadialActivation
-    ) -> System:
-        """The system of all rows, in one pass to count the witnesses' copies and one for the sums."""
-        masses = masses_in(self.rows, self.targets, self.pool.x[witnesses.rows]) * self.row_weight
-        return NystromSystem.build(
-            activation,
-            partial(over_rows, self.streamed_view(stepped, metric), self.masses_of),
-            self.targets.prior,
-            Witnesses.of(self.pool, witnesses.rows, masses),
-            metric(self.views[stepped][witnesses.rows]),
-            masses,
-        )
+    def error(self, scores: np.ndarray) -> float:
+        return float(np.square(self.residuals(scores)).sum())
 
 
-def _narrow(width: int) -> int:
-    return max(width // 3, 2)
+def _affordable(width: int, rows: int, table_rows: int) -> int:
+    """Centres grow with the sixth root of the rows, and reach the default `width` at three million."""
+    return min(width, rows + 20, round(max(width, 3000) / 12 * table_rows ** (1 / 6)))
 
 
-def _masses(targets: Targets, row_weight: float, y: np.ndarray, w: Weights = None) -> np.ndarray:
-    return targets.masses(y, w) * row_weight
-
-
-def _encoded(
-    expansion: ColumnExpansion, encoding: RowEncoding, stepped: bool, metric: LayerMetric | None, x: np.ndarray
-) -> np.ndarray:
-    views = (encoding(expansion(x[rows], training=True), stepped) for rows in slices(len(x), 512))
-    return np.concatenate(list(map(metric, views) if metric else views))
-
-
-def _stratified(pool: Pool, size: int, rng: np.random.Generator) -> np.ndarray:
+def _stratified(train: TrainingSet, size: int, rng: np.random.Generator) -> np.ndarray:
     """At most `size` rows, sorted by class. The first and the last class are among them, however rare."""
-    order = np.lexsort((rng.random(len(pool)), pool.majority))
-    return order if len(pool) <= size else order[np.arange(size) * (len(pool) - 1) // (size - 1)]
+    order = np.lexsort((rng.random(len(train)), train.classes))
+    return order if len(train) <= size else order[np.arange(size) * (len(train) - 1) // (size - 1)]

@@ -1,8 +1,6 @@
-"""The whitened network on the layer-wise loop: a metric, then σ, λ and a ridge solve, then the blend's decision."""
+"""The whitened network on the layer-wise loop: try each candidate, refit those that earn a weight, and calibrate."""
 
-import math
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,165 +8,145 @@ import numpy as np
 
 from ..blocks.rows import Rows
 from ..blocks.threads import single_threaded_blas
-from ..calibration import softmax
-from ..conformal import Conformal
-from ..hsic import Labels
-from ..layer_metrics import kernel_moments, layer_metrics
-from ..layerwise.loop import Decision, Step
-from .activation import RadialActivation
-from .evidence_fitting import evidence_weights, fit_evidence
-from .fitting import Fit, fit_layer
-from .inputs.targets import standard
-from .layer import WhitenedLayer
-from .outputs.blend import blend_weights
-from .outputs.calibration import ScoreLink
-from .outputs.recall import Recall
-from .outputs.spread import Spread
-from .plan import LayerKind, LayerPlan, Move, WhitenedReport
+from ..layerwise import loop
+from ..layerwise.report import StopReason
+from .blend import blend_weights
+from .candidates import CANDIDATES, Candidate
+from .fitting import Learned
+from .likelihoods import Gaussian, Likelihood, Probit
+from .network import Network
 from .problem import Problem
-from .recipe import Recipe
-from .weights import LayerWeights, column_importances, derive_weights, plain_weights
+from .report import report_on
+from .steps import Fit, Local, Refit, Step, Trial
 
-_NOISY_ROWS = 4000
+_FAR_BEHIND = 1.5
+"""The gradients of a trial that errs this many times more than the blend are not worth following."""
+_REPEAT_GAIN, _LOCAL_GAIN = 0.02, 0.003
+"""The shares of the error that a trial must remove to be repeated, and the local layer to be kept."""
 
 
 @dataclass(frozen=True)
 class State:
-    """The layers tried so far. `fitted` holds each one's scores on the rows that reports are measured on."""
+    """`blends` holds, for each kept layer, the weights of the network that ends with it."""
 
     problem: Problem
-    fits: tuple[Fit, ...] = ()
-    history: tuple[WhitenedReport, ...] = ()
-    fitted: tuple[np.ndarray, ...] = ()
+    step: Step | None
+    waiting: tuple[Candidate, ...]
+    kept: tuple[Fit, ...] = ()
+    blends: tuple[np.ndarray, ...] = ()
+    learned: tuple[Learned, ...] = ()
+    earlier_error: float = np.inf
+    """That of the trial before `step`."""
+
+    @property
+    def weighted(self) -> list[tuple[Fit, float]]:
+        return (
+            [(fit, weight) for fit, weight in zip(self.kept, self.blends[-1], strict=True) if weight]
+            if self.kept
+            else []
+        )
+
+    @property
+    def scores(self) -> np.ndarray:
+        """The blend's, of the validation predictions."""
+        return np.sum([weight * fit.scores for fit, weight in self.weighted], axis=0)
 
 
 @dataclass
 class WhitenedRule:
-    labels: Labels | None
+    """NumPy and SciPy each bring a BLAS, and on small matrices their two pools of threads wait on each other. So each
+    stage holds BLAS to one thread, and gives the cores to blocks of rows.
+    """
+
+    classes: Any
+    class_weight: Any
     seed: int
     width: int
     max_layers: int
-    recipe: Recipe
+    keep_rows: bool
+    searches_first = True
 
+    @single_threaded_blas()
     def start(self, rows: Rows) -> State:
-        problem = Problem.gather(rows, self.labels, self.width, self.recipe, np.random.default_rng((self.seed, 0)))
-        self.plan = LayerPlan(
-            self.recipe, self.max_layers, self.width, len(rows), problem.evidence_kinds, problem.complete
+        problem = Problem.gather(rows, self.classes, self.class_weight, self.width, self.keep_rows, self._rng(0))
+        train = problem.train
+        self.plain: Likelihood = Gaussian() if train.targets.is_number else Probit.of(train.mean)
+        self.warped = Gaussian.warped(train.values[:, 0]) if train.targets.is_number else None
+        candidates = [each for each in CANDIDATES if self.warped or not each.warped]
+        self.stop = StopReason.LAYER_CAP if len(candidates) > self.max_layers else StopReason.NO_IMPROVEMENT
+        return self._advanced(State(problem, None, tuple(candidates[: self.max_layers])), None)
+
+    @single_threaded_blas()
+    def search(self, state: State, weights: None, step: int) -> State:
+        assert state.step is not None, "the loop stops with the last step"
+        return replace(state, learned=state.step.search(state.problem, self._rng(step, 0)))
+
+    @single_threaded_blas()
+    def solve(self, state: State, step: int) -> loop.Step:
+        assert state.step is not None, "the loop stops with the last step"
+        problem = state.problem
+        fit = state.step.solve(problem, state.learned, self._rng(step, 1))
+        if (blend := _blend(state, fit)) is not None:
+            state = replace(state, kept=(*state.kept, fit), blends=(*state.blends, blend))
+        state = self._advanced(state, fit)
+        report = report_on(problem, fit, state.weighted, state.scores, blend is not None, state.step is None)
+        return loop.Step(None if state.step else Network.of(problem, state.kept, state.blends), report, state)
+
+    def check(self, history: Sequence[Any], report: Any) -> loop.Decision:
+        return loop.Decision(report.kept, self.stop if report.is_last else None)
+
+    def _advanced(self, state: State, last: Fit | None) -> State:
+        """With the next step: the trials in order, a refit of each that has a weight, and then the local layer."""
+        problem, waiting = state.problem, state.waiting
+        while last and waiting and not _is_promising(waiting[0], last, state):
+            waiting = waiting[1:]
+        if waiting:
+            likelihood = self.warped if self.warped and waiting[0].warped else self.plain
+            gradients = last.gradients if last and waiting[0].metric else ()
+            is_source = any(each.metric for each in waiting[1:2])
+            trial, error = (
+                Trial(waiting[0], likelihood, gradients, is_source),
+                problem.error(last.scores) if last else np.inf,
+            )
+            return replace(state, step=trial, waiting=waiting[1:], earlier_error=error)
+        step: Step | None = next(
+            (Refit(fit, fit.step) for fit, _ in state.weighted if isinstance(fit.step, Trial)), None
         )
-        return State(problem)
+        # What near rows share does not carry over to new groups or later rows. Its search needs rows outside the folds.
+        validation = problem.validation
+        if not step and isinstance(state.step, Refit) and len(validation.folds) == 1 and not validation.splits:
+            fits = (fit for fit, _ in state.weighted)
+            step = Local(min(fits, key=lambda fit: (not fit.layer.stepped, problem.error(fit.scores))))
+        return replace(state, step=step, waiting=())
 
-    def solve(self, state: State, step: int) -> LayerWeights:
-        move = self.plan.next(state.history)
-        assert move is not None, "the loop stops when the plan ends"
-        doubt = _doubt(state)
-        with single_threaded_blas():
-            if move.kind.is_evidence and move.source is None:
-                return evidence_weights(state.problem, move, doubt, np.random.default_rng((self.seed, step, 1)))
-            if move.source is None:
-                return plain_weights(state.problem, move)
-            source = state.fits[move.source]
-            return derive_weights(state.problem, move, source.weights, source.gradients, doubt)
+    def _rng(self, *place: int) -> np.random.Generator:
+        return np.random.default_rng((self.seed, *place))
 
-    def search(self, state: State, weights: LayerWeights, step: int) -> Step:
-        # NumPy and SciPy each bring a BLAS, and on small matrices their two pools of threads wait on each other.
-        with nullcontext() if weights.move.kind.refits else single_threaded_blas():
-            return self._search(state, weights, step)
 
-    def check(self, history: Sequence[Any], report: Any) -> Decision:
-        return Decision(self.plan.keeps(history, report), self.plan.stop([*history, report]))
+def _is_promising(candidate: Candidate, last: Fit, state: State) -> bool:
+    """Whether to follow the gradients of the `last` trial. A candidate is repeated only while it gains."""
+    if not candidate.metric:
+        return True
+    error = state.problem.error(last.scores)
+    if candidate == last.step.candidate and error > (1 - _REPEAT_GAIN) * state.earlier_error:
+        return False
+    return error < _FAR_BEHIND * state.problem.error(state.scores)
 
-    def _search(self, state: State, weights: LayerWeights, step: int) -> Step:
-        problem, move = state.problem, weights.move
-        source = None if move.source is None else state.fits[move.source]
-        solve = fit_evidence if weights.solvers else fit_layer
-        fit = solve(problem, weights, source, np.random.default_rng((self.seed, step)))
-        fits, (y, shares) = (*state.fits, fit), problem.cases
-        scores = np.array([each.held_out for each in fits])
-        residuals = ((scores - problem.targets.values(y)) * np.sqrt(shares)[:, None]).reshape(step, -1)
-        blend, members = np.zeros(step), _members(state.history, move)
-        learned = blend_weights(residuals[members], len(y), small=fits[0].exact, sampled=not problem.complete)
-        blend[members] = learned if self.recipe.learned_blend else 1 / len(members)
-        held_out, is_number = np.tensordot(blend, scores, axes=1), problem.targets.scale is not None
 
-        layer = _layer(problem, fit, blend)
-        view = problem.views[weights.stepped][problem.reported]
-        fitted = (*state.fitted, layer.scores(view))
-        report = WhitenedReport(
-            **_measure(problem, weights.metric(view), fit.activation, np.tensordot(blend, fitted, axes=1)),
-            sigma=fit.activation.sigma,
-            width=len(fit.activation.centres),
-            iterations=fit.tried,
-            refused=0 if weights.solvers else fit.tried - 1,
-            held_out_accuracy=None if is_number else float(np.average(held_out.argmax(axis=1) == y, weights=shares)),
-            kind=move.kind,
-            source=move.source,
-            exact=fit.exact,
-            ridge=fit.ridge,
-            error=float(np.square(residuals[-1]).sum()),
-            skill=fit.skill,
-            blend_error=float(np.square(blend @ residuals).sum()),
-            blend=tuple(blend.tolist()),
-            needs_centres=fit.needs_centres,
+def _blend(state: State, fit: Fit) -> np.ndarray | None:
+    """The weights of the kept layers and of the new one, or None if it is not kept. It takes its source's place."""
+    problem, step, weights = state.problem, fit.step, np.zeros(len(state.kept) + 1)
+    fits, earlier = (*state.kept, fit), state.blends[-1] if state.kept else np.zeros(0)
+    replaced = [at for at, each in enumerate(state.kept) if each is step.source]
+    members = [at for at, weight in enumerate(earlier) if (weight or not replaced) and at not in replaced]
+    if isinstance(step, Refit) and any(isinstance(fits[at].step, Trial) for at in members):
+        # A wide layer would crowd out the trials that are still narrow.
+        weights[[*members, -1]] = earlier[members + replaced]
+        return weights
+    residuals = np.array([problem.residuals(fits[at].scores) for at in (*members, -1)])
+    weights[[*members, -1]] = shares = blend_weights(residuals, len(problem.validation.rows))
+    if isinstance(step, Local):
+        return (
+            weights if np.square(shares @ residuals).sum() < (1 - _LOCAL_GAIN) * problem.error(state.scores) else None
         )
-        report = replace(report, kept=self.plan.keeps(state.history, report))
-        later = State(problem, fits, (*state.history, report), fitted)
-        return Step(_calibrated(layer, problem, held_out) if report.kept else None, report, later)
-
-
-def _doubt(state: State) -> float:
-    """From 0 to 1, how much noise hides: what no layer explains of the labels, which many rows average out."""
-    skill = max([0.0, *(fit.skill for fit in state.fits)])
-    return (1 - skill) * min(1, _NOISY_ROWS / len(state.problem.rows))
-
-
-def _layer(problem: Problem, fit: Fit, blend: np.ndarray) -> WhitenedLayer:
-    return WhitenedLayer(
-        encoding=problem.encoding,
-        stepped=fit.weights.stepped,
-        metric=fit.weights.metric,
-        activation=fit.activation,
-        coefficients=fit.coefficients,
-        prior=problem.targets.prior,
-        importances=column_importances(problem, fit.weights.stepped, fit.gradients),
-        blend=blend,
-        link=problem.targets.scale or ScoreLink(1, 1),
-        expansion=problem.expansion.fitted(),
-        latent=fit.latent,
-        own_link=fit.own_link,
-    )
-
-
-def _calibrated(layer: WhitenedLayer, problem: Problem, held_out: np.ndarray) -> WhitenedLayer:
-    """With all that the blend's held-out scores say: its link, its trust in repeated rows, and its conformal scores."""
-    (y, shares), pool = problem.cases, problem.pool
-    cases = np.concatenate([fold.cases for fold in problem.folds])
-    if problem.targets.scale is None:
-        link = ScoreLink.fit(held_out, y, shares)
-        recall, chances = Recall.fit(pool, cases, softmax(link(held_out)))
-        conformal = Conformal.fit(1 - chances[np.arange(len(y)), y], shares / problem.targets.class_weights[y])
-        return replace(layer, link=link, recall=recall, conformal=conformal)
-    recall, held_out = Recall.fit(pool, cases, held_out)
-    errors = np.abs(standard(held_out - problem.targets.values(y)))
-    spread, expected = Spread.fit(problem.views[True][pool.case_rows[cases]], standard(held_out), errors)
-    return replace(layer, recall=recall, spread=spread, conformal=Conformal.fit(errors / expected, shares))
-
-
-def _measure(problem: Problem, z: np.ndarray, activation: RadialActivation, scores: np.ndarray) -> dict[str, Any]:
-    """The layer metrics on a sample of rows. A number counts as two classes: above its mean, and below."""
-    targets, masses = problem.targets, problem.pool.masses[problem.reported]
-    y, n_classes = masses.argmax(axis=1), len(targets.prior)
-    labels = Labels(np.bincount(y, minlength=n_classes), np.ones(n_classes) * targets.class_weights)
-    kernel = replace(activation, centres=z)(z)
-    preactivations, activations = (Rows.from_arrays(part, y, n_classes) for part in (z, kernel))
-    moments = kernel_moments(kernel, y, labels)
-    measured = layer_metrics(preactivations, moments.kernel_sums(activations), moments, labels)
-    counts = masses / targets.class_weights
-    correct = float(counts[np.arange(len(y)), scores.argmax(axis=1)].sum() / counts.sum())
-    return measured | {"accuracy": math.nan if targets.scale else correct}
-
-
-def _members(history: Sequence[WhitenedReport], move: Move) -> list[int]:
-    """The layers that may have weight beside the new one: those kept, unless another has replaced them."""
-    moves = [*(Move(report.kind, report.source) for report in history if report.kept), move]
-    replaced = {each.source for each in moves if each.kind in (LayerKind.WIDE, LayerKind.LOCAL)}
-    return [at for at, report in enumerate(history) if report.kept and at not in replaced] + [len(history)]
+    return weights if weights[-1] or isinstance(step, Refit) else None

@@ -1,31 +1,34 @@
-"""Kernel ridge regression, slowly and in float64, from its definition."""
-
-from functools import partial
+"""A textbook Gaussian process, with dense matrices and a refit for everything that is left out."""
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from nikcore.whitened.activation import SMOOTHING
+
+def radial(a, b, kernel):
+    c, w = kernel.smoothing, np.sqrt(kernel.radial)
+    return np.exp(c - np.sqrt(c * c + (1 + 2 * c) * cdist(a * w, b * w, "sqeuclidean")))
 
 
-def kernel(a, b, sigma, gaussian, smoothing=SMOOTHING):
-    distances = cdist(a, b) / sigma
-    return np.exp(-(distances**2) / 2) if gaussian else np.exp(smoothing - np.hypot(smoothing, distances))
+def covariance(a, b, kernel):
+    """Between rows of different groups."""
+    return kernel.height * radial(a, b, kernel) + (a * kernel.additive) @ b.T + 1
 
 
-def ridge_scores(z, y, weights, prior, at, sigma, gaussian, ridge, centres=None, smoothing=SMOOTHING):
-    """The minimiser of Σ w‖y − π − f(z)‖² + λ‖f‖², over all functions or the span of the centres, at some points."""
-    targets, k = np.eye(len(prior))[y] - prior, partial(kernel, sigma=sigma, gaussian=gaussian, smoothing=smoothing)
-    if centres is None:
-        coefficients = np.linalg.solve(k(z, z) + np.diag(ridge / weights), targets)
-        return k(at, z) @ coefficients + prior
-    features = k(z, centres)
-    system = features.T @ (weights[:, None] * features) + ridge * k(centres, centres)
-    coefficients = np.linalg.solve(system, features.T @ (weights[:, None] * targets))
-    return k(at, centres) @ coefficients + prior
+def within_groups(x, groups, kernel):
+    return (groups[:, None] == groups) * (kernel.group_level + kernel.group_height * radial(x, x, kernel))
 
 
-def evidence_kernel(a, b, kernel):
-    """The formula at the head of `nikcore.whitened.evidence.kernel`."""
-    c, squares = kernel.smoothing, cdist(a, b, "sqeuclidean", w=kernel.radial)
-    return kernel.height * np.exp(c - np.sqrt(c**2 + (1 + 2 * c) * squares)) + (a * kernel.additive) @ b.T + 1
+def posterior_mean(x, y, at, kernel, groups=None, centres=None):
+    """At rows of a new group. With `centres` the radial term is Nyström's, and what that misses of a row is noise."""
+
+    def between(a, b):
+        if centres is None:
+            return covariance(a, b, kernel)
+        inner = radial(centres, centres, kernel) + 1e-4 * np.eye(len(centres))
+        nystrom = radial(a, centres, kernel) @ np.linalg.solve(inner, radial(centres, b, kernel))
+        return covariance(a, b, kernel) + kernel.height * (nystrom - radial(a, b, kernel))
+
+    matrix = between(x, x)
+    np.fill_diagonal(matrix, np.diag(covariance(x, x, kernel)) + kernel.noise)
+    matrix += 0 if groups is None else within_groups(x, groups, kernel)
+    return between(at, x) @ np.linalg.solve(matrix, y)

@@ -7,7 +7,7 @@ from sklearn.datasets import load_digits, make_classification, make_moons
 from sklearn.metrics import balanced_accuracy_score, log_loss
 
 from nikcore import WhitenedNetwork
-from nikcore.whitened import problem
+from nikcore.whitened import training
 
 
 def fit(X, y, rows, **params):
@@ -69,11 +69,11 @@ def test_copying_every_row_changes_nothing(width):
 
 
 def test_copies_outside_the_sample_do_not_fool_leave_one_out(monkeypatch):
-    monkeypatch.setattr(problem, "POOL_ROWS", 300)
+    monkeypatch.setattr(training, "SAMPLE_ROWS", 300)
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(300, 6)), rng.integers(0, 2, 300)
     net = WhitenedNetwork(width=150, random_state=0).fit(np.tile(X, (10, 1)), np.tile(y, 10))
-    assert net.layers_[-1].kind == "wide"
+    assert net.layers_[-1].kind == "refit"
     assert net.layers_[-1].error > 0.45
 
 
@@ -99,27 +99,7 @@ def test_class_weights_recover_a_rare_class(width):
     assert weighted > max(plain + 0.1, 0.7)
 
 
-def test_accuracy_does_not_drop_at_the_switch_to_nystrom():
-    X, y = load_digits(return_X_y=True)
-    order = np.random.default_rng(0).permutation(len(y))
-    (exact, before), (approximate, after) = (fit(X[order], y[order], 600, width=width) for width in (300, 299))
-    assert any(report.exact for report in exact.layers_)
-    assert not any(report.exact for report in approximate.layers_)
-    assert after > before - 0.005
-
-
-def test_among_many_classes_a_weak_layers_sharp_probabilities_do_not_outweigh_a_better_ridge():
+def test_many_classes_are_told_apart():
     X, y = load_digits(return_X_y=True)
     order = np.random.default_rng(1).permutation(len(y))
     assert fit(X[order], y[order], 600, width=300)[1] > 0.96
-
-
-def test_an_exact_refit_of_a_layer_short_of_centres_searches_for_its_own_ridge():
-    x = np.random.default_rng(0).uniform(size=(1800, 3))
-    waves = np.sin(12 * x[:, 0] + 4 * x.sum(axis=1)) * np.sin(12 * x[:, 1:].sum(axis=1))
-    y = waves + 0.3 * np.random.default_rng(1).normal(size=1800) > 0
-    history = WhitenedNetwork(width=900, random_state=0).fit(x, y).history_
-    refit = next(report for report in history if report.kind == "wide")
-    assert refit.exact
-    assert history[refit.source].needs_centres
-    assert refit.iterations > 1

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import spearmanr
 
 from nikcore import WhitenedNetwork
-from nikcore.whitened.inputs.contrasts import Contrasts
+from nikcore.whitened.contrasts import Contrasts
 
 
 def accounts(rows, seed=0):
@@ -17,7 +17,7 @@ def accounts(rows, seed=0):
 
 
 def contrasts_of(x, y):
-    return Contrasts.fit(x, np.eye(2)[y.astype(int)])
+    return Contrasts.fit(x, np.eye(2)[y.astype(int)], np.ones(len(y)))
 
 
 def test_the_network_learns_a_label_that_follows_a_small_difference():

@@ -1,21 +1,18 @@
 """`WhitenedNetwork` as a scikit-learn estimator, on the shared loop and in the model format."""
 
 import json
-from functools import partial
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_wine, make_classification
 from sklearn.utils.estimator_checks import check_estimator
-from threadpoolctl import threadpool_limits
 
 from nikcore import WhitenedNetwork, WhitenedRegressor
+from nikcore.layerwise.loop import Stages
 from nikcore.layerwise.report import StopReason
 from nikcore.storage.state import export_network, restore_network
-from nikcore.whitened import problem
-from nikcore.whitened.activation import RadialActivation
-from nikcore.whitened.systems import _products, over_pool
+from nikcore.whitened import training
 
 
 @pytest.fixture(scope="module")
@@ -30,19 +27,29 @@ def test_it_passes_scikit_learns_checks(estimator):
     assert [result["check_name"] for result in results if result["status"] == "failed"] == []
 
 
-def test_each_kept_layer_lowers_the_leave_one_out_error(wine):
-    errors = [report.blend_error for report in WhitenedNetwork(width=120, random_state=0).fit(*wine[:2]).layers_]
-    assert len(errors) > 1
-    assert (np.diff(errors) < 0).all()
+def test_each_layers_kernel_is_searched_and_then_its_weights_are_solved(wine):
+    calls, plain = [], Stages()
+
+    def search(*arguments):
+        calls.append("search" if (state := plain.search(*arguments)).learned else "no kernel")
+        return state
+
+    def solve(*arguments):
+        calls.append("solve" if (found := plain.solve(*arguments)).report.width else "no weights")
+        return found
+
+    reports = list(WhitenedNetwork(random_state=0).grow(*wine[:2], Stages(solve, search)))
+    assert calls == ["search", "solve"] * len(reports)
 
 
-def test_a_small_table_is_solved_exactly_and_keeps_the_layers_that_get_a_weight(wine):
+def test_the_candidates_come_in_order_and_those_with_a_weight_are_refitted(wine):
     X, y, net = wine
-    errors = [report.blend_error for report in net.layers_]
+    errors, kinds = [report.blend_error for report in net.layers_], [report.kind for report in net.history_]
     assert errors[-1] < errors[0]
-    assert [report.kept for report in net.history_] == [report.blend[-1] > 0 for report in net.history_]
+    assert list(dict.fromkeys(kinds))[:3] == ["steps", "columns", "plain"]
+    weighted = [report.kind for report, weight in zip(net.layers_, net.stack_.blends[-1], strict=True) if weight]
+    assert set(weighted) == {"refit"}
     assert net.stop_reason_ is StopReason.NO_IMPROVEMENT
-    assert all(report.exact and report.width == len(X) for report in net.history_)
     staged = list(net.staged_predict(X))
     assert len(staged) == len(net.layer_weights()) == len(list(net.layer_views(X))) == len(errors)
     assert_array_equal(staged[-1], net.predict(X))
@@ -51,7 +58,7 @@ def test_a_small_table_is_solved_exactly_and_keeps_the_layers_that_get_a_weight(
 
 def test_the_layer_cap_is_named(wine):
     net = WhitenedNetwork(max_layers=2, random_state=0).fit(*wine[:2])
-    assert (len(net.history_), net.stop_reason_) == (2, StopReason.LAYER_CAP)
+    assert (sum(report.kind != "refit" for report in net.history_), net.stop_reason_) == (2, StopReason.LAYER_CAP)
 
 
 @pytest.mark.parametrize("width", [3000, 30])
@@ -88,27 +95,15 @@ def test_rows_far_outside_the_training_range_get_probabilities(wine):
     assert_allclose(net.predict_proba(X[:3] * [[1e300], [-1e30], [0]]).sum(axis=1), 1)
 
 
-def test_the_sums_over_rows_do_not_depend_on_the_threads():
-    rng = np.random.default_rng(0)
-    z, masses = rng.normal(size=(5000, 3)), np.eye(2)[rng.integers(0, 2, 5000)]
-    activation, basis = RadialActivation(z[:700], 2.0, False), np.eye(700, 4, dtype=np.float32)
-    products, found = partial(_products, activation, basis, masses.mean(axis=0)), []
-    # With eight, each of the three blocks also shares its rows and panels among threads of its own.
-    for threads in (1, 2, 8):
-        with threadpool_limits(threads):
-            found.append(np.hstack([panel.ravel() for panel in over_pool(z, masses, products, 1)]))
-    assert_array_equal(found[1:], [found[0]] * 2)
-
-
 def test_memory_maps_and_dask_arrays_give_the_fit_of_an_array(tmp_path, monkeypatch):
     da = pytest.importorskip("dask.array")
-    monkeypatch.setattr(problem, "POOL_ROWS", 1000)
+    monkeypatch.setattr(training, "SAMPLE_ROWS", 1000)
     X, y = make_classification(6000, 8, n_informative=5, flip_y=0.1, random_state=0)
     X[:, 0] += 1e8
     np.save(tmp_path / "x.npy", X)
     sources = [(X, y), (np.load(tmp_path / "x.npy", mmap_mode="r"), y), (da.from_array(X, (700, 8)), da.from_array(y))]
     plain, mapped, chunked = (WhitenedNetwork(width=150, random_state=0).fit(*source) for source in sources)
-    assert plain.layers_[-1].kind == "wide"
+    assert plain.layers_[-1].kind == "refit"
     assert plain.score(X, y) > 0.85
     assert_array_equal(mapped.predict_proba(X), plain.predict_proba(X))
     # Other chunks round the float32 sums differently, and a wide Gaussian kernel magnifies that.

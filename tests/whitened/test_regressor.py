@@ -10,7 +10,7 @@ from sklearn.metrics import r2_score
 
 from nikcore import WhitenedRegressor
 from nikcore.storage.state import export_network, restore_network
-from nikcore.whitened import problem
+from nikcore.whitened import training
 
 
 def table(rows, seed=0):
@@ -66,7 +66,7 @@ def test_a_target_that_cannot_be_learned_is_refused(y, message):
         fit(table(30)[1], y)
 
 
-@pytest.mark.parametrize(("coverage", "message"), [(1, "between 0 and 1"), (0.99, "at least 99 rows")])
+@pytest.mark.parametrize(("coverage", "message"), [(1, "between 0 and 1"), (0.99, "at least 199 rows")])
 def test_a_coverage_that_cannot_be_met_is_refused(coverage, message):
     _, X, y = table(30)
     with pytest.raises(ValueError, match=message):
@@ -85,7 +85,7 @@ def test_a_restored_regressor_gives_the_same_numbers_and_intervals():
 
 def test_rows_beyond_the_sample_help_in_memory_and_on_dask(monkeypatch):
     dd = pytest.importorskip("dask.dataframe")
-    monkeypatch.setattr(problem, "POOL_ROWS", 500)
+    monkeypatch.setattr(training, "SAMPLE_ROWS", 500)
     rng, X, signal = table(12_000)
     shop = rng.integers(0, 30, 12_000)
     frame = pd.DataFrame(X).rename(columns=str).assign(shop=shop.astype(str))
@@ -97,7 +97,7 @@ def test_rows_beyond_the_sample_help_in_memory_and_on_dask(monkeypatch):
     assert_allclose(chunked, plain, atol=0.02)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore:The target is wild")
 @pytest.mark.parametrize("sign", [1, -1])
 def test_one_row_alone_on_its_side_of_the_mean_can_be_fitted(sign):
     _, X, y = table(1000)

@@ -1,1 +1,0 @@
-"""The evidence layer: a kernel of greatest marginal likelihood, and the solves with it."""

@@ -1,1 +1,0 @@
-"""From a table's rows and labels to what the layers are fitted on."""

@@ -1,1 +1,0 @@
-"""From the layers' held-out scores to the network's answers: the blend, probabilities and intervals."""
