@@ -48,7 +48,7 @@ def test_the_reproduction_has_an_answer_every_verdict_in_sight_and_a_true_key(pa
 
 
 def test_each_check_of_duality_says_whether_it_holds(page, width):
-    found = measured(slope=-0.3996)
+    found = measured(slope=-0.3996, noise=0)
     html = dict(duality_document(*found, checks_of(*found), "").files())["report.html"].decode()
     assert "depart from the theory in rate" in show(page, html, width)
     expect(page.locator("td.entry")).to_have_text(["fails", "holds", "holds", "holds"])
