@@ -212,7 +212,7 @@ class CellsFailedError(WorkError):
 
     def __init__(self, result: SweepResult) -> None:
         first, count = result.failures[0], f"{len(result.failures)} of {len(result.cells)}"
-        super().__init__(f"{count} cells failed. {first.dataset} {first.name}: {first.error}")
+        super().__init__(f"{first.error} ({first.dataset} {first.name}; {count} cells failed)")
         self.result = result
 
 

@@ -75,13 +75,13 @@ def _serve(session: Session, path: Path, entries: list[Entry]) -> None:
 
 
 def _outcome(run: FlowRun) -> str:
-    from ..runtime.endings import BEFORE_REASON, reason_of
+    from ..runtime.endings import AFTER_REASON, reason_of
 
     reason = reason_of(run.state) if run.state else ""
     if "concurrency limit" in reason:
         return "cancelled: its last run is still going"
     ending = run.state_type.value.lower() if run.state_type else "ended"
-    return f"({run.name.partition(BEFORE_REASON)[0]}) {ending}" + f": {reason}" * bool(reason)
+    return f"({run.name.rpartition(AFTER_REASON)[2]}) {ending}" + f": {reason}" * bool(reason)
 
 
 def _print_links(session: Session, entries: list[Entry], ids: dict[str, UUID]) -> None:

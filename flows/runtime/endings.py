@@ -31,7 +31,7 @@ Result = TypeVar("Result")
 Arguments = ParamSpec("Arguments")
 
 POLL_SECONDS = 2.0
-BEFORE_REASON = " — "
+AFTER_REASON = " — "
 _PREFECTS_WORDS = re.compile(r"^Flow run encountered an exception:? (?:(?:Input|Work|_?CellsFailed)Error: )?")
 
 
@@ -77,7 +77,7 @@ def _is_cancelled(run_id: UUID) -> bool:
 
 
 def _show_failure(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) -> None:
-    """The name is all that a run's page shows without a click, so the reason goes there too."""
+    """The start of its name is all that a run's page shows at first, so the reason goes there too."""
     reason = reason_of(state)
     with get_client(sync_client=True) as client:
 
@@ -86,7 +86,7 @@ def _show_failure(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any]) ->
                 ArtifactCreate(type="markdown", description=title, data=text, flow_run_id=flow_run.id)
             )
 
-        client.set_flow_run_name(flow_run.id, f"{flow_run.name}{BEFORE_REASON}{one_line(reason, 200)}")
+        client.set_flow_run_name(flow_run.id, f"{one_line(reason, 200)}{AFTER_REASON}{flow_run.name}")
         show("Why it failed", markdown_text(reason))
         if mlflow_link(client, flow_run.id) is None:
             with suppress(WorkError):  # MLflow may be what failed

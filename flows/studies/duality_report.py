@@ -28,7 +28,10 @@ _WITHIN = f"{1 - DELTA:.0%} of pairs are within"
 def duality_document(
     curves: Sequence[WidthCurve], by_depth: DepthCurve, checks: Sequence[Check], facts: str
 ) -> Document:
-    rows = [[TableEntry(str(c.verdict), tone=TONES[c.verdict]), f"{c.check}: {c.subject}", c.finding] for c in checks]
+    rows: list[list[TableEntry | str]] = [
+        [TableEntry(str(each.verdict), tone=TONES[each.verdict]), f"{each.check}: {each.subject}", each.finding]
+        for each in checks
+    ]
     verdicts = DocumentTable(
         "checks", "The rules are below.", ["Verdict", "Check", "Finding"], rows, 3, list(map(asdict, checks))
     )

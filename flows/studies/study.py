@@ -95,7 +95,7 @@ def run_study(
                     "\n\n".join([markdown_text(findings.document.answer), *map(markdown, findings.headline)]), url
                 )
                 if findings.failures:
-                    raise _CellsFailedError(f"{len(findings.failures)} cells failed. {findings.failures[0]}")
+                    raise _CellsFailedError(f"{findings.failures[0]} ({len(findings.failures)} cells failed)")
 
         with suppress(_CellsFailedError):
             session.run(study_flow, settings.model_dump(mode="json", exclude_none=True))

@@ -40,6 +40,5 @@ def user(tmp_path_factory, new_workspace):
     from tests.browser.user import new_user
 
     user = new_user(tmp_path_factory, new_workspace)
-    with user.ui() as (_, prefect):
-        user.prefect = prefect.removesuffix("/runs")
+    with user.ui():
         yield user

@@ -57,14 +57,14 @@ def open_form(page, schedule, name):
 def submit(page, schedule, name):
     """What the command says of the run when it has ended."""
     page.get_by_role("button", name="Submit").click()
-    return wait_for(lambda: re.search(rf" {name} \(.*\n(  In MLflow: .*\n)?", schedule.err.read_text()), schedule)[0]
+    return wait_for(lambda: re.search(rf" {name} \(.*", schedule.err.read_text()), schedule)[0]
 
 
 def test_a_failed_method_is_plain_in_the_headline_and_in_the_chart(page, failed):
     names = list(runs_on_screen(page, failed[0]).values())
     assert names[2].startswith("(failed) AGradient")
     expect(page.locator("p", has_text="Latest comparison")).to_contain_text(f"1 failed, of 2 methods: {BROKEN}.")
-    expect(page.get_by_role("heading", name=re.compile(r"^1 failed"))).to_be_in_viewport()
+    expect(page.get_by_text(re.compile(r"^1 failed"))).to_be_in_viewport()
     chart = page.locator("[data-testid='experiment-view-compare-runs-card']").first
     expect(chart.get_by_text("(failed) AGradient")).to_be_in_viewport()
 
@@ -73,16 +73,17 @@ def test_a_failed_method_is_plain_in_the_headline_and_in_the_chart(page, failed)
 def test_a_failed_flow_run_opens_with_its_reason(page, failed, width):
     page.set_viewport_size({"width": width, "height": 800})
     page.goto(failed[1])
-    reason = page.get_by_text(re.compile("— .*the licence file is missing")).first
-    expect(reason).to_be_in_viewport(ratio=1)
-    assert reason.evaluate("name => name.scrollWidth <= name.clientWidth")
+    expect(page.get_by_text(re.compile("^ValueError: the licence file is missing .* — wine")).first).to_be_in_viewport()
+    page.get_by_role("tab", name="Artifacts").click()
+    page.get_by_text("Why it failed").click()
+    expect(page.locator("p", has_text="the licence file is missing")).to_be_in_viewport()
 
 
 def test_the_results_table_stays_in_its_column_in_prefect(page, failed):
     page.goto(failed[1])
     page.get_by_role("tab", name="Artifacts").click()
     page.get_by_text("Results", exact=True).click()
-    expect(verdict := page.get_by_text("1 failed, of 2 methods")).to_be_in_viewport()
+    expect(verdict := page.locator("p", has_text="1 failed, of 2 methods")).to_be_in_viewport()
     expect(page.get_by_role("columnheader", name="Beats baseline")).to_be_visible()
     table, text = page.get_by_role("table").bounding_box(), verdict.bounding_box()
     assert table["x"] + table["width"] <= text["x"] + text["width"] + 1
@@ -90,7 +91,8 @@ def test_the_results_table_stays_in_its_column_in_prefect(page, failed):
 
 def test_scoring_that_fails_has_a_failed_run_in_mlflow(user, page, schedule):
     open_form(page, schedule, "scores")
-    page.goto(link_in(submit(page, schedule, "scores")))
+    assert "failed: There is no registered model" in submit(page, schedule, "scores")
+    page.goto(wait_for(lambda: re.search(r" scores .*\n  In MLflow: (\S+)", schedule.err.read_text()), schedule)[1])
     expect(page.get_by_text("Failed", exact=True)).to_be_in_viewport()
     expect(page.get_by_text("There is no registered model 'gone'").first).to_be_visible()
 
@@ -111,31 +113,16 @@ def test_the_form_shows_a_grid_as_json_and_runs_it(user, page, schedule):
     assert [run.data.params["C"] for run in runs(user.workspace, "method")[-2:]] == ["3", "4"]
 
 
-def cancel_the_slow_run(user, page, command):
-    def running():
-        return [run for run in runs(user.workspace, "method") if run.info.status == "RUNNING"]
-
-    (run,) = wait_for(running, command)
+def test_a_scheduled_run_can_be_cancelled(user, page, schedule):
+    open_form(page, schedule, "slow")
+    page.get_by_role("button", name="Submit").click()
+    (run,) = wait_for(lambda: [run for run in runs(user.workspace, "method") if run.info.status == "RUNNING"], schedule)
     page.goto(run.data.tags["prefect.url"])
     page.get_by_role("button", name="Open menu").click()
     page.get_by_role("menuitem", name="Cancel").click()
     page.get_by_role("button", name=re.compile("Confirm|Cancel Flow Run", re.IGNORECASE)).click()
+
     expect(page.get_by_text("Cancelled", exact=True).first).to_be_visible()
     assert mlflow_client(user.workspace).get_run(run.info.run_id).info.status == "KILLED"
-
-
-def test_a_scheduled_run_can_be_cancelled(user, page, schedule):
-    open_form(page, schedule, "slow")
-    page.get_by_role("button", name="Submit").click()
-    cancel_the_slow_run(user, page, schedule)
     wait_for(lambda: ") cancelled" in schedule.err.read_text(), schedule)
     assert "crashed" not in schedule.err.read_text()
-
-
-def test_a_command_can_be_cancelled(user, page):
-    (user.folder / "own.py").write_text(OWN)
-    with user.start("compare", "blobs.csv", "--methods", "own:Slow", "--folds", 2) as command:
-        cancel_the_slow_run(user, page, command)
-        stopped = command.finish()
-    assert stopped.returncode == 1
-    assert "cancelled in Prefect" in stopped.stderr

@@ -35,6 +35,7 @@ from .form import complete_form
 
 POLL_SECONDS = 2.0
 STOP_SECONDS = 2.0
+LINK_SECONDS = 30.0
 
 
 class Service:
@@ -68,8 +69,12 @@ class Service:
         raise WorkError("Lost the Prefect server, so the schedules have stopped. Run `nik schedule` again.")
 
     def mlflow_url(self, run: FlowRun) -> str | None:
+        """A run that fails leaves its link only after it has ended."""
+        deadline = time.monotonic() + LINK_SECONDS * bool(run.state and run.state.is_failed())
         with suppress(httpx.HTTPError):
-            return mlflow_link(self._client, run.id)
+            while (url := mlflow_link(self._client, run.id)) is None and time.monotonic() < deadline:
+                time.sleep(POLL_SECONDS)
+            return url
         return None
 
 
