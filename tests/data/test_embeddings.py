@@ -51,7 +51,8 @@ def test_a_model_learns_from_the_embeddings_and_keeps_only_a_pin(folder, encoded
     fitted(notes(150, 0), method, encoder=str(folder)).save(tmp_path / "m.nik")
     model, new = nikflows.load_model(tmp_path / "m.nik"), notes(60, 1)
     assert model.features == ["note"]
-    assert model.score(new[["note"]], new["y"]) > 0.95
+    new[["note"]].to_csv(tmp_path / "new.csv", index=False)
+    assert model.score(tmp_path / "new.csv", new["y"]) > 0.95
     assert len(model.predict(pd.DataFrame({"note": [None]}))) == 1
     assert b"the weights" not in (tmp_path / "m.nik").read_bytes()
     stored = json.loads(zipfile.ZipFile(tmp_path / "m.nik").read("model.json"))["schema"]["encoders"]["note"]

@@ -13,7 +13,7 @@ from ...errors import InputError
 from ..cells.dates import is_date
 from ..cells.numbers import is_number
 from ..options import ReadOptions
-from ..table import Known, Row, Table
+from ..table import Known, Row, Table, name_key
 from .encoding import LONGEST_LINE
 from .grid import read_grid
 from .source import SAVE_AS, check_width
@@ -43,7 +43,10 @@ def read_delimited(name: str, lines: Iterator[str], notes: list[str], options: R
     separator = options.separator
     if sample and (declared := _SEPARATOR_LINE.fullmatch(sample[0])) and declared[1] not in "\"'":
         separator, sample[0] = separator or declared[1], "\n"
-    separator = separator or max(_SEPARATORS, key=lambda candidate: _score(sample, candidate, options))
+    # Sentences under the name of a model's one column can all have as many words.
+    is_one_column = bool(sample) and known.names == {name_key(sample[0].strip().strip('"'))}
+    candidates = [each for each in _SEPARATORS if each != " " or not is_one_column]
+    separator = separator or max(candidates, key=lambda candidate: _score(sample, candidate, options))
     if separator != " " and sample:
         check_width(name, min(line.count(separator) + 1 for line in sample), options)
     rows = _split(name, sample, lines, separator, skipped)
