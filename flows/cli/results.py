@@ -1,6 +1,7 @@
 """A sweep's result in the terminal."""
 
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -67,7 +68,8 @@ def print_table(table: TextTable) -> None:
     out.print(Text(printable(table.title), style="bold"))
     out.print(grid)
     if table.note:
-        out.print(Text(table.note, style="dim"), width=min(out.width, WIDTH))
+        text = table.note if out.is_terminal else _by_clauses(table.note)
+        out.print(Text(text, style="dim"), width=min(out.width, WIDTH))
     out.print()
 
 
@@ -99,6 +101,16 @@ def _print_paragraph(text: str) -> None:
         # A pipe gets whole sentences, so that they can be searched for.
         out.print(Text(printable(text)), width=min(out.width, WIDTH), soft_wrap=not out.is_terminal)
         out.print()
+
+
+def _by_clauses(text: str) -> str:
+    """Broken only after punctuation, so that a log can be searched for any phrase."""
+    lines = [""]
+    for clause in re.split(r"(?<=[.:,]) | (?=\()", text):
+        if lines[-1] and len(lines[-1]) + len(clause) >= WIDTH:
+            lines.append("")
+        lines[-1] = f"{lines[-1]} {clause}".lstrip()
+    return "\n".join(lines)
 
 
 def _short(path: Path) -> str:

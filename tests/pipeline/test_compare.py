@@ -39,7 +39,7 @@ def artifacts(run):
 
 def test_the_flow_and_fit_give_the_same_layers(demo):
     wine = load_dataset("wine")
-    for cell in demo[1].cells[:2]:
+    for cell in demo[1].cells[1:3]:
         for fold, result in zip(folds_of(wine, FOLDS, 0), cell.folds, strict=True):
             train, test = wine.features.iloc[fold.train], wine.features.iloc[fold.test]
             preprocessor = Preprocessor.fit(train)
@@ -56,7 +56,7 @@ def test_the_mlps_take_the_widths_of_wstar_on_the_same_fold(demo, workspace):
     def widths(cell):
         return [[report.width for report in fold.layers] for fold in cell.folds]
 
-    _, wstar, mse, cross_entropy = demo[1].cells
+    *_, wstar, mse, cross_entropy = demo[1].cells
     (alone,) = run_sweep(CompareSettings(data="wine", methods=["mlp-ce"], folds=FOLDS)).cells
     assert widths(wstar) == widths(mse) == widths(cross_entropy) == widths(alone)
 
@@ -65,8 +65,8 @@ def test_mlflow_holds_every_fold_and_layer(demo):
     root, result = demo
     client = mlflow_client(root)
     assert Counter((run.data.tags["level"], run.info.status) for run in runs(root)) == {
-        ("method", "FINISHED"): 4,
-        ("fold", "FINISHED"): 4 * FOLDS,
+        ("method", "FINISHED"): 5,
+        ("fold", "FINISHED"): 5 * FOLDS,
         ("summary", "FINISHED"): 1,
         ("baseline", "FINISHED"): 1,
     }
@@ -115,7 +115,7 @@ def test_a_method_run_sums_up_its_folds(demo):
 
 
 def test_the_stored_settings_repeat_a_cell(demo, workspace, nik):
-    cell = demo[1].cells[0]
+    cell = demo[1].cells[1]
     settings = artifacts(mlflow_client(demo[0]).get_run(cell.run_id)) / "settings.yaml"
     (again,) = results_of(nik("compare", "--config", settings, "--json"))
     assert again["fold_scores"] == cell.scores("test_accuracy").tolist()
@@ -124,9 +124,9 @@ def test_the_stored_settings_repeat_a_cell(demo, workspace, nik):
 def test_prefect_holds_every_task_by_name_and_links_back(demo, prefect_server):
     root, result = demo
     run = mlflow_client(root).get_run(result.cells[0].run_id)
-    steps = sum(len(fold.history) for cell in result.cells[:2] for fold in cell.folds)
+    steps = sum(len(fold.history) for cell in result.cells[:3] for fold in cell.folds)
     expected = {"load": 1, "split-folds": 1, "fit": 2 * FOLDS, "summarize": 1}
-    expected |= dict.fromkeys(("fold", "standardize", "evaluate"), 4 * FOLDS)
+    expected |= dict.fromkeys(("fold", "standardize", "evaluate"), 5 * FOLDS)
     expected |= dict.fromkeys(("solve-weights", "search-sigma", "check-convergence"), steps)
 
     def completed():
@@ -144,7 +144,7 @@ def test_a_second_run_prints_the_same_runs_as_a_table_and_as_json(demo, workspac
     root, result = demo
     printed = nik("compare", "wine", "--folds", FOLDS, "--workspace", root)
     assert printed.returncode == 0
-    assert "folds taken from the workspace: 8" in printed.stderr
+    assert "folds taken from the workspace: 10" in printed.stderr
     assert result.mlflow_url in printed.stdout
     assert f"ui --workspace {root}" in printed.stdout
     again = results_of(nik("compare", "wine", "--folds", FOLDS, "--workspace", root, "--json"))
@@ -152,7 +152,7 @@ def test_a_second_run_prints_the_same_runs_as_a_table_and_as_json(demo, workspac
     for cell in again:
         (line,) = [line for line in printed.stdout.splitlines() if line.startswith(f"{cell['method']} ")]
         assert f"{cell['test_accuracy']['mean']:.3f} ±{cell['test_accuracy']['std']:.3f}" in line
-    assert len(runs(root)) == 4 + 4 * FOLDS + 2
+    assert len(runs(root)) == 5 + 5 * FOLDS + 2
 
 
 def test_every_method_runs(workspace, nik, tmp_path):
