@@ -127,7 +127,8 @@ def _shuffled_importances(model: Predictor, typed: pd.DataFrame) -> dict[str, fl
     """
     typed = typed.reset_index(drop=True)
     scores, others = model.scores(typed), typed.take(np.roll(np.arange(len(typed)), 1)).reset_index(drop=True)
-    size, changes = math.ceil(typed.shape[1] / _MOST_SHUFFLES), {}
+    size = math.ceil(typed.shape[1] / _MOST_SHUFFLES)
+    changes: dict[str, float] = {}
     for start in range(0, typed.shape[1], size):
         bundle, shuffled = list(typed.columns[start : start + size]), typed.copy(deep=False)
         shuffled[bundle] = others[bundle]

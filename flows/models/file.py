@@ -41,7 +41,12 @@ _DAMAGE = (
 
 
 def write_model(model: Predictor, path: str | Path) -> None:
-    network, arrays = export_network(model.network)
+    try:
+        network, arrays = export_network(model.network)
+    except TypeError as error:
+        raise InputError(
+            f"This model cannot be saved: {error}. Train it without the parameter that adds it."
+        ) from error
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -151,7 +156,9 @@ def _goal(document: dict[str, Any]) -> Goal:
 
 
 def _check_parts(model: Predictor) -> None:
-    kinds = {column.name: "number" if column.kind == "boolean" else column.kind for column in model.schema.features}
+    kinds: dict[str, str] = {
+        column.name: "number" if column.kind == "boolean" else column.kind for column in model.schema.features
+    }
     kinds |= {embedding_name(name): "embedding" for name in model.schema.encoders if name in kinds}
     if not kinds or not {*(c.source for c in model.schema.features), model.label} <= set(model.schema.columns):
         raise ValueError("its features are not among its columns")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -47,7 +47,7 @@ class Ready:
         return len(self.x)
 
 
-Typed = pd.DataFrame | Ready
+Typed: TypeAlias = pd.DataFrame | Ready
 
 
 @dataclass(frozen=True, eq=False)

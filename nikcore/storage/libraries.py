@@ -43,7 +43,8 @@ def dump(model: Any) -> bytes:
     if library_of(model) == "catboost":
         return bytes(model.__getstate__()["__model"])  # its public `save_model` writes the same bytes to a path
     if library_of(model) == "lightgbm":
-        check_lightgbm(text := model.model_to_string())
+        if "\nis_linear=1" in (text := model.model_to_string()):
+            raise TypeError("a model file cannot hold a linear tree")
         return str(text).encode()
     from skops.io import dumps
 

@@ -21,7 +21,8 @@ def method_scores(
     dataset: Dataset, settings: TrainSettings, goal: Goal, warn: Callable[[str], None]
 ) -> dict[str, float]:
     """The mean of the deciding metric over the folds, best first. A method that fails is left out, with a warning."""
-    splitter, rows, scores = splitter_of(dataset, settings.seed), RowsInMemory(dataset), {}
+    splitter, rows = splitter_of(dataset, settings.seed), RowsInMemory(dataset)
+    scores: dict[str, float] = {}
     folds = splitter.split(dataset)
 
     def score(method: str, fold: Fold) -> float:
