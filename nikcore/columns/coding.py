@@ -81,6 +81,12 @@ class FrameCoding:
         """Whether each coordinate holds a date's days since 1970."""
         return np.isin(np.arange(len(self.sources)), self.starts[:-1][self._are("date")])
 
+    @cached_property
+    def ngrams(self) -> list[NgramColumn | None]:
+        """For each column, its n-grams if it has any."""
+        found = (column.names if isinstance(column, LevelColumn) else column for column in self.columns)
+        return [each if isinstance(each, NgramColumn) and len(each.rarity) else None for each in found]
+
     def __call__(self, frame: pd.DataFrame | FewRows) -> np.ndarray:
         """(rows × coordinates)."""
         if isinstance(frame, FewRows):

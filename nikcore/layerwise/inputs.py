@@ -19,11 +19,14 @@ FLOATS = (np.float64, np.float32)
 
 
 def training_rows(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any = None, times: Any = None
+    estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any = None, times: Any = None, text_scores: Any = None
 ) -> tuple[Rows, np.ndarray | None]:
-    """The rows that have weight, and the sorted classes, or None for a regressor. The tags say what `X` may hold."""
+    """The rows that have weight, and the sorted classes, or None for a regressor. The tags say what `X` may hold.
+
+    `text_scores` fits what the labels add to the coding of a frame with text.
+    """
     if type(X).__module__.startswith("dask."):
-        return _dask_rows(estimator, X, y, sample_weight, groups, times)
+        return _dask_rows(estimator, X, y, sample_weight, groups, times, text_scores)
     if y is not None and not is_classifier(estimator):
         y = check_numbers(column_or_1d(y, warn=True))
     frame = _mixed_frame(estimator, X)
@@ -46,8 +49,12 @@ def training_rows(
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
         y = codes.astype(np.int32)
-    x, n_classes = x if coding is None else coding(x), 1 if classes is None else len(classes)
-    rows = Rows.from_arrays(x, y, n_classes, weights, context)
+    if coding and text_scores and any(coding.ngrams):
+        scored = text_scores(coding, x.take, y, np.ones(len(y)) if weights is None else weights, context)
+        coding, x = scored.coding, scored(x, context)
+    elif coding:
+        x = coding(x)
+    rows = Rows.from_arrays(x, y, 1 if classes is None else len(classes), weights, context)
     return replace(rows, coding=coding, group_sizes=_group_sizes(context)), classes
 
 
@@ -77,22 +84,37 @@ def _mixed_frame(estimator: Any, X: Any) -> pd.DataFrame | None:
 
 
 def _dask_rows(
-    estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any, times: Any
+    estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any, times: Any, text_scores: Any
 ) -> tuple[Rows, np.ndarray | None]:
     from ..blocks.dask_rows import from_dask
-    from ..columns.dask_frames import coded_array
+    from ..columns.dask_frames import Partitions
 
     is_frame, allow_nan = hasattr(X, "columns"), get_tags(estimator).input_tags.allow_nan
     validate_data(estimator, pd.DataFrame(columns=X.columns) if is_frame else X, y, skip_check_array=True)
     coding = None
-    if is_frame:
-        X, coding = (
-            coded_array(X, _keeps_rows(estimator)) if allow_nan else (X.astype(float).to_dask_array(lengths=True), None)
-        )
-    context = None if np.isnan(X.shape[0]) else check_context(groups, times, X.shape[0])
+    if is_frame and allow_nan:
+        frame = Partitions(X)
+        coding, context = frame.coding(_keeps_rows(estimator)), check_context(groups, times, len(frame))
+        if text_scores and any(coding.ngrams):
+            scored = text_scores(coding, frame.take, *_gathered(estimator, y, sample_weight, len(frame)), context)
+            coding, X = scored.coding, frame.coded(scored.__call__, len(scored.coding.sources), context)
+        else:
+            X = frame.coded(coding.__call__, len(coding.sources))
+    else:
+        X = X.astype(float).to_dask_array(lengths=True) if is_frame else X
+        context = None if np.isnan(X.shape[0]) else check_context(groups, times, X.shape[0])
     sample_weight = np.ones(len(context)) if sample_weight is None and context is not None else sample_weight
     rows, classes = from_dask(X, y, sample_weight, is_classifier(estimator), allow_nan, context)
     return replace(rows, coding=coding, group_sizes=_group_sizes(context)), classes
+
+
+def _gathered(estimator: Any, y: Any, sample_weight: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The labels and weights of a Dask frame, in this process."""
+    y = check_X_y(np.empty((n_rows, 0)), np.asarray(y), ensure_min_features=0)[1]
+    weights = check_weights(1 if sample_weight is None else np.asarray(sample_weight), n_rows)
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero, so there is no row to fit on.")
+    return np.unique(y, return_inverse=True)[1] if is_classifier(estimator) else check_numbers(y), weights
 
 
 def _group_sizes(context: np.ndarray | None) -> np.ndarray | None:

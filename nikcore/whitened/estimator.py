@@ -17,6 +17,7 @@ from ..layerwise.report import LayerReport
 from ..parameters import BOOLEAN, CLASS_WEIGHT, SEED, WIDTH, Allowed, whole
 from .network import Network
 from .rule import WhitenedRule
+from .text_scores import TextScores
 
 
 class _Whitened(LayerwiseEstimator):
@@ -61,7 +62,7 @@ class _Whitened(LayerwiseEstimator):
         times: Any = None,
     ) -> Iterator[LayerReport]:
         self.check_params()
-        return self._grow(*training_rows(self, X, y, sample_weight, groups, times), stages or Stages())
+        return self._grow(*training_rows(self, X, y, sample_weight, groups, times, TextScores.fit), stages or Stages())
 
     @property
     def feature_importances_(self) -> np.ndarray:

@@ -32,6 +32,10 @@ class Parts:
     edges: np.ndarray | None
     """Between periods of about equal rows."""
 
+    @classmethod
+    def of(cls, turns: np.ndarray | None, times: np.ndarray | None) -> Self:
+        return cls(turns, None if times is None else np.quantile(times, np.arange(1, _PARTS) / _PARTS))
+
     def __call__(self, x: np.ndarray, groups: np.ndarray | None, times: np.ndarray | None) -> np.ndarray:
         turns = None if self.turns is None else self.turns[groups]
         if self.edges is None or times is None:
@@ -74,8 +78,7 @@ class Validation:
             raise ValueError("groups holds a single group, so none can be left out. Give at least two, or no groups.")
         if train.times is not None and not np.ptp(train.times):
             raise ValueError("times holds a single instant, so no row is later than another. Give two, or no times.")
-        edges = None if train.times is None else np.quantile(train.times, np.arange(1, _PARTS) / _PARTS)
-        parts = Parts(None if train.groups is None else rng.permutation(n_groups), edges)
+        parts = Parts.of(None if train.groups is None else rng.permutation(n_groups), train.times)
         if parts.turns is None:
             turns = np.argsort(np.lexsort((rng.random(size), train.classes)))
         else:
