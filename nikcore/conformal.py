@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .storage.stored import stored
+from .stored import stored
 
 _ROUNDING = 1e-9
 _TAIL = 0.9

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import gammaincinv
 
 from .blocks.rows import Weights, one_hot
-from .storage.stored import stored
+from .stored import stored
 from .sweeps import fill_waves
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .blocks.rows import slices
-from .storage.stored import stored
+from .stored import stored
 
 # Smaller kernel values change no sum, and their products are subnormal in float32, which is slow.
 _LOWEST_EXPONENT = -40.0

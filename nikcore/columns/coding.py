@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..storage.stored import stored
+from ..stored import stored
 from .cells import FEWEST_ROWS, Column, naming
 from .inference import infer_columns
 from .kinds import UNSEEN, DateColumn, EmbeddingColumn, LevelColumn

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from ..dates import LAST_YEAR, local_to_utc, parse_date, zone_in
-from ..storage.stored import stored
+from ..stored import stored
 from .cells import Column, distinct, is_blank, name_of
 from .ngrams import NgramColumn
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..storage.stored import stored
+from ..stored import stored
 from .cells import FEWEST_ROWS, Column, distinct
 from .text import phrases, plain
 

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ..storage.stored import stored
+from ..stored import stored
 from .cells import FEWEST_ROWS, Column
 from .coding import FewRows, FrameCoding, fit_column
 from .kinds import LevelColumn

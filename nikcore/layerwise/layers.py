@@ -10,7 +10,7 @@ from ..conformal import ClassSets
 from ..fourier import FourierFeatures
 from ..kernels import KernelColumns
 from ..layer_metrics import closeness
-from ..storage.stored import stored
+from ..stored import stored
 
 Activation = FourierFeatures | KernelColumns
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ..storage.stored import stored
+from ..stored import stored
 
 
 @stored

@@ -11,8 +11,8 @@ import pandas as pd
 from ..columns.cells import Column
 from ..columns.kinds import DateColumn, LevelColumn, NumberColumn
 from ..columns.standard import Scaled, Standardiser
+from ..stored import stored
 from .state import decode, encode
-from .stored import stored
 
 Document = dict[str, Any]
 Arrays = dict[str, np.ndarray]

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..methods import METHODS
+from ..stored import STORED_TYPES
 from . import libraries
 from .bounds import check_bounds
-from .stored import STORED_TYPES
 
 Arrays = dict[str, np.ndarray]
 

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from ..blocks.rows import slices
-from ..storage.stored import stored
+from ..stored import stored
 from ..sweeps import fill_kernel
 
 GAUSSIAN_SMOOTHING = 30.0

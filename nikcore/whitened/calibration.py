@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from ..conformal import ClassSets, ErrorQuantiles, label_range
-from ..storage.stored import stored
+from ..stored import stored
 from .likelihoods import ClassLink
 from .problem import Problem
 from .spread import Spread

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ..storage.stored import stored
+from ..stored import stored
 from .activation import Activation
 from .metric import Metric
 

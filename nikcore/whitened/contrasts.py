@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.stats import rankdata
 
-from ..storage.stored import stored
+from ..stored import stored
 from .activation import Activation, median_distance
 
 _MOST_ROWS, _MOST_COLUMNS = 8000, 256

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..storage.stored import stored
+from ..stored import stored
 from .expansion import ColumnExpansion
 from .timeline import Clock
 from .views import Views

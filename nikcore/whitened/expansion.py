@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..copies import row_keys
-from ..storage.stored import stored
+from ..stored import stored
 from .contrasts import Contrasts
 from .training import TrainingSet
 

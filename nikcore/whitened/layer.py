@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..storage.stored import stored
+from ..stored import stored
 from .activation import Activation
 from .cells import Cells
 from .likelihoods import Link

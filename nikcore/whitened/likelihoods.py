@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtri
 
 from ..calibration import fit_offsets, fit_scale, softmax
-from ..storage.stored import stored
+from ..stored import stored
 
 _SKEWED, _HEAVY_TAILED = 0.7, 6.0
 """A skewness and a kurtosis, which are 0 and 3 for a Gaussian."""

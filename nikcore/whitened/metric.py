@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from scipy.linalg import eigh
 
-from ..storage.stored import stored
+from ..stored import stored
 
 _COLUMN_POWER, _DIRECTION_POWER = 0.45, 0.35
 """On each side of a distance. A full matrix is noisier than its diagonal."""

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from ..calibration import softmax
-from ..storage.stored import stored
+from ..stored import stored
 from .calibration import ClassCalibration, NumberCalibration
 from .coordinates import Coordinates
 from .layer import WhitenedLayer

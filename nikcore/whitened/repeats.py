@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from ..copies import row_keys
-from ..storage.stored import stored
+from ..stored import stored
 from .problem import Problem
 
 _FEWEST_REPEATED = 20

@@ -10,7 +10,7 @@ from ..blocks.rows import Rows
 from ..hsic import Labels
 from ..layer_metrics import kernel_moments, layer_metrics
 from ..layerwise.report import LayerReport
-from ..storage.stored import stored
+from ..stored import stored
 from .layer import WhitenedLayer
 from .problem import Problem
 from .steps import Fit

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.stats import rankdata
 
-from ..storage.stored import stored
+from ..stored import stored
 from .training import TrainingSet
 from .validation import Validation
 

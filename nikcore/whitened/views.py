@@ -15,7 +15,7 @@ from typing import Self
 
 import numpy as np
 
-from ..storage.stored import stored
+from ..stored import stored
 
 _KNOTS = 128
 _ROWS_PER_KNOT = 5

@@ -10,7 +10,7 @@ import pytest
 
 import nikcore
 import nikflows
-from nikcore.storage.stored import STORED_TYPES
+from nikcore.stored import STORED_TYPES
 from tests.release import program
 from tests.release.write_fixtures import FIXTURES, ROWS, SETTINGS
 
