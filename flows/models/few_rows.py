@@ -35,7 +35,7 @@ _PLAIN_NUMBERS = {float, int, bool, np.float64, np.int64, np.bool_}
 
 
 class UnusualCellError(ValueError):
-    pass
+    """The frame must go the long way."""
 
 
 class FewRowsReader:
@@ -49,7 +49,6 @@ class FewRowsReader:
         self._is_able = (
             model.schema.reading == READING
             and not preprocessor.encoders
-            and not self._is_network
             and bool(preprocessor.needed)
             and all(column.kind in _READERS and not column.item_of for _, column, _ in self._used)
         )

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_array, check_X_y, column_or_1d, valid
 from ..blocks.rows import Rows, context_columns
 from ..blocks.targets import check_context, check_numbers, check_weights
 from ..columns.cells import as_frame
-from ..columns.coding import FrameCoding
+from ..columns.coding import FewRows, FrameCoding
 
 FLOATS = (np.float64, np.float32)
 
@@ -60,6 +60,8 @@ def training_rows(
 
 def new_rows(estimator: Any, X: Any, coding: FrameCoding | None) -> Any:
     """Rows to predict for, as floats: an array, or a sparse matrix that is made dense block by block."""
+    if isinstance(X, FewRows):
+        return X.numbers if coding is None else coding(X)
     if coding is None:
         return validate_data(estimator, X, reset=False, **_checks(estimator))
     frame = as_frame(X)

@@ -65,9 +65,9 @@ def test_both_ways_give_the_same_probabilities_and_warnings(method, changes):
 
 
 def test_ordinary_rows_take_it_and_the_model_can_still_be_pickled(monkeypatch):
-    model, row = model_of("linear"), TABLE[3:4]
-    expected = model.predict_table(row).loc[:, "prediction":]
+    model, row = model_of("whitened"), TABLE[3:4]
+    expected = model.predict_table(row, coverage=0.8).loc[:, "prediction":]
     monkeypatch.setattr("nikflows.models.model.PredictedBlocks", None)
     for frame in (row, row[row.columns[::-1]], row.astype(str)):
-        pd.testing.assert_frame_equal(model.answer(frame, None, None), expected, atol=1e-6)
+        pd.testing.assert_frame_equal(model.answer(frame, 0.8, None), expected, atol=1e-6)
     assert pickle.loads(pickle.dumps(model)).predict(row).tolist() == expected["prediction"].tolist()

@@ -26,10 +26,8 @@ def method_scores(
     folds = splitter.split(dataset)
 
     def score(method: str, fold: Fold) -> float:
-        title, is_fitted = (
-            f"{dataset.name} {method} fold {fold.index + 1}",
-            np.isin(np.arange(len(dataset.y)), fold.train),
-        )
+        title = f"{dataset.name} {method} fold {fold.index + 1}"
+        is_fitted = np.isin(np.arange(len(dataset.y)), fold.train)
         model, _ = fit_model(title, rows, settings.only(method), goal, lambda part: is_fitted)
         answers = run_task("evaluate", title, model.answers, dataset.features.iloc[fold.test], dataset.y[fold.test])
         weights = None if dataset.weights is None else dataset.weights[fold.test]
@@ -44,5 +42,5 @@ def method_scores(
             continue
         scores |= {method: float(np.mean(defined))} if defined else {}
     if not scores:
-        raise WorkError(f"No method has a {goal.metric.title} on these folds. `nik compare` shows why.")
+        raise WorkError(f"No method could be scored by {goal.metric.title} on these folds. `nik compare` shows why.")
     return dict(sorted(scores.items(), key=lambda item: -goal.metric.sign * item[1]))
