@@ -31,7 +31,8 @@ class Scale:
         step = next(step for factor in (1, 2, 5, 10) if (step := factor * 10.0**power) >= (high - low) / 6)
         ticks = step * np.arange(math.ceil(low / step), math.floor(high / step) + 1)
         decimals = max(0, -math.floor(math.log10(step) + 1e-9))
-        form = f",.{decimals}f" if 1e-6 < step < 1e8 else ".6g"
+        commas = "," * (max(-low, high) >= 10_000)  # a year has none
+        form = f"{commas}.{decimals}f" if 1e-6 < step < 1e8 else ".6g"
         return cls(label, low, high, {float(tick): f"{tick + 0.0:{form}}" for tick in ticks})
 
     @classmethod

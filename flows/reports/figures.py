@@ -38,7 +38,9 @@ def score_figure(summary: Summary) -> bytes:
         rows = [names.index(cell.dataset) + 0.8 * ((kinds[cell.method] + 0.5) / len(kinds) - 0.5) for cell in cells]
     else:
         cells.sort(key=merit, reverse=True)
-        names, height, rows = [_method_label(c.method) for c in cells], 90 + 28 * len(cells), list(range(len(cells)))
+        failed = dict.fromkeys(cell.method for cell in summary.cells if cell.method not in kinds and cell.error)
+        names = [_method_label(c.method) for c in cells] + [f"(failed) {_method_label(name)}" for name in failed]
+        height, rows = 90 + 28 * len(names), list(range(len(cells)))
     spans = [np.array(_span(cell)) / summary.unit(cell.dataset) for cell in cells]
     values = [*np.concatenate(spans), *map(summary.comparable, [*cells, *baselines])]
     x, y = Scale.over(_score_label(summary), values), Scale.rows([one_line(name, 18) for name in names])

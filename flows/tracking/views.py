@@ -68,7 +68,7 @@ def show_headline(tracker: Tracker, experiment_id: str, summary_run: str, summar
     """
     tags = tracker.store.call(tracker.client.get_experiment, experiment_id).tags
     first, gap, rest = tags.get(DESCRIPTION, _LATEST).partition("\n")
-    words = one_line(" ".join(sentence for part in summary.parts for sentence in headline(part)), 600)
+    words = one_line(" ".join(sentence for part in summary.parts for sentence in headline(part)[:2]), 600)
     # MLflow's Markdown knows few escapes, but all of HTML's entities.
     words = re.sub(r"[\\`*\[\]<>&~@]|\b_|_\b|:(?=/)", lambda found: f"&#{ord(found[0])};", words)
     line = f"{_LATEST}({view_url('', experiment_id, summary_run).removeprefix('/')}): {words}"
