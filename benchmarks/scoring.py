@@ -18,6 +18,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.measuring import NETWORKS, Result, machine, noisy_table, timed
+from nikcore.columns.cells import TEXT
 from nikcore.methods import METHODS
 from nikflows.cli.app import run
 from nikflows.data.dataset import load_dataset
@@ -38,7 +39,7 @@ def table(rows: int, seed: int) -> pd.DataFrame:
     x, y = noisy_table(rows, seed)
     frame = pd.DataFrame(x.round(4)).add_prefix("x")
     for name in ("x8", "x9", "x18", "x19"):
-        frame[name] = pd.cut(frame[name], [-np.inf, -1, -0.3, 0.3, 1, np.inf], labels=list("abcde")).astype("str")
+        frame[name] = pd.cut(frame[name], [-np.inf, -1, -0.3, 0.3, 1, np.inf], labels=list("abcde")).astype(TEXT)
     return frame.assign(label=np.where(y, "yes", "no"))
 
 

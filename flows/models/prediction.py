@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from nikcore.columns.cells import TEXT
+
 from ..data.catalog.named import is_named
 from ..data.cells.columns import ColumnReader, OddCells
 from ..data.cells.levels import TRUTH, commonest_spellings
@@ -116,7 +118,7 @@ class PredictedBlocks:
     def whole(self, constants: bool = True) -> pd.DataFrame:
         if blocks := list(self.checked(constants)):
             return pd.concat(blocks, ignore_index=True) if blocks[1:] else blocks[0]
-        reasons = {f"{REASON}{rank + 1}": pd.array([], dtype="str") for rank in range(self._reasons)}
+        reasons = {f"{REASON}{rank + 1}": pd.array([], dtype=TEXT) for rank in range(self._reasons)}
         return self._output(pd.DataFrame(), self._model.scores(pd.DataFrame()), np.zeros(0)).assign(**reasons)
 
     def spelled(self, name: str, profile: ColumnProfile) -> ColumnProfile:
@@ -155,7 +157,7 @@ class PredictedBlocks:
     def _id_cells(self, block: Block, place: int) -> object:
         if isinstance(self._data, pd.DataFrame):
             return self._data.iloc[block.row_numbers - 1, place].array
-        return pd.array(as_text(block.columns[place]), dtype="str")
+        return pd.array(as_text(block.columns[place]), dtype=TEXT)
 
     def _check_codes(self, block: Block, places: dict[str, int]) -> None:
         """pandas makes floats of whole numbers beside an empty cell, and a float keeps only 15 digits of a code."""
@@ -187,7 +189,7 @@ class PredictedBlocks:
             return list(as_text(block.columns[places[name]].take(rows)).to_pylist())
 
         reasons = explainer.reasons(typed, scores, self._reasons, values)
-        return {f"{REASON}{rank + 1}": pd.array(texts, dtype="str") for rank, texts in enumerate(reasons.T)}
+        return {f"{REASON}{rank + 1}": pd.array(texts, dtype=TEXT) for rank, texts in enumerate(reasons.T)}
 
 
 def check_coverage(coverage: Any) -> None:

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from nikcore.columns.cells import TEXT
 from nikcore.conformal import ClassSets, ErrorQuantiles
 
 from ..data.cells.labels import class_values
@@ -141,7 +142,7 @@ class Predictor:
             ends = {} if covering is None else {"lower": covering[:, 0], "upper": covering[:, 1]}
             return {PREDICTION: scores[:, 0]} | ends
         classes = self.target.classes
-        columns = {PREDICTION: pd.array(list(classes), dtype="str").take(self.decide(scores))}
+        columns = {PREDICTION: pd.array(list(classes), dtype=TEXT).take(self.decide(scores))}
         columns |= {PROBABILITY + classes[at]: scores[:, at] for at in self.class_order}
         return columns if covering is None else columns | {"plausible": self._name_sets(covering)}
 
@@ -152,7 +153,7 @@ class Predictor:
         order = self.target.natural_order
         sets, which = np.unique(chosen[:, order], axis=0, return_inverse=True)
         classes = np.array(self.target.classes, dtype=object)[order]
-        return pd.array(["|".join(classes[members]) for members in sets], dtype="str").take(which)
+        return pd.array(["|".join(classes[members]) for members in sets], dtype=TEXT).take(which)
 
     def _ask(self, function: Callable[[Any], np.ndarray], typed: Typed, width: int) -> np.ndarray:
         """A few rows at a time, since the encoded matrix can be much wider. A class that the fit lacked gets zeros."""

@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nikcore.columns.cells import TEXT
 from nikcore.columns.text import plain, without, words
 
 from ..data.cells.dates import as_datetimes
@@ -63,7 +64,7 @@ class Grid:
         """Where each cell is among the values, or -1."""
         if self.is_ordered:
             return pd.Index(ordered_values(self.values)).get_indexer(ordered_values(cells))
-        return pd.Index(self.values.astype("str")).get_indexer(cells.astype("str"))
+        return pd.Index(self.values.astype(TEXT)).get_indexer(cells.astype(TEXT))
 
     @property
     def is_ordered(self) -> bool:
@@ -180,7 +181,7 @@ class Explainer:
             tried = [self._worth_trying(name, text) for text in texts]
             rows = start + np.repeat(np.arange(len(texts)), [len(each) for each in tried])
             shorter = [without(text, word) for text, each in zip(texts, tried, strict=True) for word in each]
-            changed = self._model.scores(typed.take(rows).assign(**{name: pd.array(shorter, dtype="str")}))
+            changed = self._model.scores(typed.take(rows).assign(**{name: pd.array(shorter, dtype=TEXT)}))
             losses = (scores[rows] - changed)[np.arange(len(rows)), outputs[rows]] * np.sign(effects[rows])
             for each, loss in zip(tried, np.split(losses, np.cumsum([len(each) for each in tried])), strict=False):
                 order = np.argsort(-loss, kind="stable")[:NAMED_WORDS]
@@ -226,7 +227,7 @@ def _spread_points(values: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, 
 
 def _typed(kind: str, points: Any) -> Any:
     if kind in ("category", "text"):
-        texts = pd.array(points, dtype="str")
+        texts = pd.array(points, dtype=TEXT)
         return pd.Categorical(texts) if kind == "category" else texts
     numbers = np.array(points, dtype=float)
     if kind == "boolean":

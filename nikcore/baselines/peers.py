@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_clas
 from sklearn.svm import SVR
 from threadpoolctl import threadpool_info
 
+from ..columns.cells import TEXT
 from ..columns.coding import FewRows, are_untidy_names
 from ..columns.kinds import EmbeddingColumn, LevelColumn, NumberColumn
 from ..columns.summaries import Summary, summarize
@@ -128,12 +129,12 @@ class _Booster(BaseEstimator):
                 cells = (cells - pd.Timestamp(0, tz=cells.dt.tz)) / pd.Timedelta(days=1)
             if known := set(self.phrases_.get(f"x{position}", ())):
                 found = (
-                    [each for each in phrases(plain(text)) if each in known] for text in cells.astype("str").fillna("")
+                    [each for each in phrases(plain(text)) if each in known] for text in cells.astype(TEXT).fillna("")
                 )
                 tokens = [" ".join(each.replace(" ", "_") for each in some) for some in found]
                 columns[f"text{position}"] = pd.Series(tokens, cells.index, object)
             if (kept := self.levels_.get(f"x{position}")) is not None:
-                cells = (texts := cells.astype("str")).where(texts.isin(kept) | texts.isna(), _POOLED)
+                cells = (texts := cells.astype(TEXT)).where(texts.isin(kept) | texts.isna(), _POOLED)
             columns[f"x{position}"] = cells.astype(float) if cells.dtype.kind in "biuf" else self._levels(cells)
         return pd.DataFrame(columns)
 
@@ -170,7 +171,7 @@ class _CatBoost(_Booster):
         return settings
 
     def _levels(self, cells: pd.Series) -> pd.Series:
-        return cells.astype("str").fillna("").astype(object)  # it takes an empty cell only as a level
+        return cells.astype(TEXT).fillna("").astype(object)  # it takes an empty cell only as a level
 
     def _of_few(self, cells: np.ndarray, levels: list[int]) -> np.ndarray:
         return np.where(np.equal(cells, np.array(None)), "", cells)

@@ -12,6 +12,8 @@ from ..spelling import MISSING_AMOUNT
 
 FEWEST_ROWS = 5
 """Unless rows may be kept, nothing is stored that fewer distinct rows have."""
+TEXT = pd.StringDtype(na_value=np.nan)
+"""The `str` of pandas 3. In pandas 2 that name turns an empty cell into the word nan."""
 _EMPTY, _FIRST = np.array([-1]), np.array([0])
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.stats import fisher_exact
 
+from nikcore.columns.cells import TEXT
 from nikflows.data.profile import Profile
 from nikflows.models.drift import DriftCheck, _Shares, _Test
 from tests.data.samples import as_text, customers
@@ -152,7 +153,7 @@ def test_columns_that_follow_the_calendar_are_no_drift_in_later_rows():
 def test_text_of_other_words_is_drift():
     def notes(seed, first=0, rows=400):
         chosen = first + np.random.default_rng(seed).zipf(1.3, (rows, 8)) % 2000
-        return pd.DataFrame({"note": [" ".join(f"w{word}" for word in row) for row in chosen]})
+        return pd.DataFrame({"note": [" ".join(f"w{word}" for word in row) for row in chosen]}, dtype=TEXT)
 
     profile = Profile.of(notes(0))
     assert not any(drifted(profile, notes(seed)) for seed in range(1, 11))
@@ -161,7 +162,7 @@ def test_text_of_other_words_is_drift():
 
 @pytest.mark.parametrize("copies", [1, 5])
 def test_a_profile_holds_no_value_of_a_single_row(copies):
-    table = typed_table(200, 0).assign(note=[f"seen by doctor n{row}x" for row in range(200)])
+    table = typed_table(200, 0).assign(note=pd.array([f"seen by doctor n{row}x" for row in range(200)], TEXT))
     table["bonus"] = np.where(table.index == 7, 4321.0, 0)
     columns = Profile.of(pd.concat([table] * copies)).columns
     for name in ("centred", "income", "patchy"):

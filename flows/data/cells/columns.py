@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from nikcore.columns.cells import TEXT
 from nikcore.columns.text import LONGEST_TEXT
 from nikcore.dates import local_to_utc
 
@@ -117,7 +118,7 @@ class ColumnReader:
             levels = [level_of(text, column) for text in texts]
             code = {level: place for place, level in enumerate(sorted(set(levels) - {None}, key=str))}
             codes = np.array([code.get(level, -1) for level in levels], dtype=np.int32)[which]
-            return pd.Categorical.from_codes(codes, pd.Index(list(code), dtype="str"), validate=False)
+            return pd.Categorical.from_codes(codes, pd.Index(list(code), dtype=TEXT), validate=False)
         if column.kind == "picture":
             return read_picture_cells(column.name, cells, block.row_numbers, self._table)
         if column.kind == "text":
@@ -126,7 +127,7 @@ class ColumnReader:
                 place = self._table.at(block.row_numbers[np.array(is_long)[which].argmax()])
                 note = f"Long texts in column {quoted(column.name)} are cut at {LONGEST_TEXT:,} characters"
                 self._surprises.setdefault(column.name, f"{note} (first on {place}).")
-            return pd.array([None if key(text) in MISSING else tidy(text) for text in texts], dtype="str").take(which)
+            return pd.array([None if key(text) in MISSING else tidy(text) for text in texts], dtype=TEXT).take(which)
         read = {"number": self._numbers, "date": self._dates, "boolean": self._booleans}[column.kind]
         values, empty = read(column, cells, block)
         if column.fills:

@@ -7,6 +7,8 @@ import re
 import numpy as np
 import pandas as pd
 
+from nikcore.columns.cells import TEXT
+
 from ..picture import is_picture_name
 
 _ID_WORDS = frozenset({"id", "uuid", "guid", "uid", "identifier"})
@@ -55,7 +57,7 @@ def id_reason(
 
 def _by_its_values(name: str, column: pd.Series, total_rows: int, first: bool, named: bool) -> str | None:
     # Read as text, a path would give away the folder of its class.
-    if column.dtype == "str" and column.dropna()[:1000].map(is_picture_name).mean() >= 0.8:
+    if column.dtype == TEXT and column.dropna()[:1000].map(is_picture_name).mean() >= 0.8:
         return "it holds the names of files"
     categorical = isinstance(column.dtype, pd.CategoricalDtype)
     if not categorical and column.dtype.kind != "f":

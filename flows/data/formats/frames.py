@@ -12,6 +12,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nikcore.columns.cells import TEXT
+
 from ...errors import InputError
 from ..options import ReadOptions
 from ..picture import is_picture_content
@@ -84,7 +86,7 @@ def plain_column(column: pa.Array, reading: int = READING) -> pa.Array:
         return column
     if isinstance(kind, pa.BaseExtensionType) and kind.extension_name in ("pandas.period", "pandas.interval"):
         cells = pd.Series(kind.to_pandas_dtype().__from_arrow__(column))
-        return plain_column(pa.array(cells.dt.start_time if "period" in kind.extension_name else cells.astype("str")))
+        return plain_column(pa.array(cells.dt.start_time if "period" in kind.extension_name else cells.astype(TEXT)))
     if pa.types.is_decimal(kind) and reading > 1:  # databases keep long codes so, and BigQuery with nine decimals
         with suppress(pa.ArrowInvalid):
             return column.cast(pa.int64())

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from nikcore.columns.cells import TEXT
 from nikcore.copies import copy_ids
 
 from ..picture import picture_columns
@@ -38,7 +39,7 @@ def _equal_rows(
     for position, (_, column) in enumerate(features.items()):
         values = column if column.dtype.kind == "f" else pd.factorize(column)[0]
         # Sentences, like fine measurements, could have been many others.
-        codes[:, position] = pd.util.hash_array(values) if column.dtype == "str" else values
+        codes[:, position] = pd.util.hash_array(values) if column.dtype == TEXT else values
     ids = copy_ids(codes, y)
     for values in (values for values in apart if values is not None):
         rows = pd.DataFrame({"id": ids, "value": values, "y": y})
