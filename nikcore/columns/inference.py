@@ -8,7 +8,16 @@ import pyarrow as pa
 
 from ..dates import last_year_of, zone_in
 from .cells import Column, distinct, is_blank, name_of, naming
-from .kinds import DateColumn, EmbeddingColumn, LevelColumn, NumberColumn, has_month_first, name_of, read_dates, zone_of
+from .kinds import (
+    DateColumn,
+    EmbeddingColumn,
+    LevelColumn,
+    NumberColumn,
+    has_month_first,
+    read_dates,
+    zone_name,
+    zone_of,
+)
 from .ngrams import NgramColumn
 from .text import is_free_text
 
@@ -41,7 +50,7 @@ def _by_type(cells: pd.Series) -> Column | None:
     if isinstance(first, list | np.ndarray):
         return EmbeddingColumn(np.zeros(len(first)))
     if held in ("date", "datetime", "datetime64"):
-        return DateColumn(zone=name_of(getattr(first, "tzinfo", None)) or zone_in(str(first)))
+        return DateColumn(zone=zone_name(getattr(first, "tzinfo", None)) or zone_in(str(first)))
     if held in ("period", "interval") or pa.types.is_dictionary(arrow):
         return LevelColumn()
     return NumberColumn() if held in _NUMBERS else None

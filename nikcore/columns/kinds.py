@@ -195,10 +195,10 @@ def zone_of(cells: pd.Series) -> str:
     zone = getattr(getattr(cells.dtype, "pyarrow_dtype", cells.dtype), "tz", None)
     if zone is None or isinstance(zone, str):
         return zone or ""
-    return name_of(zone) or zone_in(str(pd.Timestamp("2000-01-01", tz=zone)))
+    return zone_name(zone) or zone_in(str(pd.Timestamp("2000-01-01", tz=zone)))
 
 
-def name_of(zone: Any) -> str | None:
+def zone_name(zone: Any) -> str | None:
     """In zoneinfo's form, or in that of pytz, which pandas 2 uses."""
     return getattr(zone, "key", None) or getattr(zone, "zone", None)
 
