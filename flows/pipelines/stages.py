@@ -11,7 +11,8 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
+from uuid import UUID
 
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 
@@ -46,7 +47,8 @@ def load(title: str, data: str, options: ReadOptions, test: str | None = None) -
 @stage("encode")
 def encode(title: str, rows: TrainingRows) -> None:
     """Fill the cache with the embedding of each distinct text and picture. No label is seen, so all folds share it."""
-    progress, bar, shown = current_call().progress, create_progress_artifact(0, description=f"Encoding {title}"), 0
+    progress, shown = current_call().progress, 0
+    bar = cast(UUID, create_progress_artifact(0, description=f"Encoding {title}"))  # a coroutine only in async code
 
     def report(done: int, total: int, what: str) -> None:
         nonlocal shown
