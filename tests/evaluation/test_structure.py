@@ -40,11 +40,19 @@ def roles(frame, **options):
     ("name", "values", "is_group"),
     [
         *((name, MIXED // 5, True) for name in ("patient_id", "PatientID", "userid", "Customer No", "group")),
+        *((name, MIXED // 5, True) for name in ("pid", "patient_nbr", "numero_client", "Subject #", "顧客番号")),
+        *((name, MIXED // 5, False) for name in ("paid", "lipid", "num_orders", "zipcode", "brand_id")),
+        ("contact", [f"p{number}@example.org" for number in MIXED // 5], True),
+        ("subject", ROWS // 50, True),
+        ("household", MIXED % 6 + 1, False),
+        ("doctor", np.maximum(MIXED // 5 - 30, 0), False),
+        ("visit_number", MIXED % 25, False),
         ("Kundennummer", MIXED // 3, True),
         ("patient_id", MIXED % 290, True),
         ("patient_id", MIXED % 6, True),
         ("store_id", MIXED % 25, True),
-        ("code", coded("P", MIXED // 4), True),
+        ("code", coded("P", ROWS // 4), True),
+        ("code", coded("P", MIXED // 4), False),
         ("patient_id", MIXED, False),
         ("id", MIXED % 295, False),
         ("store_id", MIXED % 4, False),
@@ -65,7 +73,10 @@ def test_an_id_that_repeats_is_a_group(name, values, is_group):
 def test_a_column_with_no_telling_name_is_a_group_if_it_is_the_key_to_others():
     person = ROWS // 5
     assert roles(table(pt=person, sex=person % 2, height=150 + person * 7 % 41)) == ("pt", None)
+    assert roles(table(pt=person, sex=person % 2, height=150 + person * 7 % 41).iloc[MIXED]) == ("pt", None)
     assert roles(table(pt=person, pulse=MIXED % 50 + 50)) == (None, None)
+    assert roles(table(age=person, decade=person // 10, is_old=person > 40)) == (None, None)
+    assert roles(table(income=MIXED * 7, z=ROWS % 9).iloc[ROWS.repeat(3)]) == (None, None)
 
 
 def test_of_several_ids_the_cautious_one_is_taken_and_the_others_are_named():
@@ -80,6 +91,10 @@ def test_of_several_ids_the_cautious_one_is_taken_and_the_others_are_named():
     [
         *((name, days(MIXED), True) for name in ("ordered_on", "date", "created_at", "VisitDate", "shipped")),
         *((name, days(MIXED), False) for name in ("dob", "Geburtsdatum", "Dt_Customer", "last_login", "hired_on")),
+        *((name, days(MIXED), False) for name in ("D.O.B.", "bdate", "sign_up_date", "installed_on", "exp_date")),
+        *((name, days(MIXED), True) for name in ("opened_at", "start_date", "patient_appointment")),
+        ("start_date", days(MIXED * 12, "2010-01-01"), False),
+        ("start_date", days(ROWS * 12, "2010-01-01"), True),
         ("date_of_birth", days(ROWS * 60, "1950-01-01"), False),
         ("d", days(MIXED * 60, "1950-01-01"), False),
         ("d", days(ROWS * 60, "1950-01-01"), True),

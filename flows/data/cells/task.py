@@ -148,9 +148,10 @@ def _is_measured(spellings: Counter[str], name: list[str]) -> bool:
         return True
     if any(number % 1 or unit for number, unit in read.values() if math.isfinite(number)):
         return kinds > min(_FEW_CLASSES, max(5, rows / 2)) or kinds == rows >= 5
-    if kinds <= _FEW_CLASSES:
-        return kinds == rows >= 5
     values, sizes = np.array(sorted((number, counts[text]) for text, (number, _) in read.items())).T
+    if kinds <= _FEW_CLASSES:  # such as points from 84 to 98, with most in the middle
+        is_a_score = kinds > 10 and values[0] > 10 and np.ptp(values) < 1.5 * kinds and _rise_and_fall(sizes)
+        return bool(is_a_score or kinds == rows >= 5)
     return len(spellings) > _SURVEYED or not _are_codes(values, sizes)
 
 
@@ -165,12 +166,14 @@ def _are_prices(read: list[tuple[float, str]], name: list[str]) -> bool:
     return bool((values % 1).any() and not is_a_scale and (len(values) > 5 or (np.round(10 * values, 6) % 1).any()))
 
 
+def _rise_and_fall(sizes: np.ndarray) -> bool:
+    logs = np.log(sizes)
+    return bool(np.ptp(logs) > np.log(10) and np.corrcoef(logs[1:], logs[:-1])[0, 1] > 0.7)
+
+
 def _are_codes(values: np.ndarray, sizes: np.ndarray) -> bool:
     """Codes each have many rows. An amount thins out towards its ends, or runs through a range such as 18 to 80."""
-    if np.mean(sizes < 5) > 0.1:
-        return False
-    logs = np.log(sizes)
-    if np.ptp(logs) > np.log(10) and np.corrcoef(logs[1:], logs[:-1])[0, 1] > 0.8:
+    if np.mean(sizes < 5) > 0.1 or _rise_and_fall(sizes):
         return False
     if (np.diff(values) == 1).all():
         return bool(re.fullmatch(r"1?[01]|[1-9]0+[01]", f"{values[0]:.0f}"))

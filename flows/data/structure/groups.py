@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,14 @@ import pyarrow as pa
 
 from ..table import distinct
 from ..text import MISSING, key
-from .names import CALENDAR, IDS, INDIVIDUALS, KINDS, NUMBERINGS, PLACES, words
+from .names import CALENDAR, IDS, INDIVIDUALS, KINDS, NUMBERINGS, PLACES, hints_at_an_id, words
 
 _FEWEST_INDIVIDUALS = 5
 _FEWEST_GROUPS = 10
 """Fewer shops or sites are levels of a category: too few to fill the folds, and likely all that there are."""
 _FEWEST_UNNAMED = 20
+_LARGEST_HINTED = 10
+"""Rows in the average group of a column whose name only hints at an id."""
 _PROBED_COLUMNS = 50
 
 
@@ -54,17 +57,20 @@ def find_groups(
 
 def _repeating_id(name: str, cells: pa.Array, features: pd.DataFrame, total_rows: int) -> _Id | None:
     said = words(name)
-    nouns = [word for word in said if word not in IDS | NUMBERINGS]
+    nouns = [word for word in said if word not in IDS | NUMBERINGS] or said
     noun, is_id = nouns[-1] if nouns else "", bool(said and {said[0], said[-1]} & IDS)
     # The noun alone, or with a word such as number after it. An age group and a number of patients name no one.
     is_named = noun in INDIVIDUALS | PLACES and (len(said) == 1 or said[-1] in NUMBERINGS)
     column = features.get(name)
     is_first = column is not None and name == features.columns[0]
-    could_be = is_id or is_named or is_first or (column is not None and column.dtype == "category")
+    is_hinted = hints_at_an_id(said)
+    could_be = is_id or is_named or is_hinted or is_first or (column is not None and column.dtype == "category")
     if not could_be or noun in KINDS | CALENDAR or (column is not None and column.dtype.kind in "bM"):
         return None
 
     texts, which = distinct(cells)
+    if len(texts) == len(which) or (not (is_id or is_named or is_hinted) and len(texts) > len(which) / 2):
+        return None
     levels, present = pd.factorize(np.array([None if key(text) in MISSING else key(text) for text in texts], object))
     codes = levels[which]
     filled = int((codes >= 0).sum())
@@ -79,34 +85,53 @@ def _repeating_id(name: str, cells: pa.Array, features: pd.DataFrame, total_rows
     is_coded = all(re.search(r"\d", text) for text in probe)
     codes = np.where(codes < 0, len(present) + np.cumsum(codes < 0) - 1, codes)
 
-    if is_id or (is_named and is_coded):
+    # A bare noun over numbers, such as `household` or `doctor`, may be a count of them.
+    is_sure = len(said) > 1 or (is_individual and (not _are_numbers(probe) or _in_runs(codes)))
+    if is_id or (is_named and is_coded and is_sure):
         fewest = _FEWEST_INDIVIDUALS if is_individual else _FEWEST_GROUPS
-    elif is_individual or (is_named and _has_traits(name, codes, features)):
+    elif np.bincount(codes).max() > len(codes) / (5 if is_individual else 10):  # as with a count, or the largest town
+        return None
+    elif is_named and (is_individual or is_coded or _traits(name, codes, features) >= 2):
         fewest = _FEWEST_UNNAMED
-    elif filled == len(codes) and _behaves_as_an_id(name, probe, codes, features, is_first):
+    elif filled == len(codes) and _behaves_as_an_id(name, probe, codes, features, is_first or is_hinted):
         fewest = max(_FEWEST_UNNAMED, filled // 50)
+    elif is_hinted and is_coded:
+        fewest = max(_FEWEST_UNNAMED, filled // _LARGEST_HINTED)
     else:
         return None
     return _Id(name, codes, is_individual) if len(present) >= fewest else None
 
 
-def _behaves_as_an_id(name: str, texts: list[str], codes: np.ndarray, features: pd.DataFrame, is_first: bool) -> bool:
-    """Where the name says nothing: serial codes such as P0412, or a first column of whole numbers in runs."""
-    in_runs = np.count_nonzero(np.diff(codes)) == codes.max()
-    if all(re.fullmatch(r"\d+(\.0)?", text) for text in texts):
-        # A table that is sorted by an amount has runs too, but an amount is the key to no other columns.
-        return is_first and in_runs and _has_traits(name, codes, features)
+def _are_numbers(texts: list[str]) -> bool:
+    return all(re.fullmatch(r"\d+(\.0)?", text) for text in texts)
+
+
+def _in_runs(codes: np.ndarray) -> bool:
+    return bool(np.count_nonzero(np.diff(codes)) == codes.max())
+
+
+def _behaves_as_an_id(name: str, texts: list[str], codes: np.ndarray, features: pd.DataFrame, is_likely: bool) -> bool:
+    """Where the name says little: hashes, addresses, or numbers and codes such as P0412 that fix other columns."""
+    if _are_numbers(texts):
+        return is_likely and _traits(name, codes, features) + _in_runs(codes) >= 2
     prefixes = {found and found[1] for found in (re.fullmatch(r"([^\W\d]+[-_ ]?)\d+", text) for text in texts)}
-    is_serial = len(prefixes) == 1 and None not in prefixes
-    is_hashed = all(re.fullmatch(r"[0-9a-f-]{8,}", text) for text in texts)
-    return is_hashed or (is_serial and (in_runs or is_first or _has_traits(name, codes, features)))
+    if len(prefixes) == 1 and None not in prefixes:
+        return _in_runs(codes) or _traits(name, codes, features) >= 2
+    return all(re.fullmatch(r"[0-9a-f-]{8,}|\S+@\S+", text) for text in texts)
 
 
-def _has_traits(name: str, codes: np.ndarray, features: pd.DataFrame) -> bool:
-    """Whether two other columns vary between its groups and never within one, as a person's sex and height do."""
-    others = (pd.factorize(features[other])[0] for other in features.columns[:_PROBED_COLUMNS] if other != name)
-    varied = (values + 1 for values in others if np.bincount(values + 1).max() < 0.9 * len(values))
-    return sum(_is_constant(values, codes) for values in varied) >= 2
+def _traits(name: str, codes: np.ndarray, features: pd.DataFrame) -> int:
+    """How many other columns vary between its groups and never within one, as a person's sex and height do.
+
+    An amount fixes columns too, such as its band, but those follow its order. Among mere copies, all is fixed.
+    """
+    is_amount = name in features and features[name].dtype.kind == "f"
+    order = np.argsort(features[name].to_numpy() if is_amount else codes, kind="stable")
+    others = [features[other] for other in features.columns[:_PROBED_COLUMNS] if other != name]
+    fixed = [_is_constant(pd.factorize(column)[0] + 1, codes) for column in others]
+    traits = (pd.factorize(column.iloc[order])[0] + 1 for column in compress(others, fixed))
+    varied = (values for values in traits if np.bincount(values).max() < 0.9 * len(values))
+    return 0 if all(fixed) else sum(not is_amount or bool((np.diff(values) < 0).any()) for values in varied)
 
 
 def _is_constant(values: np.ndarray, groups: np.ndarray) -> bool:

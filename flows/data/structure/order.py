@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from .names import CALENDAR, EVENTS, INDIVIDUALS, TRAITS, words
+from .names import CALENDAR, EVENTS, INDIVIDUALS, MILESTONES, TRAITS, words
 
 FEWEST_ROWS = 30
 _FEWEST_INSTANTS = 5
 _MOST_UNDATED = 0.1
 """Every row happened at some time. A column with more gaps dates something else, such as a cancellation."""
-_GENERATION = 25 * 365.25 * 86_400
+_YEAR = 365.25 * 86_400
 _STAMPS = ((1900, 2100), (190_001, 210_012), (19_000_101, 21_001_231), (3e8, 4e9), (3e11, 4e12))
 """Years, 202401, 20240131, and Unix time in seconds and milliseconds."""
 
@@ -46,7 +46,9 @@ def _evidence(name: str, column: pd.Series, groups: np.ndarray | None) -> int:
         return 0
     is_named, is_sorted = not about or bool(about & EVENTS), _is_sorted(values)
     if is_date:
-        found = is_named or is_sorted or not _describes_a_subject(values, None if groups is None else groups[present])
+        # A log that is in no order is seldom as long as a generation, or that of milestones as long as a career.
+        years, groups = 3 if about & MILESTONES else 25, None if groups is None else groups[present]
+        found = is_named or is_sorted or not _describes_a_subject(values, years, groups)
     else:
         found = about <= EVENTS and _number_is_a_time(name, values, instants, is_sorted, groups is not None)
     return found * (1 + 4 * is_sorted + 2 * is_date + is_named)
@@ -57,9 +59,9 @@ def _is_sorted(values: np.ndarray) -> bool:
     return bool(abs(np.corrcoef(pd.Series(values).rank(), np.arange(len(values)))[0, 1]) > 0.95)
 
 
-def _describes_a_subject(seconds: np.ndarray, groups: np.ndarray | None) -> bool:
-    """Dates in no order that span a generation, as births do, or that never change within a group."""
-    if np.subtract(*np.quantile(seconds, [0.95, 0.05])) > _GENERATION:
+def _describes_a_subject(seconds: np.ndarray, years: int, groups: np.ndarray | None) -> bool:
+    """Dates that span more than so many `years`, as births do, or that never change within a group."""
+    if np.subtract(*np.quantile(seconds, [0.95, 0.05])) > years * _YEAR:
         return True
     return groups is not None and bool(pd.Series(seconds).groupby(groups).nunique().max() == 1)
 

@@ -35,6 +35,8 @@ def label_file(labels):
         (RANDOM.poisson(12, 3000), "regression"),
         (RANDOM.normal(300, 50, 1000).round(), "regression"),
         (RANDOM.normal(size=30), "regression"),
+        (RANDOM.normal(92, 2, 2000).round(), "regression"),
+        (RANDOM.integers(101, 116, 2000), "classification"),
     ],
 )
 def test_the_task_is_detected(labels, task):
