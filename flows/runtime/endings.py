@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from functools import partial
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 from uuid import UUID
@@ -40,7 +40,17 @@ def nik_flow(
 ) -> Callable[[Callable[Arguments, Result]], Flow[Arguments, Result]]:
     """Prefect's `flow`, whose runs stop when they are cancelled and say why they failed."""
     decorate = flow(name=name, flow_run_name=run_name, persist_result=False, on_failure=[_show_failure])
-    return lambda function: cast(Any, decorate(_cancellable()(function)))
+
+    def as_flow(function: Callable[Arguments, Result]) -> Flow[Arguments, Result]:
+        # Dask's workers are sent the flow, and `_cancellable` as a decorator would hold a generator, which cannot go.
+        @wraps(function)
+        def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+            with _cancellable():
+                return function(*args, **kwargs)
+
+        return cast(Any, decorate(run))
+
+    return as_flow
 
 
 def reason_of(state: State[Any]) -> str:
