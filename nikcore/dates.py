@@ -68,7 +68,8 @@ _ONE_WAY = [
     for pattern in (
         rf"(?P<y>{_YEAR})([-/.]) ?(?P<m>[0-9]{{1,2}})\2 ?(?P<d>[0-9]{{1,2}})\.?",
         r"(?P<y>[0-9]{4})-(?P<m>[0-9]{2})-(?P<d>[0-9]{2})/[0-9]{4}-[0-9]{2}-[0-9]{2}",  # a week, as pandas writes it
-        r"(?P<y>[12][0-9]{3}) ?[年년] ?(?P<m>[0-9]{1,2}) ?[月월](?: ?(?P<d>[0-9]{1,2}) ?[日일])?",
+        r"(?P<y>[12][0-9]{3}) ?[年년] ?(?P<m>[0-9]{1,2}) ?[月월](?: ?(?P<d>[0-9]{1,2}) ?[日일]"
+        r" ?(?:\(\w\)|\w曜日|\w요일|(?:星期|周|週)\w)?)?",
         rf"(?P<y>{_YEAR})[-/](?P<m>[0-9]{{2}})",
         rf"(?P<y>{_RECENT})(?:[-/]|[- ]?m)(?P<m>[0-9]{{1,2}})",
         rf"(?P<m>[0-9]{{1,2}})(?:[-/]|(?<=[0-9]{{2}})\.)(?P<y>{_RECENT})",
@@ -170,6 +171,8 @@ def _with_a_month_name(text: str) -> tuple[str, list[tuple[int, int]]] | None:
     shape = "".join({1: "n", 2: "n", 4: "y"}.get(len(t), "?") if t.isascii() and t.isdigit() else "w" for t in tokens)
     if shape in ("wnwy", "wnwn", "wwny") and _unaccented(tokens[0]) in _names("days"):
         tokens, shape = tokens[1:], shape[1:]
+    elif shape in ("nwyw", "ywnw") and _unaccented(tokens[-1]) in _names("days"):
+        tokens, shape = tokens[:-1], shape[:-1]
     # Spreadsheets show a month as Jun-23, while Jun 23 is a day.
     shapes = {"nwy": "dmy", "nwn": "dmy", "wny": "mdy", "ywn": "ymd", "wy": "my", "yw": "ym"}
     order = shapes.get(shape) or {"wn": "my", "wnn": "mdy"}.get(shape if re.search("[-'’,]", text) else "")

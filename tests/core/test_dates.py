@@ -49,7 +49,7 @@ LANGUAGES = "de de_AT fr es pt it nl ro da nb sv fi pl cs hu el tr ru uk id hi j
 @pytest.mark.parametrize("language", LANGUAGES.split())
 def test_every_month_of_a_language(language):
     for day in (date(2023, month, 23) for month in range(1, 13)):
-        for form in ("medium", "long"):
+        for form in ("medium", "long", "full"):
             assert moment(text := format_date(day, form, language)).date() == day, text
 
 
