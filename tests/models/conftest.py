@@ -12,12 +12,12 @@ from tests.data.samples import customers
 _QUICK = {"catboost": {"iterations": 20, "keep_rows": False}, "lightgbm": {"n_estimators": 20, "min_data_per_group": 5}}
 
 
-def fitted(data, method="whitened", *, metric=None, cost=None, **options):
+def fitted(data, method="whitened", *, metric=None, cost=None, params=None, **options):
     """A model made from the parts directly, with no flow."""
     dataset = load_dataset(data, ReadOptions(**options))
     preprocessor = Preprocessor.fit(dataset.features, METHODS[method].takes_frames, encoders=dataset.schema.encoders)
     quick = {"max_layers": 2} if METHODS[method].closed_form else _QUICK.get(method, {})
-    network = METHODS[method].build(0, dataset.target.task, **quick)
+    network = METHODS[method].build(0, dataset.target.task, **quick | (params or {}))
     network.fit(preprocessor.transform(dataset.features), dataset.y)
     goal = Goal.of(dataset.target, dataset.class_counts, metric, cost=cost)
     profile = Profile.of(preprocessor.with_distances(dataset.features))

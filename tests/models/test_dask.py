@@ -25,6 +25,7 @@ from tests.models.conftest import fitted
 from tests.pipeline.helpers import running
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
+RANDOM_FEATURES = {"exact_rows": 0}  # the form in which Ws and W* are saved
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +58,8 @@ def folder(tmp_path_factory):
 
 @pytest.mark.parametrize("method", ["ws", "wstar", "whitened"])
 def test_the_model_equals_the_one_fitted_in_memory(method, folder, cluster, workspace, monkeypatch):
-    whole, new = fitted(folder, method), customers(100, seed=1).assign(weight=1.5, income=1_003_000)
+    whole = fitted(folder, method, params=None if method == "whitened" else RANDOM_FEATURES)
+    new = customers(100, seed=1).assign(weight=1.5, income=1_003_000)
     monkeypatch.setattr(Piece, "blocks", lambda piece: pytest.fail("only the workers may read rows"))
     model = nikflows.train(folder, method=method, params={"max_layers": 2}, dask_address=cluster.scheduler_address)
     assert (model.schema, model.classes, model.info["rows"]) == (whole.schema, whole.classes, 890)
@@ -74,7 +76,7 @@ def test_the_command_starts_a_cluster_of_its_own_and_ends_it(folder, workspace, 
     assert "Traceback" not in finished.stderr
     new = customers(100, seed=1).assign(weight=1.5, income=1_003_000)
     found = nikflows.load_model(tmp_path / "m.nik").predict_proba(new)
-    np.testing.assert_allclose(found, fitted(folder, "ws").predict_proba(new), atol=2e-3)
+    np.testing.assert_allclose(found, fitted(folder, "ws", params=RANDOM_FEATURES).predict_proba(new), atol=2e-3)
 
 
 def test_counts_warnings_and_held_out_rows_are_those_of_the_whole_table(folder, cluster, monkeypatch):
