@@ -35,6 +35,11 @@ def tables(data: Path, suite: str) -> Iterator[tuple[str, pd.DataFrame]]:
         yield "bike_sharing", pd.read_csv(path).rename(columns={"dteday": "time"})
 
 
+def latest_fifth(times: np.ndarray) -> np.ndarray:
+    """A mask of whole instants, with at least the last."""
+    return (times > np.quantile(times, 0.8, method="lower")) | (times == times.max())
+
+
 def split_of(name: str, table: pd.DataFrame, seed: int) -> tuple[Split, dict[str, Any]]:
     """The split, and the groups or the times of its training rows. A time stays a column."""
     X, rng = table.drop(columns="label"), np.random.default_rng(seed)
@@ -47,7 +52,7 @@ def split_of(name: str, table: pd.DataFrame, seed: int) -> tuple[Split, dict[str
         if X["time"].dtype.kind not in "if":
             X["time"] = (pd.to_datetime(X["time"]) - pd.Timestamp(0)).dt.days
         key, beside = "times", X["time"]
-        is_test = beside > beside.quantile(0.8, interpolation="lower")
+        is_test = latest_fifth(beside.to_numpy())
     train = np.sort(rng.permutation(np.flatnonzero(~is_test))[:TRAINING_ROWS])
     test = np.flatnonzero(is_test & (is_number | np.isin(y, y[train])))
     y = y if is_number else np.searchsorted(np.unique(y[train]), y)
@@ -71,7 +76,7 @@ def careful_catboost(split: Split, beside: dict[str, Any]) -> dict[str, float]:
     if "groups" in beside:
         folds = list(GroupKFold(3).split(train, groups=beside["groups"]))
     else:
-        is_late = beside["times"] > np.quantile(beside["times"], 0.8, method="lower")
+        is_late = latest_fifth(beside["times"])
         folds = [(np.flatnonzero(~is_late), np.flatnonzero(is_late))]
     classes = {} if split.is_number or y.max() < 2 else {"classes_count": int(y.max()) + 1}
     predictions, residuals = [], []

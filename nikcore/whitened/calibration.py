@@ -10,6 +10,7 @@ from ..stored import stored
 from .likelihoods import ClassLink
 from .problem import Problem
 from .spread import Spread
+from .timeline import with_either_drift
 
 _KNEE = 1e-4
 """Far below any probability that matters, so that the link is a logarithm."""
@@ -48,8 +49,11 @@ class NumberCalibration:
         errors = targets(y)[:, 0] - predicted[at]
         sizes = np.bincount(at, weights * np.abs(errors)) / np.bincount(at, weights)
         spread, expected = Spread.fit(problem, predicted, sizes, horizons)
-        quantiles = ErrorQuantiles.fit(errors / expected[at], weights, groups)
-        return cls(targets.centre, targets.unit, bounds, spread, quantiles)
+        errors = errors / expected[at]
+        if horizons is not None:
+            errors = with_either_drift(problem.validation, at, errors, groups)
+            weights, groups = np.tile(weights, 2), np.tile(groups, 2)
+        return cls(targets.centre, targets.unit, bounds, spread, ErrorQuantiles.fit(errors, weights, groups))
 
     def numbers(self, scores: np.ndarray) -> np.ndarray:
         return (self.centre + self.unit * scores[:, 0]).clip(*self.bounds)

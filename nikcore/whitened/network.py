@@ -41,8 +41,9 @@ class Network:
 
     @classmethod
     def of(cls, problem: Problem, fits: Sequence[Fit], blends: Sequence[np.ndarray]) -> Self:
+        problem, slope, horizons = problem.calibrating, None, None
         train, clock, weights = problem.train, problem.coordinates.clock, blends[-1]
-        scores, slope, horizons = np.tensordot(weights, [fit.scores for fit in fits], axes=1), None, None
+        scores = np.tensordot(weights, [fit.scores for fit in fits], axes=1)[: len(problem.validation.rows)]
         if clock:
             horizons = validation_horizons(train, problem.validation, clock)
             slope, scores = trend(train, problem.validation, clock, scores, horizons)

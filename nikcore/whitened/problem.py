@@ -13,10 +13,14 @@ from .expansion import CrossFitted
 from .solver import Grouping
 from .timeline import Clock, follows_time
 from .training import TrainingSet
-from .validation import Validation
-from .views import Views
+from .validation import Split, Validation
+from .views import Kind, Views
 
 _PROBE_ROWS, _REPORT_ROWS = 800, 256
+_GAP_WEIGHT = 10.0
+"""Of the rows in gaps over the later rows, whose squared errors are several times larger and far noisier."""
+_BEYOND = 0.4
+"""The share of its range by which a column that follows time may pass it: about as far as validation looks ahead."""
 
 
 @dataclass(frozen=True)
@@ -72,17 +76,24 @@ class Problem:
         expanded = cross_fitted(train.x, parts)
         views = Views.fit(expanded, is_vector[cross_fitted.expansion.sources[0]])
         blocks = [views(expanded[block]) for block in slices(len(train))]
-        tested = []
-        for split in validation.splits:
-            rows = train.x[split.tested]
-            if clock:
-                rows = clipped(rows, bounded, inner_range(train.x[~split.left_out][:, bounded]))
-            tested.append(views(cross_fitted(rows, parts[split.tested])))
-        smooth, stepped = (
-            View(np.vstack([block(kind) for block in blocks]), [each(kind) for each in tested])
-            for kind in (False, True)
+
+        def tested(split: Split, rows: np.ndarray, stepped: bool) -> np.ndarray:
+            """A value goes on past the rows that a fit saw, and its rank does not."""
+            if not clock:
+                return rows[split.tested]
+            x = clipped(train.x[split.tested], bounded, inner_range(train.x[~split.left_out][:, bounded]))
+            within = views(cross_fitted(x, parts[split.tested]))(stepped)
+            return np.where(views.kinds(stepped) == Kind.RANK, within, rows[split.tested])
+
+        def view(stepped: bool) -> View:
+            rows = np.vstack([block(stepped) for block in blocks])
+            return View(rows, [tested(split, rows, stepped) for split in validation.splits])
+
+        low, high = inner_range(train.x[:, bounded])
+        margin = _BEYOND * (high - low) * bool(clock)
+        coordinates = Coordinates(
+            cross_fitted.expansion, views, bounded, np.array([low - margin, high + margin]), clock
         )
-        coordinates = Coordinates(cross_fitted.expansion, views, bounded, inner_range(train.x[:, bounded]), clock)
         probe, reported = (_stratified(train, size, rng) for size in (_PROBE_ROWS, _REPORT_ROWS))
         return cls(
             table,
@@ -90,12 +101,19 @@ class Problem:
             validation,
             coordinates,
             cross_fitted,
-            (smooth, stepped),
+            (view(False), view(True)),
             probe,
             reported,
             width if keep_rows else _affordable(width, len(train), len(table)),
             keep_rows,
         )
+
+    @property
+    def calibrating(self) -> Self:
+        """With only the validation predictions that stand for new rows. They are the first ones."""
+        validation = self.validation.calibrating
+        smooth, stepped = (replace(view, tested=view.tested[: len(validation.splits)]) for view in self.views)
+        return self if validation is self.validation else replace(self, validation=validation, views=(smooth, stepped))
 
     @property
     def is_sampled(self) -> bool:
@@ -114,7 +132,9 @@ class Problem:
     @cached_property
     def held_out(self) -> tuple[np.ndarray, np.ndarray]:
         """The targets of the validation predictions, and their weights, which sum to 1."""
-        weights = self.train.weights[self.validation.rows]
+        weights, later = self.train.weights[self.validation.rows], len(self.validation.calibrating.rows)
+        if later < len(weights):
+            weights[later:] *= _GAP_WEIGHT * weights[:later].sum() / weights[later:].sum()
         return self.train.values[self.validation.rows], weights / weights.sum()
 
     @cached_property

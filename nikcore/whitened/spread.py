@@ -1,6 +1,6 @@
 """How large a number's error tends to be at a row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,6 +13,8 @@ _RAMPS, _MOST_COORDINATES, _FOLDS = 8, 300, 6
 _RIDGES = 4.0 ** np.arange(-1, 9)
 _STRETCHES = np.linspace(1, 2, 11)
 _GROWTHS = 2.0 ** np.arange(1, 7)
+_UNSEEN_GROWTH = 2.0
+"""Kernels and centres were chosen with the validation periods in view, so errors grow faster past the last row."""
 _MOST_WHITENED = 64
 
 
@@ -72,7 +74,8 @@ class Spread:
         knots = np.unique(np.quantile(predicted, np.linspace(0, 1, _RAMPS + 1)))
         # What a column that follows time says of the errors does not go on: `growth` is for that.
         timeless = ~np.isin(problem.coordinates.sources(True), problem.coordinates.bounded).any(axis=0)
-        variances = view.variances * (timeless | (horizons is None))
+        timeless |= horizons is None
+        variances = view.variances * timeless
         coordinates = np.sort(np.argsort(-variances, kind="stable")[: min(_MOST_COORDINATES, (variances > 0).sum())])
         rows = np.vstack(view.tested) if validation.splits else view.rows[validation.rows]
         features = _features(knots, rows[:, coordinates], predicted)
@@ -83,11 +86,11 @@ class Spread:
         # The floor and the ridge flatten the fit. It is stretched to where Laplace errors of that scale are likeliest.
         stretch = min(_STRETCHES, key=lambda by: np.mean(errors * np.exp(-by * (held_out - held_out.mean()))))
         weights, held_out = stretch * weights, stretch * held_out
-        kinds = problem.coordinates.views.kinds(True)
-        remoteness = Remoteness.fit(view.rows[:: 1 + len(train) // 5000], np.flatnonzero(kinds == Kind.VALUE))
+        values = np.flatnonzero(timeless & (problem.coordinates.views.kinds(True) == Kind.VALUE))
+        remoteness = Remoteness.fit(view.rows[:: 1 + len(train) // 5000], values)
         reach = (float(held_out.min()), float(held_out.max()) + 1)
         spread = cls(knots, coordinates, weights, float(-origin @ weights), reach, remoteness, growth)
-        return spread, spread._widened(held_out, rows, ahead)
+        return replace(spread, growth=_UNSEEN_GROWTH * growth), spread._widened(held_out, rows, ahead)
 
     def __call__(self, view: np.ndarray, predicted: np.ndarray, horizons: np.ndarray) -> np.ndarray:
         logs = _features(self.knots, view[:, self.coordinates], predicted) @ self.weights + self.intercept

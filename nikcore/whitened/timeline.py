@@ -12,6 +12,8 @@ from .validation import Validation
 
 _SAME, _FOLLOWS = 0.9999, 0.9
 """Correlations with time: of the column that holds it, and of the ranks of one that goes with it, such as a year."""
+_UNSEEN_DRIFT = 1.3
+"""The past shows only about four independent drifts. This is Student's t for that many, over the Gaussian, at 0.95."""
 _USUAL_HORIZON = 0.125
 """Of the training rows' span. It stands in for the time of a new row that does not say its own."""
 
@@ -75,6 +77,17 @@ def trend(
     pulls = train.weights[validation.rows, None] * steps
     share = np.clip(np.vdot(pulls, train.values[validation.rows] - scores) / (np.vdot(pulls, steps) or 1), 0, 1)
     return share * slope(np.ones(len(train))), scores + share * steps
+
+
+def with_either_drift(validation: Validation, at: np.ndarray, errors: np.ndarray, periods: np.ndarray) -> np.ndarray:
+    """The `errors` of the validation predictions `at`, twice: with their drift upwards, and downwards.
+
+    The drift is the mean error of one origin in one period. Its sign need not repeat, as the skew around it does.
+    """
+    origins = np.repeat(np.arange(len(validation.splits)), [len(split.tested) for split in validation.splits])
+    cells = np.unique(origins[at] + len(validation.splits) * periods, return_inverse=True)[1]
+    drift = (np.bincount(cells, errors) / np.bincount(cells))[cells]
+    return np.concatenate([errors + (sign * _UNSEEN_DRIFT - 1) * drift for sign in (1, -1)])
 
 
 def _correlations(x: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Which rows are left out together: one row with its copies, whole groups, or all later rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,6 +14,8 @@ _ENOUGH_ROWS, _MOST_ROWS = 500, 3000
 _PARTS = 9
 _ORIGINS, _REACH = (0.5, 0.6, 0.7, 0.8, 0.9), 0.25
 """As shares of the rows in time order: where earlier fits end, and how far ahead of that each is tested."""
+_GAPS, _GAP_SHARE = 40, 6
+"""So many short periods, a sixth of the rows in all, are left out between the others."""
 
 
 class Split(NamedTuple):
@@ -21,6 +23,7 @@ class Split(NamedTuple):
     """A mask of the rows that the fit does not see."""
     tested: np.ndarray
     """Positions of some of those."""
+    calibrates: bool = True
 
 
 @dataclass(frozen=True)
@@ -87,13 +90,21 @@ class Validation:
         folds = [turns % n_folds == fold for fold in np.unique(turns % n_folds)]
         folds = folds[: 1 if size >= _FOLDS * _ENOUGH_ROWS else None]
         if train.times is not None:
-            splits = _later_rows(train.times, None if train.groups is None else turns, rng)
+            by_group = None if train.groups is None else turns
+            splits = [*_later_rows(train.times, by_group, rng), *_gaps(train.times, by_group, rng)]
         elif train.groups is not None:
             masks = (turns % _PARTS == part for part in np.unique(turns % _PARTS))
             splits = [Split(mask, _some(mask, _PARTS // 2, rng)) for mask in masks]
         else:
             return cls(folds, parts, [], np.flatnonzero(np.any(folds, axis=0)))
         return cls(folds, parts, splits, np.concatenate([split.tested for split in splits]))
+
+    @property
+    def calibrating(self) -> Self:
+        """Without the last split, if that is easier than what the model will meet."""
+        if not self.splits or self.splits[-1].calibrates:
+            return self
+        return replace(self, splits=self.splits[:-1], rows=self.rows[: -len(self.splits[-1].tested)])
 
     @property
     def fold_of_rows(self) -> np.ndarray:
@@ -115,6 +126,18 @@ def _later_rows(times: np.ndarray, turns: np.ndarray | None, rng: np.random.Gene
                 later, tested = later | new, tested & new
         splits.append(Split(later, _some(tested, len(_ORIGINS) // 2, rng)))
     return splits
+
+
+def _gaps(times: np.ndarray, turns: np.ndarray | None, rng: np.random.Generator) -> list[Split]:
+    """Errors on later rows are mostly the drift of a few periods, so choices that rest on them alone follow chance.
+
+    Gaps between known periods show, with little noise, how well a layer has learnt the rest.
+    """
+    periods = np.searchsorted(np.sort(times), times) * (_GAPS * _GAP_SHARE) // len(times)
+    tested = left_out = np.unique(periods, return_inverse=True)[1] % _GAP_SHARE == _GAP_SHARE // 2
+    if turns is not None:
+        tested, left_out = tested & (turns % _FOLDS == 0), left_out | (turns % _FOLDS == 0)
+    return [Split(left_out, _some(tested, 2, rng), calibrates=False)] if tested.any() and not left_out.all() else []
 
 
 def _some(mask: np.ndarray, divisor: int, rng: np.random.Generator) -> np.ndarray:

@@ -42,10 +42,12 @@ def test_no_tested_row_shares_a_group_with_its_fit_or_comes_before_its_end(with_
     parts = validation.parts(train.x, train.groups, train.times)
     sees = validation.parts.visible[np.ix_(parts, parts)] > 0
     assert not sees.diagonal().any()
-    for left_out, tested in validation.splits:
+    for left_out, tested, calibrates in validation.splits:
         assert left_out[tested].all()
         assert not with_groups or not set(train.groups[tested]) & set(train.groups[~left_out])
-        assert not with_times or train.times[tested].min() > train.times[~left_out].max()
+        assert not with_times or not set(train.times[tested]) & set(train.times[~left_out])
+        assert not with_times or (train.times[tested].min() > train.times[~left_out].max()) == calibrates
+    assert all(split.calibrates for split in problem.calibrating.validation.splits)
     assert not with_groups or not (sees & (train.groups[:, None] == train.groups)).any()
     assert not with_times or not (sees & (train.times[:, None] <= train.times)).any()
 
