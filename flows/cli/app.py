@@ -58,7 +58,11 @@ class Terminated(KeyboardInterrupt):
         self.number = number
 
 
+_stops: list[int] = []
+
+
 def _terminate(number: int, frame: FrameType | None) -> NoReturn:
+    _stops.append(number)
     # Closing runs can hang on a server that has gone. The next command closes what this one could not.
     last_resort = threading.Timer(LONGEST_STOP, os._exit, [128 + number])
     last_resort.daemon = True
@@ -120,5 +124,7 @@ def main() -> NoReturn:
 def _report(message: str, code: int) -> int:
     from .terminal import printable
 
+    if _stops:  # a library that was interrupted, such as pydantic, may raise an error of its own instead
+        raise Terminated(_stops[0])
     print(f"Error: {printable(redacted(message))}", file=sys.stderr, flush=True)
     return code

@@ -3,6 +3,7 @@
 import json
 import signal
 import sqlite3
+import sys
 import time
 from collections import Counter
 from contextlib import closing
@@ -176,3 +177,19 @@ def test_commands_share_a_new_workspace_and_its_own_server(tmp_path):
         ui.stop(signal.SIGKILL)
         assert ui.leaves_nothing_behind()
     assert not answers(prefect_url)
+
+
+def test_a_stop_that_a_library_turns_into_an_error_is_still_a_stop(tmp_path):
+    script = """
+import signal, nikflows.cli.app as cli
+def command(*words, **options):
+    try:
+        signal.raise_signal(signal.SIGINT)
+    except KeyboardInterrupt as stop:
+        raise ValueError("could not serialise") from stop
+cli.app = command
+cli.main()
+"""
+    with running(tmp_path, script, program=[sys.executable, "-c"]) as command:
+        stopped = command.finish()
+    assert (stopped.returncode, stopped.stderr.startswith("Stopped.")) == (130, True)
