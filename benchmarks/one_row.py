@@ -1,4 +1,4 @@
-"""The time to answer one row: in Python beside CatBoost, and through `mlflow models serve`.
+"""One row: its CPU time in Python beside CatBoost's, and the wait for `mlflow models serve`.
 
 python -m benchmarks.one_row [python] [served]
 """
@@ -24,22 +24,25 @@ import nikflows
 from benchmarks.measuring import Result, machine
 
 SHARED = Path("../shared/data/classification")
-TABLES = ("hr_analytics", "coil2000")
+TABLES = ("wine", "coil2000")
 TRAINING_ROWS, REQUESTS = 2000, 300
 
 
 def split(name: str) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
     """The training rows, and other rows as frames of their own, as pandas reads them."""
-    table = pd.read_csv(SHARED / f"{name}.csv.gz").sample(frac=1, random_state=0)
-    new = table.iloc[TRAINING_ROWS : TRAINING_ROWS + REQUESTS, :-1]
-    return table[:TRAINING_ROWS], [new.iloc[[at]] for at in range(len(new))]
+    table = nikflows.read_table(name) if name == "wine" else pd.read_csv(SHARED / f"{name}.csv.gz")
+    table, cut = table.sample(frac=1, random_state=0), min(TRAINING_ROWS, len(table) * 4 // 5)
+    new = table.iloc[cut:, :-1]
+    return table[:cut], [new.iloc[[at % len(new)]] for at in range(REQUESTS)]
 
 
-def milliseconds(answer: Callable[[Any], object], requests: list[Any]) -> np.ndarray:
+def milliseconds(
+    answer: Callable[[Any], object], requests: list[Any], clock: Callable[[], float] = time.perf_counter
+) -> np.ndarray:
     def once(request: Any) -> float:
-        started = time.perf_counter()
+        started = clock()
         answer(request)
-        return 1000 * (time.perf_counter() - started)
+        return 1000 * (clock() - started)
 
     answer(requests[0])
     return np.array(list(map(once, requests)))
@@ -56,7 +59,9 @@ def in_python(workspace: str) -> Iterator[Result]:
         peer.fit(X.fillna(levels), table.iloc[:, -1])
         sides = ((model.predict_proba, rows), (peer.predict_proba, [row.fillna(levels) for row in rows]))
         # They take turns, so that a busy moment cannot favour one.
-        ours, theirs = np.min([[np.median(milliseconds(*side)) for side in sides] for _ in range(3)], axis=0)
+        ours, theirs = np.min(
+            [[np.median(milliseconds(*side, time.process_time)) for side in sides] for _ in range(3)], axis=0
+        )
         detail = f"{ours:.2f} ms against CatBoost's {theirs:.2f}"
         yield Result(f"One row of {X.shape[1]} columns ({name})", ours / theirs, "×", detail, at_most=2)
 
