@@ -1,6 +1,6 @@
 """Compare the whitened network on tables with text with CatBoost's text features and a linear model on TF-IDF.
 
-    python -m benchmarks.text [--data ../shared/data] [--cache DIR] [--methods whitened,linear,catboost]
+    python -m benchmarks.text [--data ../shared/data] [--cache DIR] [--methods whitened,linear,catboost] [--sets a,b]
     python -m benchmarks.text --size 100000
 
 Rows are shuffled with seed 0. At most 2,000 and at most two thirds are for training, and the next 2,000 for testing.
@@ -92,6 +92,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "nik-text")
     parser.add_argument("--methods", default="whitened,linear,catboost")
+    parser.add_argument("--sets", default="*")
     parser.add_argument("--size", type=int, help="measure a fit to so many made-up texts, and to a quarter of them")
     options = parser.parse_args()
     if options.size:
@@ -99,7 +100,8 @@ def main() -> None:
             print("{:,} texts: {:.0f} s, {:,.0f} MB".format(rows, *in_new_process(made_up_fit, rows)))
         return
     results = {}
-    for part in map(split, sorted((options.data / "text").glob("*.csv*"))):
+    paths = (path for name in options.sets.split(",") for path in sorted(options.data.glob(f"text/{name}.csv*")))
+    for part in map(split, paths):
         for method in options.methods.split(","):
             compute, path = partial(score, method, part), options.cache / method / f"{part.name}.json"
             results[part.name, method] = compute() if method == "whitened" else kept(path, compute)

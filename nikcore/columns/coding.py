@@ -14,9 +14,9 @@ from .inference import infer_columns
 from .kinds import UNSEEN, DateColumn, EmbeddingColumn, LevelColumn
 from .ngrams import NgramColumn
 from .summaries import SAMPLE_TEXTS, ColumnSummary, Summary, summarize
-from .text import share_words
+from .text import are_words
 
-COORDINATES = 32
+COORDINATES = 96
 """Of a text's compact form, beside which the whitened network has scores of all its n-grams."""
 _FEWEST_NAMES = 40
 _BLOCK_CELLS = 2**20
@@ -146,9 +146,9 @@ def fit_column(summary: ColumnSummary, keep_rows: bool, coordinates: int = COORD
 
 
 def are_untidy_names(summary: ColumnSummary) -> bool:
-    """Whether many rows have a level that is too rare to learn by itself, and is spelt like others."""
+    """Whether many rows have a level that is too rare to learn by itself, and is spelt in words."""
     rare = sum(summary.counts[level] for level, rows in summary.distinct_rows.items() if rows < 2 * FEWEST_ROWS)
-    return len(summary.counts) > _FEWEST_NAMES and rare >= summary.rows / 20 and share_words(sorted(summary.counts))
+    return len(summary.counts) > _FEWEST_NAMES and rare >= summary.rows / 20 and are_words(sorted(summary.counts))
 
 
 def _ngrams(summary: ColumnSummary, coordinates: int) -> NgramColumn:

@@ -58,14 +58,31 @@ def is_free_text(texts: list[str], rows: int) -> bool:
     return bool(length >= 3 and len(texts) >= 5 and (len(texts) > rows / 2 or (len(texts) > 300 and length >= 5)))
 
 
+def are_words(names: Sequence[str]) -> bool:
+    """Whether these distinct names are spelt in words, as codes, hashes, shop_12 and e-mail addresses are not."""
+    sample = _sample(names)
+    spellings = ["".join(_letters(name)) for name in sample]
+    letters = "".join(spellings)
+    # In bytes, since two characters make a word in Chinese.
+    are_spelt = len(letters) >= 0.5 * sum(map(len, sample)) and len(letters.encode()) >= 4 * len(sample)
+    return are_spelt and len(set(spellings)) > 3 and sum("@" in name for name in sample) < len(sample) / 2
+
+
 def share_words(names: Sequence[str]) -> bool:
-    """Whether these distinct names have parts in common, as job titles do, and codes, hashes and addresses do not."""
-    sample = [plain(name) for name in names[:: 1 + len(names) // 2000]]
-    runs = [_WORD.findall(re.sub(r"\d", " ", name)) for name in sample]
-    if sum(map(len, chain(*runs))) < 0.5 * sum(map(len, sample)) or any("@" in name for name in sample[:20]):
+    """Whether these distinct names are words with parts in common, as job titles are, and do not only identify."""
+    if not are_words(names):
         return False
+    sample = _sample(names)
     size = 2 if re.search(f"[{_CJK}\uac00-\ud7af]", "".join(sample[:20])) else 4
-    parts = [{run[at : at + size] for run in each for at in range(len(run) - size + 1)} for each in runs]
+    parts = [{run[at : at + size] for run in _letters(name) for at in range(len(run) - size + 1)} for name in sample]
     counts = pd.Series(list(chain(*parts)), dtype=object).value_counts()
     telling = set(counts.index[(counts >= FEWEST_ROWS) & (counts < 0.9 * len(sample))])
     return sum(not telling.isdisjoint(each) for each in parts) >= max(1, 0.3 * len(sample))
+
+
+def _sample(names: Sequence[str]) -> list[str]:
+    return [plain(name) for name in names[:: 1 + len(names) // 2000]]
+
+
+def _letters(name: str) -> list[str]:
+    return _WORD.findall(re.sub(r"\d", " ", name))

@@ -6,17 +6,18 @@ only a slope for each n-gram. Each column gets its own part of the ridge's sum, 
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.special import ndtri
+from sklearn.utils import gen_batches
 
 from ..blocks.rows import context_columns
 from ..columns.cells import Column, distinct
 from ..columns.coding import FrameCoding
 from ..columns.kinds import LevelColumn
-from ..columns.ngrams import NgramColumn
 from .validation import Parts
 
 _RIDGES = (16, 4, 1, 0.25, 0.06)
@@ -24,6 +25,9 @@ _MOST_SCORES, _TRIED_SCORES = 100, 6
 """Of the commonest classes: those that get a score, and those on which λ is chosen."""
 _MOST_ROWS, _MOST_CELLS, _MOST_ENTRIES = 100_000, 2**24, 2**24
 """Bounds on the ridge's sample: its rows, those times the slopes of an n-gram, and the n-grams in all its texts."""
+_BLOCK_ROWS = 10_000
+_BLUR = 2
+"""In deviations of a score over the parts."""
 _TOLERANCE, _MOST_STEPS = 0.05, 100
 
 
@@ -35,7 +39,7 @@ class TextScores:
     """For new rows."""
     parts: Parts
     slopes: dict[int, np.ndarray]
-    """For the place of each column of text: (parts × n-grams × scores)."""
+    """For the place of each column of text: (n-grams × parts × scores)."""
 
     @classmethod
     def fit(
@@ -58,21 +62,30 @@ class TextScores:
         rows = np.sort(rows[: min(_MOST_ROWS, _MOST_CELLS // cells, int(_MOST_ENTRIES / max(entries, 1)))])
         frame, weights = take(rows), weights[rows].clip(max=np.quantile(weights[rows], 0.995, method="lower"))
         targets = _tamed(y[rows])[:, None] if classes is None else 1.0 * (y[rows, None] == classes)
-        own = _parts_of(parts, coding, frame, None if context is None else context[rows])
+        own = parts(_keys(coding, frame)[:, None], *context_columns(None if context is None else context[rows]))
         ridge = _Ridge(sparse.hstack(_features(texts, frame), format="csr"), visible.T[own] * weights[:, None], own)
         slopes = ridge.slopes(((targets - targets.mean(axis=0)) / (targets.std() or 1)).astype(np.float32))
         ends = np.cumsum([len(ngrams.rarity) for ngrams in texts.values()])
-        by_column = dict(zip(texts, np.split(slopes, ends[:-1], axis=1), strict=True))
-        columns = (_with(c, by_column[at][-1]) if at in texts else c for at, c in enumerate(coding.columns))
-        return cls(FrameCoding(tuple(columns)), parts, {at: each[:-1] for at, each in by_column.items()})
+        by_column = dict(zip(texts, np.split(slopes, ends[:-1]), strict=True))
+        columns = (_with(c, by_column[at][:, -1]) if at in texts else c for at, c in enumerate(coding.columns))
+        return cls(FrameCoding(tuple(columns)), parts, {at: each[:, :-1].copy() for at, each in by_column.items()})
 
     def __call__(self, frame: pd.DataFrame, context: np.ndarray | None = None) -> np.ndarray:
-        matrix = np.empty((len(frame), len(self.coding.sources)), order="F")
-        own = _parts_of(self.parts, self.coding, frame, context) if len(frame) else np.empty(0, int)
-        for part in np.unique(own):
-            pairs = enumerate(self.coding.columns)
-            columns = (_with(column, self.slopes[at][part]) if at in self.slopes else column for at, column in pairs)
-            matrix[own == part] = FrameCoding(tuple(columns))(frame[own == part])
+        """Rows of one name and part would share a score, which betrays the labels that it lacks. A blur hides that."""
+        matrix, keys = self.coding(frame), _keys(self.coding, frame)
+        own = self.parts(keys[:, None], *context_columns(context)) if len(frame) else keys
+        for at, slopes in self.slopes.items():
+            (_, n_parts, width), column = slopes.shape, self.coding.columns[at]
+            is_name = isinstance(column, LevelColumn)
+            start, step = self.coding.starts[at] + is_name, min(_BLOCK_ROWS, _MOST_CELLS // (n_parts * width))
+            for rows in gen_batches(len(frame), step) if len(frame) else ():
+                (features,) = _features({at: self.coding.ngrams[at]}, frame.iloc[rows])
+                every = (features @ slopes.reshape(len(slopes), -1)).reshape(-1, n_parts, width)
+                scores = every[np.arange(len(every)), own[rows]]
+                if is_name and self.parts.edges is None:  # earlier rows alone betray nothing
+                    size = 1021 + 2 * at
+                    scores += _BLUR * every.std(axis=1) * ndtri((keys[rows, None] % size + 0.5) / size)
+                matrix[rows, start : start + width] = scores
         return matrix
 
 
@@ -84,7 +97,7 @@ class _Ridge:
         self._masses = (masses / masses[:, -1].mean()).astype(np.float32)[:, :, None]
 
     def slopes(self, y: np.ndarray) -> np.ndarray:
-        """(parts × features × targets), at the λ that best predicts each row from what its own part sees."""
+        """(features × parts × targets), at the λ that best predicts each row from what its own part sees."""
         tried, best = y[:, :_TRIED_SCORES], (np.inf, 0.0)
         slopes = np.zeros((self._x.shape[1], self._masses.shape[1], y.shape[1]), np.float32)
         for ridge in _RIDGES:
@@ -93,7 +106,7 @@ class _Ridge:
             if (error := float((self._masses[:, -1] * errors).sum())) >= best[0]:
                 break
             best, slopes[:, :, :_TRIED_SCORES] = (error, ridge), found
-        return (slopes if y.shape == tried.shape else self.solve(y, best[1], slopes)).transpose(1, 0, 2)
+        return slopes if y.shape == tried.shape else self.solve(y, best[1], slopes)
 
     def solve(self, y: np.ndarray, ridge: float, start: np.ndarray) -> np.ndarray:
         """The normal equations of all parts and targets at once, by conjugate gradients, since XᵀX would be dense."""
@@ -137,7 +150,7 @@ def _tamed(values: np.ndarray) -> np.ndarray:
     return values.clip(low, high) if low < high else values
 
 
-def _features(texts: dict[int, NgramColumn], frame: pd.DataFrame) -> list[sparse.csr_array]:
+def _features(texts: dict[int, Any], frame: pd.DataFrame) -> list[sparse.csr_array]:
     matrices = []
     for at, ngrams in texts.items():
         values, codes = distinct(frame.iloc[:, at])
@@ -145,10 +158,9 @@ def _features(texts: dict[int, NgramColumn], frame: pd.DataFrame) -> list[sparse
     return matrices
 
 
-def _parts_of(parts: Parts, coding: FrameCoding, frame: pd.DataFrame, context: np.ndarray | None) -> np.ndarray:
+def _keys(coding: FrameCoding, frame: pd.DataFrame) -> np.ndarray:
     plain = frame.iloc[:, [column.kind != "embedding" for column in coding.columns]]
-    keys = pd.util.hash_pandas_object(plain, index=False).to_numpy() >> np.uint64(11)
-    return parts(keys[:, None], *context_columns(context))
+    return np.asarray(pd.util.hash_pandas_object(plain, index=False).to_numpy() >> np.uint64(11))
 
 
 def _with(column: Column, slopes: np.ndarray) -> Column:

@@ -62,6 +62,18 @@ def test_a_useless_text_costs_nothing():
     assert with_text < 1.02 * without
 
 
+def test_repeated_names_do_not_betray_their_labels():
+    names, random = notes(150)[0]["note"].str[:13].to_numpy(), np.random.default_rng(1)
+    which = random.integers(0, 150, 2000)
+    X = pd.DataFrame({"name": names[which], "size": random.normal(size=2000)})
+    y = random.normal(size=150)[which] + random.normal(size=2000)
+    model = WhitenedRegressor(random_state=0).fit(X[:1000], y[:1000])
+    lower, upper = model.predict_interval(X[1000:], coverage=0.9)
+    assert model.coding_.ngrams[0] is not None
+    assert np.std(model.predict(X[1000:]) - y[1000:]) < 1.2
+    assert np.mean((lower <= y[1000:]) & (y[1000:] <= upper)) > 0.86
+
+
 def test_dask_gives_the_coding_that_memory_does():
     dd = pytest.importorskip("dask.dataframe")
     X, y = notes(600, vocabulary=40)
