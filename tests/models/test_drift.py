@@ -174,10 +174,10 @@ def test_a_profile_holds_no_value_of_a_single_row(copies):
     assert Profile.of(table, keep_rows=True).columns["income"].values[-1] == table["income"].max()
 
 
-def test_the_command_warns_of_blanked_columns_and_still_predicts(nik, model_file, tmp_path):
+def test_the_command_warns_of_blanked_minor_columns_and_still_predicts(nik, model_file, tmp_path):
     (tmp_path / "good.csv").write_text(as_text(customers(100, 1)))
-    (tmp_path / "bad.csv").write_text(as_text(customers(100, 1).assign(age="", plan="")))
+    (tmp_path / "bad.csv").write_text(as_text(customers(100, 1).assign(income="", city="")))
     assert "Drift" not in nik("predict", model_file, "good.csv").stderr
     result = nik("predict", model_file, "bad.csv")
     assert (result.returncode, result.stdout.count("\n")) == (0, 101)
-    assert [line.split("'")[1] for line in result.stderr.splitlines() if "Drift" in line] == ["age", "plan"]
+    assert [line.split("'")[1] for line in result.stderr.splitlines() if "Drift" in line] == ["income", "city"]
