@@ -180,4 +180,4 @@ def test_the_command_warns_of_blanked_minor_columns_and_still_predicts(nik, mode
     assert "Drift" not in nik("predict", model_file, "good.csv").stderr
     result = nik("predict", model_file, "bad.csv")
     assert (result.returncode, result.stdout.count("\n")) == (0, 101)
-    assert [line.split("'")[1] for line in result.stderr.splitlines() if "Drift" in line] == ["income", "city"]
+    assert [line.split("'")[1::2] for line in result.stderr.splitlines() if "Drift" in line] == [["income", "city"]]
