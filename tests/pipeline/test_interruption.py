@@ -4,7 +4,6 @@ import json
 import signal
 import sqlite3
 import sys
-import time
 from collections import Counter
 from contextlib import closing
 
@@ -130,7 +129,7 @@ def test_ctrl_c_does_not_wait_for_a_long_fit_and_sigkill_is_mended_by_any_comman
     config = write_yaml(tmp_path / "c.yaml", data="wine", methods=methods, folds=2, workers=1)
     with running(tmp_path, "compare", "--config", config) as command:
         wait_for(lambda: "svm: accuracy" in command.err.read_text(), command)
-        time.sleep(0.5)
+        wait_for(lambda: runs(workspace, "method")[0].info.status == "FINISHED", command)  # during the long fit
         assert command.stop(signal.SIGINT).returncode == 130  # the fit itself would take hours
     with running(tmp_path, "compare", "--config", config, "--time-limit", 3600) as command:
         wait_for(lambda: len(command.processes()) == 2, command)

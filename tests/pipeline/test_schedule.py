@@ -166,7 +166,7 @@ def test_a_schedule_scores_a_folder_with_each_new_champion(nik, workspace, tmp_p
 def test_a_teams_own_worker_runs_what_is_deployed_to_its_pool(nik, workspace, tmp_path, prefect_server):
     pool = name = f"team-{uuid4().hex[:6]}"
     fitted(write_blobs(tmp_path / "train.csv", 200), "ws").save(tmp_path / "model.nik")
-    pd.read_csv(tmp_path / "train.csv").assign(x=None).to_csv(tmp_path / "new.csv", index=False)
+    pd.read_csv(tmp_path / "train.csv").eval("x = x + 3").to_csv(tmp_path / "new.csv", index=False)
     settings = {"model": "model.nik", "data": "new.csv", "out": "{date:%d.%m}.csv"}
     file = write_yaml(tmp_path / "schedule.yaml", schedules=[{"name": name, "predict": settings} | YEARLY])
     start = [sys.executable, "-m", "prefect", "worker", "start", "--type", "process", "--pool", pool]
