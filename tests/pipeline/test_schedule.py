@@ -165,9 +165,9 @@ def test_a_schedule_scores_a_folder_with_each_new_champion(nik, workspace, tmp_p
 
 def test_a_teams_own_worker_runs_what_is_deployed_to_its_pool(nik, workspace, tmp_path, prefect_server):
     pool = name = f"team-{uuid4().hex[:6]}"
-    fitted(write_blobs(tmp_path / "train.csv", 200), "ws").save(tmp_path / "model.nik")
-    pd.read_csv(tmp_path / "train.csv").eval("x = x + 3").to_csv(tmp_path / "new.csv", index=False)
-    settings = {"model": "model.nik", "data": "new.csv", "out": "{date:%d.%m}.csv"}
+    fitted(write_blobs(tmp_path / "train.csv", 200), label="z").save(tmp_path / "model.nik")
+    (new := pd.read_csv(tmp_path / "train.csv").eval("x = x + 3")).to_csv(tmp_path / "new.csv", index=False)
+    settings = {"model": "model.nik", "data": "new.csv", "out": "{date:%d.%m}.csv", "coverage": 0.8, "quantiles": [0.5]}
     file = write_yaml(tmp_path / "schedule.yaml", schedules=[{"name": name, "predict": settings} | YEARLY])
     start = [sys.executable, "-m", "prefect", "worker", "start", "--type", "process", "--pool", pool]
     with running(tmp_path, program=start, NIK_WORKSPACE=None, PREFECT_WORKER_QUERY_SECONDS="1") as worker:
@@ -184,9 +184,11 @@ def test_a_teams_own_worker_runs_what_is_deployed_to_its_pool(nik, workspace, tm
         )
 
     day = datetime.fromisoformat(run["expected_start_time"]).astimezone(ZoneInfo("Asia/Tokyo"))
-    assert len(pd.read_csv(tmp_path / f"{day:%d.%m}.csv")) == 200
+    scores = pd.read_csv(tmp_path / f"{day:%d.%m}.csv")
+    assert list(scores) == ["prediction", "lower", "upper", "quantile_0.5"]
     assert event["payload"]["columns"] == ["x"]
-    assert [run.data.metrics["rows"] for run in finished(workspace, "predict")] == [200]
+    (metrics,) = (run.data.metrics for run in finished(workspace, "predict"))
+    assert (metrics["rows"], metrics["coverage"]) == (200, new["z"].between(scores["lower"], scores["upper"]).mean())
 
 
 @pytest.mark.parametrize(
