@@ -38,7 +38,7 @@ def new(tmp_path):
 
 
 def test_a_folder_is_trained_on_predicted_and_served(nik, workspace, photos, new, own_cache):
-    trained = nik("train", "photos", "--encoder", "pixels", "--register", "sides", "--json")
+    trained = nik("train", "photos", "--encoder", "pixels", "--register", "sides")
     assert trained.returncode == 0, trained.stderr
     result = nik("predict", "models:/sides@champion", "new")
     table = pd.read_csv(io.StringIO(result.stdout))
@@ -47,8 +47,7 @@ def test_a_folder_is_trained_on_predicted_and_served(nik, workspace, photos, new
     assert table["prediction"].tolist() == ["left"] * 6 + ["top"] * 6
     assert "Accuracy on the 12 rows with a known label: 1.0000" in result.stderr
 
-    mlflow.set_tracking_uri(f"sqlite:///{workspace / 'mlflow.db'}")
-    served = mlflow.pyfunc.load_model(json.loads(trained.stdout)["model_uri"])
+    served = mlflow.pyfunc.load_model(str(next(workspace.rglob("MLmodel")).parent))
     (own_cache / "pixels.sqlite").unlink()
     content = (new / "top/0.png").read_bytes()
     for cell in (content, text := base64.b64encode(content).decode(), f"data:image/png;base64,{text}"):

@@ -79,7 +79,7 @@ def test_next_months_file_may_be_saved_in_another_way(predict, model, way):
 @pytest.mark.parametrize("columns", [slice(None), slice(-1), slice(1, None), slice(1, -1)], ids=str)
 def test_one_or_two_rows(predict, model, rows, header, columns):
     result = predict(as_text(NEW.iloc[:rows, columns], header=header))
-    np.testing.assert_allclose(result.probabilities, model.predict_proba(NEW)[:rows], atol=1e-9)
+    np.testing.assert_allclose(result.probabilities, model.predict_proba(NEW)[:rows], atol=1e-6)  # float32
 
 
 @pytest.mark.parametrize(
@@ -157,7 +157,7 @@ def test_a_large_file_goes_through_in_blocks_and_in_order(predict, model, monkey
     monkeypatch.setattr(type(model), "scores", lambda m, typed: sizes.append(len(typed)) or scores(m, typed))
     result = predict(as_text(NEW))
     assert sizes == [7] * 5 + [5]
-    np.testing.assert_allclose(result.probabilities, model.predict_proba(NEW), atol=1e-9)
+    np.testing.assert_allclose(result.probabilities, model.predict_proba(NEW), atol=1e-6)  # float32
 
 
 def test_a_date_order_that_a_later_block_contradicts_writes_nothing(predict, tmp_path, monkeypatch):
