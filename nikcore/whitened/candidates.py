@@ -8,6 +8,7 @@ import numpy as np
 from .evidence import Prior, Terms
 from .metric import Metric
 from .problem import Problem
+from .text_scores import prior_shares
 from .views import Kind
 
 
@@ -55,9 +56,8 @@ def prior_of(problem: Problem, candidate: Candidate, variances: np.ndarray) -> P
     shared = zip((columns, len(Kind) * columns + kinds, own), candidate.deviations, strict=False)
     levels = [(np.where(is_vector, columns, kinds), 1.5), *shared]
     radial = [(np.arange(len(variances)), _AROUND_GRADIENTS)] if candidate.metric else levels
-    of_metric, of_view = (float(each.sum()) or 1.0 for each in (variances, problem.views[candidate.stepped].variances))
-    return Prior(
-        Terms.of(radial, np.full(len(variances), 0.5 / of_metric)),
-        Terms.of(levels, np.full(len(kinds), 0.3 / of_view)),
-        of_metric,
-    )
+    shares = prior_shares(problem.table.coding, problem.train.x.shape[1], candidate.stepped)[pairs[0]]
+    radial_shares = np.ones(len(variances)) if candidate.metric else shares
+    of_metric = float(radial_shares @ variances) or 1.0
+    of_view = float(shares @ problem.views[candidate.stepped].variances) or 1.0
+    return Prior(Terms.of(radial, 0.5 / of_metric * radial_shares), Terms.of(levels, 0.3 / of_view * shares), of_metric)

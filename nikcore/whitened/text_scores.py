@@ -28,6 +28,7 @@ _MOST_ROWS, _MOST_CELLS, _MOST_ENTRIES = 100_000, 2**24, 2**24
 _BLOCK_ROWS = 10_000
 _BLUR = 2
 """In deviations of a score over the parts."""
+_FAINT = 0.01
 _TOLERANCE, _MOST_STEPS = 0.05, 100
 
 
@@ -87,6 +88,22 @@ class TextScores:
                     scores += _BLUR * every.std(axis=1) * ndtri((keys[rows, None] % size + 0.5) / size)
                 matrix[rows, start : start + width] = scores
         return matrix
+
+
+def prior_shares(coding: FrameCoding | None, n_columns: int, stepped: bool) -> np.ndarray:
+    """How much each of the coded columns weighs where the search for a kernel starts.
+
+    A text's scores, one for each class, start as one column, or they would drown the others. They also fit at once, so
+    a search would not look past them to an embedding: beside one, the smooth layers start almost without them.
+    """
+    shares = np.ones(n_columns)
+    if coding is not None:
+        whole = 1 if stepped or all(column.kind != "embedding" for column in coding.columns) else _FAINT
+        for at, ngrams in enumerate(coding.ngrams):
+            if ngrams and ngrams.slopes is not None:
+                end, width = coding.starts[at + 1] - ngrams.vectors, ngrams.slopes.shape[1]
+                shares[end - width : end] = whole / width
+    return shares
 
 
 class _Ridge:

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import log_loss
 
 from nikcore import WhitenedNetwork, WhitenedRegressor
 from nikcore.columns.coding import FrameCoding
@@ -83,3 +84,15 @@ def test_dask_gives_the_coding_that_memory_does():
     in_memory = WhitenedNetwork(random_state=0).fit(X, y, groups=groups)
     np.testing.assert_allclose(on_dask.coding_(X), in_memory.coding_(X), atol=1e-4)
     assert np.mean(on_dask.predict(X) == in_memory.predict(X)) > 0.9
+
+
+def test_the_scores_of_many_classes_do_not_drown_an_embedding():
+    X, random = notes(900)[0][["note"]], np.random.default_rng(2)
+    y = random.integers(0, 30, 900)
+    X["note"] += [f" {'abcdefghijklmnopqrstuvwxyz1234'[each] * 4}" * (random.random() < 0.5) for each in y]
+    X["meaning"] = list(random.normal(size=(30, 200))[y] + 3 * random.normal(size=(900, 200)))
+    both, alone = (
+        log_loss(y[600:], WhitenedNetwork(random_state=0).fit(part[:600], y[:600]).predict_proba(part[600:]))
+        for part in (X, X[["meaning"]])
+    )
+    assert both < alone
