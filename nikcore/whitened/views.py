@@ -64,11 +64,11 @@ class Views:
         flags, numbers, vectors = map(np.flatnonzero, (sizes == 2, sizes > 2, is_vector))
         if not len(flags) + len(numbers) + len(vectors):
             flags = np.array([0])
-        scaling = [(tallies[j][0][0], np.ptp(tallies[j][0]) or np.inf) for j in flags]
+        scaling = [(tallies[j][0][0], np.ptp(tallies[j][0]) or np.inf) for j in flags.tolist()]
         steps = np.clip(len(x) // _ROWS_PER_RAMP, _FEWEST_RAMPS, _MOST_RAMPS)
         steps = min(steps, max(_RAMP_BUDGET // max(len(numbers), 1), 1))
         knots, knot_ranks, ramps = [np.empty(0)], [np.empty(0)], [np.empty((3, 0))]
-        for values, counts in (tallies[j] for j in numbers):
+        for values, counts in (tallies[j] for j in numbers.tolist()):
             scaling.append(_mean_and_deviation(values, counts / len(x)))
             values, shares = _pooled((values - scaling[-1][0]) / scaling[-1][1], counts)
             ends = np.cumsum(shares)
