@@ -16,6 +16,7 @@ import torch
 from huggingface_hub.constants import HF_HOME
 from sentence_transformers import SentenceTransformer
 
+from nikcore import WhitenedNetwork
 from nikflows.data.embeddings.embed import embed
 from nikflows.data.embeddings.pins import pin_encoder, pinned_files
 from nikflows.data.picture import Picture
@@ -73,7 +74,8 @@ def test_a_model_trained_in_english_reads_other_languages():
     new = pd.DataFrame(
         {"note": ["Gestern sahen wir einen Hund", "看那只猫", "Mi vecino tiene un coche", "Вот автобус"]}
     )
-    assert fitted(TRAINING, encoder=MULTILINGUAL).predict(new).tolist() == ["animal", "animal", "vehicle", "vehicle"]
+    model = fitted(TRAINING, encoder=MULTILINGUAL, params={"max_layers": WhitenedNetwork().max_layers})
+    assert model.predict(new).tolist() == ["animal", "animal", "vehicle", "vehicle"]
 
 
 def test_pictures_get_the_default_encoder(tmp_path):
