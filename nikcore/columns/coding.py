@@ -52,7 +52,8 @@ class FrameCoding:
 
     @classmethod
     def from_summary(cls, summary: Summary, keep_rows: bool = False) -> Self:
-        return cls(tuple(fit_column(each, keep_rows) for each in summary))
+        """A column of numbers that was wholly empty may later hold anything, so it is a category with no levels."""
+        return cls(tuple(LevelColumn() if _has_no_numbers(each) else fit_column(each, keep_rows) for each in summary))
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -143,6 +144,10 @@ def fit_column(summary: ColumnSummary, keep_rows: bool, coordinates: int = COORD
         column = column.with_levels(summary.levels(keep_rows), list(summary.counts))
         return replace(column, names=_ngrams(summary, coordinates)) if are_untidy_names(summary) else column
     return _ngrams(summary, coordinates) if isinstance(column, NgramColumn) else column
+
+
+def _has_no_numbers(summary: ColumnSummary) -> bool:
+    return summary.column.kind == "number" and not summary.moments[0].count
 
 
 def are_untidy_names(summary: ColumnSummary) -> bool:

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from nikcore import WhitenedRegressor
 from nikcore.columns.cells import as_frame
 from nikcore.columns.coding import FrameCoding
 from nikcore.columns.inference import infer_columns
@@ -175,3 +176,10 @@ def test_an_embedding_is_centred_and_scaled_as_one_block(dtype):
     np.testing.assert_allclose(coding(frame)[:, 1:], expected, atol=1e-5)
     with pytest.raises(ValueError, match="column 'e' cannot be used"):
         coding(pd.DataFrame({"n": 1.0, "e": [[1.0, 2.0]]}))
+
+
+def test_a_column_that_was_empty_may_later_hold_anything_to_no_effect():
+    X = pd.DataFrame({"x": np.random.default_rng(0).normal(size=60), "coupon": np.nan})
+    net = WhitenedRegressor(max_layers=1, random_state=0).fit(X, 2 * X["x"])
+    for later in ("spring", 3.5):
+        np.testing.assert_allclose(net.predict(X.assign(coupon=later)), net.predict(X), atol=1e-6)
