@@ -107,12 +107,13 @@ def _failed_run(kind: str, flow_run: FlowRun, reason: str) -> str:
     """The link to a failed run in MLflow, which is made if the flow has none."""
     tracker = Tracker(current_workspace(), flow_run_tags(str(flow_run.id)))
     runs = runs_of_flow(tracker, str(flow_run.id))
-    if failed := [run.info for run in runs if run.info.status == "FAILED"]:
+    # One that is still open could not be closed, and the next command will close it.
+    if failed := [run.info for run in runs if run.info.status in ("FAILED", "RUNNING")]:
         return tracker.run_url(failed[0].experiment_id, failed[0].run_id)
     settings = dict(flow_run.parameters.get("settings") or {})
     subject = Path(settings["model"]).stem if "model" in settings else dataset_name(settings.get("data") or kind)
     experiment = tracker.experiment(settings.get("experiment") or subject)
     about = "It failed before it had anything to record. The tag `error` says why."
-    run_id = tracker.start_run(experiment, f"(failed) {kind}", {"level": kind}, description=about)
-    tracker.end_run(run_id, "FAILED", reason)
+    run_id = tracker.start_run(experiment, f"(failed) {kind}", {"level": kind, "error": reason}, description=about)
+    tracker.end_run(run_id, "FAILED")
     return tracker.run_url(experiment, run_id)

@@ -76,8 +76,7 @@ def test_a_rare_class_is_judged_by_roc_auc_and_more_rows_win_promotion(nik, work
     assert (found["metric"], found["results"][0]["roc_auc"]["mean"] > 0.64) == ("roc_auc", True)
     assert "It beats the baseline" in found["verdict"]
     assert sum("so ROC AUC decides" in text for text in found["warnings"]) == 1
-    small = {"max_layers": 1, "width": 300}
-    models = [nikflows.train(whole[:rows], register="caravan", params=small) for rows in (1500, 8000)]
+    models = [nikflows.train(whole[:rows], register="caravan", params={"max_layers": 2}) for rows in (1500, 8000)]
     assert (models[1].is_champion, registered(workspace, models[1])["metric"]) == (True, "roc_auc")
 
 

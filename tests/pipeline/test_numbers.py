@@ -100,7 +100,7 @@ def test_intervals_from_training_to_the_registry_to_the_command(nik, tmp_path):
     assert widths[True] > 3 * widths[False]
 
     refused = nik("predict", "models:/prices@champion", "new.csv", "--coverage", 0.9999, "--out", "p.csv")
-    assert (refused.returncode, "needs at least 9,999 rows" in refused.stderr) == (2, True), refused.stderr
+    assert (refused.returncode, "needs at least 19,999 rows" in refused.stderr) == (2, True), refused.stderr
     assert not (tmp_path / "p.csv").exists()
 
 
