@@ -59,7 +59,6 @@ class Dependence:
 class Assessment:
     model: Model
     rows: int
-    sampled_rows: int
     predicted: np.ndarray
     answers: Predictions | None
     """Of the sampled rows that have a label. One that the model does not know comes after its classes."""
@@ -147,7 +146,7 @@ def _assess(model: Model, data: str, options: ReadOptions, coverage: float | Non
     predicted, drift = model.decide(scores), blocks.drift.results() if blocks.rows >= FEWEST_ROWS else []
     reached = blocks.reached if answers else None
     return Assessment(
-        model, blocks.rows, len(typed), predicted, answers, measured, segments, columns, drift, notes, reached, mistakes
+        model, blocks.rows, predicted, answers, measured, segments, columns, drift, notes, reached, mistakes
     )
 
 

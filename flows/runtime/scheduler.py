@@ -32,8 +32,10 @@ from .runners import Runner, open_runner
 from .time_limit import TimeLimitError
 
 POLL_SECONDS = 0.01
-RECORDING_LAG = 15.0
-"""Seconds for which a result may wait to be recorded in MLflow, while there are folds to compute."""
+RECORDING_LAG = 60.0
+"""Seconds for which a result may wait to be recorded in MLflow, while folds keep coming back."""
+LULL = 5.0
+"""Seconds with no new result. Beside fits that take so long, the records cost little."""
 MOST_UNRECORDED = 200
 """Each holds its layers' weights until then."""
 
@@ -196,7 +198,8 @@ class Scheduler:
             del self._running[future]
             cell.running -= 1
             self._close_if_done(cell)
-        self._record(older_than=RECORDING_LAG)
+        is_lull = self._unrecorded and time.monotonic() - self._unrecorded[-1][0] >= LULL
+        self._record(older_than=0 if is_lull else RECORDING_LAG)
 
     def _add(self, cell: OpenCell, result: FoldResult) -> None:
         cell.add(result)

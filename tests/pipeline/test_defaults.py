@@ -185,7 +185,8 @@ def test_the_peers_take_their_own_parameters_and_refuse_a_misspelt_one():
 
 def test_the_verdict_comes_before_the_records_and_ends_with_a_line_that_trains(nik, tmp_path, monkeypatch):
     close = CellRecord.close
-    monkeypatch.setattr("nikflows.runtime.scheduler.RECORDING_LAG", 1e6)
+    for name in ("RECORDING_LAG", "LULL"):
+        monkeypatch.setattr(f"nikflows.runtime.scheduler.{name}", 1e6)
     monkeypatch.setattr(CellRecord, "close", lambda *given: print("recorded") or close(*given))
     config = write_yaml(tmp_path / "c.yaml", methods={"svm": {"C": 3, "kernel": "linear"}})
     flags = ("--config", config, "--folds", 2, "--cost", "a=2", "--drop", "z")
