@@ -30,6 +30,8 @@ _BLUR = 2
 """In deviations of a score over the parts."""
 _FAINT = 0.01
 _TOLERANCE, _MOST_STEPS = 0.05, 100
+_LEAST_GAIN = 5e-5
+"""Of the targets' squares, by one step. The tolerance alone would take more steps the more rows there are."""
 
 
 @dataclass(frozen=True)
@@ -127,8 +129,9 @@ class _Ridge:
 
     def solve(self, y: np.ndarray, ridge: float, start: np.ndarray) -> np.ndarray:
         """The normal equations of all parts and targets at once, by conjugate gradients, since XᵀX would be dense."""
-        slopes = start.copy()
-        residual = self._back(self._centred(y) - self._times(slopes)) - ridge * slopes
+        slopes, centred = start.copy(), self._centred(y)
+        least_gain = _LEAST_GAIN * _dot(centred, self._masses * centred).sum()
+        residual = self._back(centred - self._times(slopes)) - ridge * slopes
         direction, size = residual.copy(), _dot(residual, residual)
         for _ in range(_MOST_STEPS):
             if size.sum() <= (_TOLERANCE * ridge) ** 2 * _dot(slopes, slopes).sum():  # bounds the relative error
@@ -136,6 +139,8 @@ class _Ridge:
             image = self._back(self._times(direction)) + ridge * direction
             step = size / _dot(direction, image).clip(1e-30)
             slopes += step * direction
+            if (step * size).sum() < least_gain:
+                break
             residual -= step * image
             before, size = size, _dot(residual, residual)
             direction = residual + size / before.clip(1e-30) * direction
