@@ -23,6 +23,8 @@ class Candidate:
     deviations : of the priors on the log weight of a column, of its values or its ramps, and of one coordinate.
     metric : makes its first metric from the gradients of the candidate before, which reads the same view.
     warped : whether it pulls in a number's long tail. It is tried only if there is one.
+    pooled : whether its solver takes a group's rows as independent. Otherwise it learns most from how they differ,
+        which is precise, but need not be how groups differ.
     """
 
     name: str
@@ -31,12 +33,16 @@ class Candidate:
     deviations: tuple[float, ...] = (1.5, 1.0, 1.5)
     metric: Callable[[np.ndarray], Metric] | None = None
     warped: bool = False
+    pooled: bool = True
 
 
 _COLUMNS = Candidate("columns", True, 12, metric=Metric.of_columns)
-_DIRECTIONS = Candidate("directions", False, 16, metric=Metric.of_directions)
+_DIRECTIONS = Candidate("directions", False, 16, metric=Metric.of_directions, pooled=False)
+POOLED = Candidate("pooled", True, 36)
+"""It is tried only with groups, and takes the kernels of the layer before."""
 CANDIDATES = (
-    Candidate("steps", True, 36),
+    Candidate("steps", True, 36, pooled=False),
+    POOLED,
     Candidate("warped", True, 36, warped=True),
     *[_COLUMNS] * 3,
     Candidate("plain", False, 12, deviations=()),

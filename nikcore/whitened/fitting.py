@@ -78,7 +78,7 @@ class System:
     def of(
         cls,
         problem: Problem,
-        stepped: bool,
+        candidate: Candidate,
         likelihood: Likelihood,
         learned: Learned,
         width: int,
@@ -86,7 +86,8 @@ class System:
         cavity: Cavity | None = None,
     ) -> Self:
         """On at most `width` centres. A `cavity` from a like solve spares the rounds that settle the sites."""
-        train, view, kernel = problem.train, problem.views[stepped], learned.kernel
+        train, view, kernel = problem.train, problem.views[candidate.stepped], learned.kernel
+        grouping = problem.grouping(candidate.pooled)
         rounds = 0 if likelihood.has_noise or cavity else _ROUNDS
         cavity = cavity or Cavity.uninformed(len(train), len(likelihood.mean))
         sites = likelihood.sites(train.values, train.weights, cavity, kernel.noise)
@@ -97,11 +98,11 @@ class System:
         features = Features.radial(kernel, learned.metric, centres).with_additive(view.origin, view.variances)
         phi, few = map_blocks(features, view.rows), features.n_linear + len(centres) // 4
         for _ in range(rounds):
-            design = Design.of(features, view.rows, phi[:, :few], sites, problem.grouping)
+            design = Design.of(features, view.rows, phi[:, :few], sites, grouping)
             (cavity,) = design.cavities(Solution.of(design.gram(), len(likelihood.mean), 1.0), [few])
             sites = likelihood.sites(train.values, train.weights, cavity, kernel.noise)
-        design = Design.of(features, view.rows, phi, sites, problem.grouping)
-        return cls(problem, stepped, likelihood, features, design, design.gram())
+        design = Design.of(features, view.rows, phi, sites, grouping)
+        return cls(problem, candidate.stepped, likelihood, features, design, design.gram())
 
     def solution(self, ridge: float, without: np.ndarray | None = None) -> Solution:
         """`without` is the Gram matrix of some rows to leave out."""

@@ -124,10 +124,9 @@ class Problem:
         """One of each set of rows that are equal in all but their time."""
         return np.sort(np.unique(row_keys(self.train.x[:, : self.table.n_columns]), return_index=True)[1])
 
-    @cached_property
-    def grouping(self) -> Grouping | None:
+    def grouping(self, pooled: bool) -> Grouping | None:
         groups = self.train.groups
-        return None if groups is None else Grouping.of(groups, np.bincount(groups), self.train.times)
+        return None if groups is None else Grouping.of(groups, np.bincount(groups), self.train.times, pooled)
 
     @cached_property
     def held_out(self) -> tuple[np.ndarray, np.ndarray]:

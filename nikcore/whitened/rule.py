@@ -11,7 +11,7 @@ from ..blocks.threads import single_threaded_blas
 from ..layerwise import loop
 from ..layerwise.report import StopReason
 from .blend import blend_weights
-from .candidates import CANDIDATES, Candidate
+from .candidates import CANDIDATES, POOLED, Candidate
 from .fitting import Learned
 from .likelihoods import Gaussian, Likelihood, Probit
 from .network import Network
@@ -73,12 +73,15 @@ class WhitenedRule:
         self.plain: Likelihood = Gaussian() if train.targets.is_number else Probit.of(train.mean)
         self.warped = Gaussian.warped(train.values[:, 0]) if train.targets.is_number else None
         candidates = [each for each in CANDIDATES if self.warped or not each.warped]
+        candidates = [each for each in candidates if train.groups is not None or each is not POOLED]
         self.stop = StopReason.LAYER_CAP if len(candidates) > self.max_layers else StopReason.NO_IMPROVEMENT
         return self._advanced(State(problem, None, tuple(candidates[: self.max_layers])), None)
 
     @single_threaded_blas()
     def search(self, state: State, weights: None, step: int) -> State:
         assert state.step is not None, "the loop stops with the last step"
+        if isinstance(state.step, Trial) and state.step.candidate == POOLED:
+            return state
         return replace(state, learned=state.step.search(state.problem, self._rng(step, 0)))
 
     @single_threaded_blas()

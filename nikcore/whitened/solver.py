@@ -31,8 +31,10 @@ class Grouping:
     multiplied by this, and together they say no more about the group than it does."""
 
     @classmethod
-    def of(cls, groups: np.ndarray, sizes: np.ndarray, times: np.ndarray | None) -> Self:
-        """Rows stay in time order, so that no whitened row depends on a later one."""
+    def of(cls, groups: np.ndarray, sizes: np.ndarray, times: np.ndarray | None, pooled: bool) -> Self:
+        """Rows stay in time order, so that no whitened row depends on a later one. `pooled` rows each stand alone."""
+        if pooled:
+            return cls([np.arange(len(groups))[:, None]], [np.ones(len(groups))])
         order = np.lexsort((np.zeros(len(groups)) if times is None else times, groups))
         place = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
         starts = np.flatnonzero(place % _PIECE_ROWS == 0)

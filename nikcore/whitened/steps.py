@@ -84,7 +84,7 @@ class Trial:
         for fold, kernel in zip(problem.validation.folds, learned, strict=True):
             # The sites and λ hardly depend on the fold, so the first one's serve the others.
             system = System.of(
-                problem, stepped, self.likelihood, kernel, width, rng, solved[0].cavity if solved else None
+                problem, self.candidate, self.likelihood, kernel, width, rng, solved[0].cavity if solved else None
             )
             solved.append(solve(system, solved[0].ridge if solved else None))
             if self.is_source:
@@ -127,12 +127,12 @@ class Refit:
         narrow = max(each.width for each in trials)
         needs_centres = np.mean([each.width_gain for each in trials]) > _NEEDS_CENTRES or problem.is_sampled
         width = problem.width if needs_centres else min(problem.width, 2 * narrow)
-        system = System.of(problem, self.candidate.stepped, self.likelihood, learned[0], width, rng, trials[0].cavity)
+        system = System.of(problem, self.candidate, self.likelihood, learned[0], width, rng, trials[0].cavity)
         solved = solve(system, trials[0].ridge)
         latents, layer = system.without_optimism(solved, self.source.latents, narrow), solved.layer
         del system
         if problem.is_sampled:
-            layer = solve_on_all_rows(problem, self.likelihood, solved)
+            layer = solve_on_all_rows(problem, self.likelihood, solved, self.candidate.pooled)
         fit = Fit.of(problem, self, learned, (solved,), layer, latents)
         return replace(
             fit, rows_gain=gain_from_rows(problem, self.likelihood, solved, np.arange(len(problem.train)), rng)

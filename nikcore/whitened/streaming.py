@@ -20,7 +20,7 @@ _PART_ROWS = 520
 """Rows whose views are made at once, so that a worker holds little but a block's features."""
 
 
-def solve_on_all_rows(problem: Problem, likelihood: Likelihood, solved: Solved) -> WhitenedLayer:
+def solve_on_all_rows(problem: Problem, likelihood: Likelihood, solved: Solved, pooled: bool) -> WhitenedLayer:
     """The layer that was `solved` on the sample gives each row of the table its site."""
     layer, features, ridge = solved.layer, solved.features, solved.ridge
     block_gram = _BlockGram(
@@ -30,6 +30,7 @@ def solve_on_all_rows(problem: Problem, likelihood: Likelihood, solved: Solved) 
         problem.train.targets,
         problem.train.table_weight,
         problem.table.group_sizes,
+        pooled,
         likelihood,
         layer,
         features,
@@ -51,6 +52,7 @@ class _BlockGram:
     targets: Targets
     row_weight: float
     group_sizes: np.ndarray | None
+    pooled: bool
     likelihood: Likelihood
     layer: WhitenedLayer
     features: Features
@@ -66,6 +68,8 @@ class _BlockGram:
             cavity = Cavity(self.layer.latents(view), self.features.missed(phi))
         weights = np.minimum(np.ones(len(y)) if w is None else w, self.targets.heaviest) * self.row_weight
         sites = self.likelihood.sites(self.targets(y), np.maximum(weights, 1e-6), cavity, self.features.kernel.noise)
-        grouping = None if groups is None or self.group_sizes is None else Grouping.of(groups, self.group_sizes, times)
+        grouping = None
+        if groups is not None and self.group_sizes is not None:
+            grouping = Grouping.of(groups, self.group_sizes, times, self.pooled)
         design = Design.of(self.features, view, phi, sites, grouping).matrix
         return (design.T @ design,)

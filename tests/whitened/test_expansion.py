@@ -63,12 +63,15 @@ def test_a_category_counts_by_its_names_and_an_unseen_level_falls_between_the_ot
 
 
 def test_kept_rows_that_repeat_are_recalled_where_their_labels_follow_no_rule():
-    rng = np.random.default_rng(0)
-    x, y = rng.normal(size=(200, 4)), rng.integers(0, 2, 200)
-    again = rng.integers(0, 200, 900)
-    net = WhitenedNetwork(keep_rows=True, random_state=0).fit(x[again], y[again])
-    assert net.score(x[again], y[again]) > 0.99
-    assert log_loss(np.arange(2000) % 2, net.predict_proba(rng.normal(size=(2000, 4)))) < np.log(2) + 0.06
+    rng, losses = np.random.default_rng(0), []
+    # One draw of 200 labels can hold a pattern by chance.
+    for _ in range(3):
+        x, y = rng.normal(size=(200, 4)), rng.integers(0, 2, 200)
+        again = rng.integers(0, 200, 900)
+        net = WhitenedNetwork(keep_rows=True, random_state=0).fit(x[again], y[again])
+        assert net.score(x[again], y[again]) > 0.99
+        losses.append(log_loss(np.arange(2000) % 2, net.predict_proba(rng.normal(size=(2000, 4)))))
+    assert np.mean(losses) < np.log(2) + 0.06
 
 
 def test_heavy_rows_decide():

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.metrics import r2_score
 
 from nikcore import WhitenedNetwork, WhitenedRegressor
 from nikcore.whitened import training
@@ -25,13 +26,15 @@ def test_a_partition_shares_the_rows_out_equally():
 @pytest.mark.parametrize("pool_rows", [3000, 2000])
 def test_it_finds_each_days_level_and_its_estimate_is_honest(estimator, pool_rows, monkeypatch):
     monkeypatch.setattr(training, "SAMPLE_ROWS", pool_rows)
-    X, _, y = days(5000, 0.4)
-    y = y if estimator is WhitenedRegressor else y > 0
+    X, mean, y = days(5000, 0.4)
+    is_number = estimator is WhitenedRegressor
+    best = r2_score(y[3000:], mean[3000:]) if is_number else np.mean(((y > 0) == (mean > 0))[3000:])
+    y = y if is_number else y > 0
     net = estimator(width=300, max_layers=1, random_state=0).fit(X[:3000], y[:3000])
     score, last = net.score(X[3000:], y[3000:]), net.layers_[-1]
     assert (last.held_out_accuracy or 1 - last.blend_error) == pytest.approx(score, abs=0.04)
     net.stack_ = net.stack_[:-1]
-    assert 1 - score < 0.8 * (1 - net.score(X[3000:], y[3000:]))
+    assert best - score < 0.7 * (best - net.score(X[3000:], y[3000:]))
 
 
 def test_it_is_refused_where_near_rows_share_nothing():

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_limits
 
+from nikcore.blocks.threads import single_threaded_blas
 from nikcore.whitened.features import Features
 from nikcore.whitened.kernels import Kernel
 from nikcore.whitened.likelihoods import Sites
@@ -25,7 +26,8 @@ def table(rows):
 def design_of(x, y, centres, groups=None, sizes=None, times=None):
     metric = Metric.diagonal(np.sqrt(KERNEL.radial))
     features = Features.radial(KERNEL, metric, metric(centres)).with_additive(np.zeros(3, np.float32), np.ones(3))
-    grouping = None if groups is None else Grouping.of(groups, np.bincount(groups) if sizes is None else sizes, times)
+    sizes = np.bincount(groups) if sizes is None and groups is not None else sizes
+    grouping = None if groups is None else Grouping.of(groups, sizes, times, pooled=False)
     sites = Sites(y[:, None], np.full(len(y), KERNEL.noise), np.ones(len(y)))
     return features, Design.of(features, x, features(x), sites, grouping)
 
@@ -88,6 +90,6 @@ def test_the_sums_over_rows_do_not_depend_on_the_threads():
     x, y, _ = table(9000)
     found = []
     for threads in (1, 2, 8):
-        with threadpool_limits(threads):
+        with threadpool_limits(threads), single_threaded_blas():
             found.append(design_of(x, y, x[:50])[1].gram())
     assert_array_equal(found[1:], [found[0]] * 2)
