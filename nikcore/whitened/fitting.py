@@ -84,8 +84,13 @@ class System:
         width: int,
         rng: np.random.Generator,
         cavity: Cavity | None = None,
+        unseen: np.ndarray | None = None,
     ) -> Self:
-        """On at most `width` centres. A `cavity` from a like solve spares the rounds that settle the sites."""
+        """On at most `width` centres. A `cavity` from a like solve spares the rounds that settle the sites.
+
+        A site repeats what other rows predict of its row's unlikely classes, so it would carry their labels back to
+        them. The rows of the mask `unseen` are therefore left out of those rounds.
+        """
         train, view, kernel = problem.train, problem.views[candidate.stepped], learned.kernel
         grouping = problem.grouping(candidate.pooled)
         rounds = 0 if likelihood.has_noise or cavity else _ROUNDS
@@ -98,6 +103,8 @@ class System:
         features = Features.radial(kernel, learned.metric, centres).with_additive(view.origin, view.variances)
         phi, few = map_blocks(features, view.rows), features.n_linear + len(centres) // 4
         for _ in range(rounds):
+            if unseen is not None:
+                sites = sites._replace(noise=np.where(unseen, 1e3, 1) * sites.noise)
             design = Design.of(features, view.rows, phi[:, :few], sites, grouping)
             (cavity,) = design.cavities(Solution.of(design.gram(), len(likelihood.mean), 1.0), [few])
             sites = likelihood.sites(train.values, train.weights, cavity, kernel.noise)

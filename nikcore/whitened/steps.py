@@ -82,10 +82,12 @@ class Trial:
         probe, gradients = problem.views[stepped].rows[problem.probe], []
         solved: list[Solved] = []
         for fold, kernel in zip(problem.validation.folds, learned, strict=True):
-            # The sites and λ hardly depend on the fold, so the first one's serve the others.
-            system = System.of(
-                problem, self.candidate, self.likelihood, kernel, width, rng, solved[0].cavity if solved else None
-            )
+            # λ hardly depends on the fold, nor do the sites of one latent, so the first fold's serve the others.
+            if len(self.likelihood.mean) > 1:
+                system = System.of(problem, self.candidate, self.likelihood, kernel, width, rng, unseen=fold)
+            else:
+                cavity = solved[0].cavity if solved else None
+                system = System.of(problem, self.candidate, self.likelihood, kernel, width, rng, cavity)
             solved.append(solve(system, solved[0].ridge if solved else None))
             if self.is_source:
                 gradients.append(system.without_labels(solved[-1], fold).gradients(probe))
