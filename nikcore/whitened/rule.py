@@ -19,7 +19,7 @@ from .problem import Problem
 from .report import report_on
 from .steps import Fit, Local, Refit, Step, Trial
 
-_FAR_BEHIND = 1.5
+_FAR_BEHIND = 3.0
 """The gradients of a trial that errs this many times more than the blend are not worth following."""
 _REPEAT_GAIN, _LOCAL_GAIN = 0.02, 0.003
 """The shares of the error that a trial must remove to be repeated, and the local layer to be kept."""
