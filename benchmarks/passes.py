@@ -30,7 +30,8 @@ class Pass:
     seconds: float
     rows: Rows
     """The first chunks, for replaying it."""
-    function: partial[Any]
+    name: str
+    function: Any
     sums: Sums
     replay: Callable[[], Sums]
 
@@ -74,10 +75,11 @@ def _watched_fit(method: str, rows: int) -> tuple[dict[str, list[Pass]], float]:
         kept = max(8, 2 * round(len(self.chunks) * _REPLAY_SECONDS / seconds / 2))
         some = replace(self, chunks=self.chunks[:kept], chunk_counts=self.chunk_counts[:kept])
         inner = function
-        while inner.args and isinstance(inner.args[0], partial):
+        while isinstance(inner, partial) and inner.args and isinstance(inner.args[0], partial):
             inner = inner.args[0]
-        calls[inner.func.__name__].append(
-            Pass(seconds, some, inner, sums, partial(plain_sum, some, function, *options, **named))
+        name = inner.func.__name__ if isinstance(inner, partial) else type(inner).__name__
+        calls[name].append(
+            Pass(seconds, some, name, inner, sums, partial(plain_sum, some, function, *options, **named))
         )
         return sums
 
@@ -96,13 +98,14 @@ def _transform_flops(transform: Any) -> int:
 def _flops_per_row(found: Pass) -> int:
     """Those of matrix products alone, with a symmetric product counted at half. Sines count for nothing."""
     flops, first = sum(map(_transform_flops, found.rows.transforms)), found.sums[0]
-    match found.function.func.__name__, found.function.args:
+    match found.name, getattr(found.function, "args", ()):
         case "_wave_products", (features, _):
             return flops + _transform_flops(features) + first.size
         case "_block_sums", (w, features, _):
             return flops + _transform_flops(features) + 2 * (w.size + first[0].size) + found.sums[1].size
-        case "_products", _:
-            return flops + first.shape[1] ** 2
+        case "_BlockGram", _:
+            whitening, centres = found.function.features.whitening, found.function.features.activation.centres
+            return flops + 2 * centres.size + whitening.size + first.size
         case "class_totals", _:
             return flops + _transform_flops(getattr(found.function.func, "__self__", None)) + 2 * first.size
         case name, _:

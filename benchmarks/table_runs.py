@@ -19,6 +19,7 @@ FOLDED_ROWS = 2500
 """A table up to this size has too few test rows in one fold, so all three are used."""
 COVERAGE = 0.9
 BAGS = 8
+OURS = ("whitened", "keep-rows")
 
 
 @dataclass(frozen=True)
@@ -98,10 +99,11 @@ class BaggedCatBoost:
 
 
 def build(method: str, X: pd.DataFrame, is_number: bool, bagging_seconds: float) -> Any:
-    if method == "whitened":
+    if method in OURS:
         import nikcore
 
-        return (nikcore.WhitenedRegressor if is_number else nikcore.WhitenedNetwork)(random_state=0)
+        estimator = nikcore.WhitenedRegressor if is_number else nikcore.WhitenedNetwork
+        return estimator(keep_rows=method == "keep-rows", random_state=0)
     if method == "lightgbm":
         from lightgbm import LGBMClassifier, LGBMRegressor
 
@@ -127,7 +129,7 @@ def interval_scores(y: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> dict
 
 def score(method: str, split: Split, bagging_seconds: float = 0) -> dict[str, float]:
     """Test errors, and CPU seconds on one thread. The prediction time is the least of three."""
-    train, test = (split.X_train, split.X_test) if method == "whitened" else peer_frames(split, method)
+    train, test = (split.X_train, split.X_test) if method in OURS else peer_frames(split, method)
     model = build(method, train, split.is_number, bagging_seconds)
     options = {"thread_count": 1} if method == "catboost" else {}
     with threadpool_limits(1):

@@ -17,15 +17,15 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.accuracy_runs import markdown
-from benchmarks.table_runs import SMALL_ROWS, Split, kept, score, split_conformal, splits
+from benchmarks.table_runs import OURS, SMALL_ROWS, Split, kept, score, split_conformal, splits
 
-METHODS = ("whitened", "catboost", "bagged-catboost", "lightgbm")
+METHODS = (*OURS, "catboost", "bagged-catboost", "lightgbm")
 LARGE_ROWS = 12_000
 """With --full, classification keeps the tables that have more rows than this."""
 
 
 def measure(method: str, split: Split, cache: Path, bagging_seconds: float) -> dict[str, float]:
-    if method == "whitened":
+    if method in OURS:
         return score(method, split)
     folder = cache / (f"{method}-{bagging_seconds:g}" if method == "bagged-catboost" else method)
     compute = partial(score, method, split, bagging_seconds)
