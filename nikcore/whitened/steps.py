@@ -84,7 +84,8 @@ class Trial:
         for fold, kernel in zip(problem.validation.folds, learned, strict=True):
             # λ hardly depends on the fold, nor do the sites of one latent, so the first fold's serve the others.
             if len(self.likelihood.mean) > 1:
-                system = System.of(problem, self.candidate, self.likelihood, kernel, width, rng, unseen=fold)
+                unseen = fold if problem.train.times is None else problem.validation.splits[0].left_out
+                system = System.of(problem, self.candidate, self.likelihood, kernel, width, rng, unseen=unseen)
             else:
                 cavity = solved[0].cavity if solved else None
                 system = System.of(problem, self.candidate, self.likelihood, kernel, width, rng, cavity)

@@ -93,8 +93,10 @@ class Validation:
             by_group = None if train.groups is None else turns
             splits = [*_later_rows(train.times, by_group, rng), *_gaps(train.times, by_group, rng)]
         elif train.groups is not None:
-            masks = (turns % _PARTS == part for part in np.unique(turns % _PARTS))
-            splits = [Split(mask, _some(mask, _PARTS // 2, rng)) for mask in masks]
+            # The sites of several classes carry labels from row to row, and are blind only to a fold's.
+            fair = np.any(folds, axis=0) | (train.values.shape[1] <= 2)
+            masks = (turns % _PARTS == part for part in np.unique(turns[fair] % _PARTS))
+            splits = [Split(mask, _some(mask & fair, _PARTS // 2, rng)) for mask in masks]
         else:
             return cls(folds, parts, [], np.flatnonzero(np.any(folds, axis=0)))
         return cls(folds, parts, splits, np.concatenate([split.tested for split in splits]))
