@@ -40,12 +40,15 @@ _COLUMNS = Candidate("columns", True, 12, metric=Metric.of_columns)
 _DIRECTIONS = Candidate("directions", False, 16, metric=Metric.of_directions, pooled=False)
 POOLED = Candidate("pooled", True, 36)
 """It is tried only with groups, and takes the kernels of the layer before."""
+SELECTED = Candidate("selected", False, 12, deviations=(), metric=Metric.of_columns)
+"""It is tried only on a wide table, where the evidence has too few rows to weigh each column."""
 CANDIDATES = (
     Candidate("steps", True, 36, pooled=False),
     POOLED,
     Candidate("warped", True, 36, warped=True),
     *[_COLUMNS] * 3,
     Candidate("plain", False, 12, deviations=()),
+    SELECTED,
     *[_DIRECTIONS] * 2,
 )
 LOCAL = Candidate("local", True, 120)

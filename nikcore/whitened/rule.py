@@ -11,7 +11,7 @@ from ..blocks.threads import single_threaded_blas
 from ..layerwise import loop
 from ..layerwise.report import StopReason
 from .blend import blend_weights
-from .candidates import CANDIDATES, POOLED, Candidate
+from .candidates import CANDIDATES, POOLED, SELECTED, Candidate
 from .fitting import Learned
 from .likelihoods import Gaussian, Likelihood, Probit
 from .network import Network
@@ -72,8 +72,9 @@ class WhitenedRule:
         train = problem.train
         self.plain: Likelihood = Gaussian() if train.targets.is_number else Probit.of(train.mean)
         self.warped = Gaussian.warped(train.values[:, 0]) if train.targets.is_number else None
-        candidates = [each for each in CANDIDATES if self.warped or not each.warped]
-        candidates = [each for each in candidates if train.groups is not None or each is not POOLED]
+        is_wide = 2 * len(problem.views[False].origin) > len(train)
+        applies = {POOLED: train.groups is not None, SELECTED: is_wide}
+        candidates = [each for each in CANDIDATES if applies.get(each, True) and (self.warped or not each.warped)]
         self.stop = StopReason.LAYER_CAP if len(candidates) > self.max_layers else StopReason.NO_IMPROVEMENT
         return self._advanced(State(problem, None, tuple(candidates[: self.max_layers])), None)
 
