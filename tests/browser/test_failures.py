@@ -56,7 +56,8 @@ def open_form(page, schedule, name):
 
 def submit(page, schedule, name):
     """What the command says of the run when it has ended."""
-    page.get_by_role("button", name="Submit").click()
+    with page.expect_request("**/create_flow_run"):
+        page.get_by_role("button", name="Submit").click(delay=500)  # a click right after typing can be lost
     return wait_for(lambda: re.search(rf" {name} \(.*", schedule.err.read_text()), schedule)[0]
 
 
