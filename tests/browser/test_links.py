@@ -26,7 +26,6 @@ def test_the_first_screen_has_the_best_method_on_top_and_the_deciding_metric_fir
 
     titles = page.locator("[data-testid='experiment-view-compare-runs-card'] h4")
     expect(titles.first).to_have_text("cv/log_loss")
-    expect(titles.nth(1)).to_have_text("layer_mean/H")
     expect(titles.first).to_be_in_viewport(ratio=1)
     assert titles.first.evaluate("title => title.scrollWidth <= title.clientWidth")
     expect(page.get_by_text(f"{ranked[0]['method']} has the best log loss").first).to_be_in_viewport()
@@ -36,7 +35,8 @@ def test_the_first_screen_has_the_best_method_on_top_and_the_deciding_metric_fir
     assert [value for _, value in sorted(figures)] == pytest.approx([c["log_loss"]["mean"] for c in ranked], abs=0.01)
     assert max(top for top, _ in figures) < 800
 
-    titles.nth(1).scroll_into_view_if_needed()
+    page.get_by_text("Layer by layer").evaluate("title => title.scrollIntoView({block: 'center'})")  # drawn once seen
+    expect(titles.nth(1)).to_have_text("layer_mean/H")
     curves = page.locator(".js-plotly-plot:has(.scatterlayer .trace)").first
     drawn = curves.evaluate("plot => plot.data.map(trace => trace.y).filter(y => y?.length)")
     logged = [mlflow_client(user.workspace).get_metric_history(cell["run_id"], "layer_mean/H") for cell in ranked]
