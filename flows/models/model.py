@@ -96,7 +96,7 @@ class Model(Predictor):
         check_coverage(coverage)
         levels, scores = quantile_levels(self, quantiles), self.scores(ready)
         columns = self.output(scores, None if coverage is None else self.covering(ready, scores, coverage))
-        if not self.target.is_number:
+        if not self.target.is_number and self.class_values.dtype != object:
             columns[PREDICTION] = self.class_values[self.decide(scores)]
         return pd.DataFrame(columns | quantile_columns(self, ready, scores, levels), index=request.index)
 

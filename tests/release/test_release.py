@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import nikcore
+from nikcore.columns.cells import TEXT
 from nikcore.methods import METHODS
 from nikcore.stored import STORED_TYPES
 from tests.release import program
@@ -21,6 +22,7 @@ def test_stored_models_still_open_and_predict_the_same(name, tmp_path, own_cache
     pytest.importorskip(METHODS[SETTINGS[name].get("method", "whitened")].library or "numpy")
     table = answers(name, tmp_path)
     expected = pd.read_csv(FIXTURES / f"{name}.csv", dtype={"customer_id": str})
+    expected = expected.astype({name: TEXT for name in expected if expected[name].dtype == object})  # in pandas 2
     pd.testing.assert_frame_equal(table, expected, atol=1e-4 if "whitened" in name else 1e-5)
 
 
