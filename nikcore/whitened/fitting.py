@@ -88,8 +88,7 @@ class System:
     ) -> Self:
         """On at most `width` centres. A `cavity` from a like solve spares the rounds that settle the sites.
 
-        A site repeats what other rows predict of its row's unlikely classes, so it would carry their labels back to
-        them. The rows of the mask `unseen` are therefore left out of those rounds.
+        The rows of the mask `unseen` are left out of those rounds.
         """
         train, view, kernel = problem.train, problem.views[candidate.stepped], learned.kernel
         grouping = problem.grouping(candidate.pooled)

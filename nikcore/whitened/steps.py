@@ -12,6 +12,7 @@ from .likelihoods import Likelihood
 from .local import search_near, solve_cells
 from .problem import Problem
 from .streaming import solve_on_all_rows
+from .validation import MANY_CLASSES
 
 _TRIAL_WIDTH = 400
 _NEEDS_CENTRES = 0.005
@@ -82,8 +83,8 @@ class Trial:
         probe, gradients = problem.views[stepped].rows[problem.probe], []
         solved: list[Solved] = []
         for fold, kernel in zip(problem.validation.folds, learned, strict=True):
-            # λ hardly depends on the fold, nor do the sites of one latent, so the first fold's serve the others.
-            if len(self.likelihood.mean) > 1:
+            # λ hardly depends on the fold, nor do the sites of few classes, so the first fold's serve the others.
+            if len(self.likelihood.mean) >= MANY_CLASSES:
                 unseen = fold if problem.train.times is None else problem.validation.splits[0].left_out
                 system = System.of(problem, self.candidate, self.likelihood, kernel, width, rng, unseen=unseen)
             else:

@@ -8,6 +8,9 @@ import numpy as np
 from ..copies import row_keys
 from .training import TrainingSet
 
+MANY_CLASSES = 5
+"""With so many, most of a row's site is what other rows predict, and would carry their labels back to them. Sites are
+then settled without a fold's labels, and only that fold is tested."""
 _FOLDS = 3
 _ENOUGH_ROWS, _MOST_ROWS = 500, 3000
 """Validation rows. One fold is used if it has enough of them, and else all are."""
@@ -93,8 +96,7 @@ class Validation:
             by_group = None if train.groups is None else turns
             splits = [*_later_rows(train.times, by_group, rng), *_gaps(train.times, by_group, rng)]
         elif train.groups is not None:
-            # The sites of several classes carry labels from row to row, and are blind only to a fold's.
-            fair = np.any(folds, axis=0) | (train.values.shape[1] <= 2)
+            fair = np.any(folds, axis=0) | (train.values.shape[1] < MANY_CLASSES)
             masks = (turns % _PARTS == part for part in np.unique(turns[fair] % _PARTS))
             splits = [Split(mask, _some(mask & fair, _PARTS // 2, rng)) for mask in masks]
         else:
