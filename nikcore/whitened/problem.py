@@ -19,8 +19,8 @@ from .views import Kind, Views
 _PROBE_ROWS, _REPORT_ROWS = 800, 256
 _GAP_WEIGHT = 10.0
 """Of the rows in gaps over the later rows, whose squared errors are several times larger and far noisier."""
-_BEYOND = 0.4
-"""The share of its range by which a column that follows time may pass it: about as far as validation looks ahead."""
+_BEYOND = 0.5
+"""The share of its range by which a column that follows time may pass it: as far as the first origin looks ahead."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,9 @@ class Problem:
         cross_fitted = CrossFitted.fit(train, levels, is_vector, parts, validation.parts.visible)
         expanded = cross_fitted(train.x, parts)
         views = Views.fit(expanded, is_vector[cross_fitted.expansion.sources[0]])
+        if clock:
+            one, other = cross_fitted.expansion.sources[:, views.numbers]
+            views = replace(views, straight=(one == clock.column) & (other == clock.column))
         blocks = [views(expanded[block]) for block in slices(len(train))]
 
         def tested(split: Split, rows: np.ndarray, stepped: bool) -> np.ndarray:

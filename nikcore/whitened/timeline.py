@@ -62,8 +62,8 @@ def trend(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The slope (outputs,) with which scores go on past the last row, and the validation `scores` with theirs.
 
-    Layers hold a later row at the last level that they saw. Each origin has the slope of the targets up to it, and of
-    that only the share goes on that would have helped on the rows after the origins.
+    Layers carry on only a part of a trend. Each origin has the slope of the targets up to it, and of that only the
+    share is added that would have helped after every origin: a rise that only some of them met may be a season.
     """
     times = (train.x[:, clock.column] - clock.last) / clock.span
 
@@ -75,7 +75,9 @@ def trend(
     slopes = np.vstack([np.tile(slope(~split.left_out), (len(split.tested), 1)) for split in validation.splits])
     steps = slopes * horizons[:, None]
     pulls = train.weights[validation.rows, None] * steps
-    share = np.clip(np.vdot(pulls, train.values[validation.rows] - scores) / (np.vdot(pulls, steps) or 1), 0, 1)
+    products = (pulls * (train.values[validation.rows] - scores), pulls * steps)
+    gains, sizes = (np.bincount(validation.split_of_rows, each.sum(axis=1)) for each in products)
+    share = np.clip((gains / np.where(sizes > 0, sizes, 1)).min(), 0, 1)
     return share * slope(np.ones(len(train))), scores + share * steps
 
 
@@ -84,8 +86,7 @@ def with_either_drift(validation: Validation, at: np.ndarray, errors: np.ndarray
 
     The drift is the mean error of one origin in one period. Its sign need not repeat, as the skew around it does.
     """
-    origins = np.repeat(np.arange(len(validation.splits)), [len(split.tested) for split in validation.splits])
-    cells = np.unique(origins[at] + len(validation.splits) * periods, return_inverse=True)[1]
+    cells = np.unique(validation.split_of_rows[at] + len(validation.splits) * periods, return_inverse=True)[1]
     drift = (np.bincount(cells, errors) / np.bincount(cells))[cells]
     return np.concatenate([errors + (sign * _UNSEEN_DRIFT - 1) * drift for sign in (1, -1)])
 

@@ -111,6 +111,10 @@ class Validation:
         return replace(self, splits=self.splits[:-1], rows=self.rows[: -len(self.splits[-1].tested)])
 
     @property
+    def split_of_rows(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.splits)), [len(split.tested) for split in self.splits])
+
+    @property
     def fold_of_rows(self) -> np.ndarray:
         """Whose kernels make each validation prediction. Dependent rows are too precious to score only one fold's."""
         return np.argmax(self.folds, axis=0)[self.rows]

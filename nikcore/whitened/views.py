@@ -53,6 +53,8 @@ class Views:
     ramp_numbers: np.ndarray
     ramps: np.ndarray
     """Rows: the rank at which each ramp starts, its length and its height."""
+    straight: np.ndarray | None = None
+    """A mask of the numbers whose tails are not softened, since that would bend a trend in time."""
 
     @classmethod
     def fit(cls, x: np.ndarray, is_vector: np.ndarray) -> Self:
@@ -103,6 +105,8 @@ class Views:
         for j, (start, end) in enumerate(self._knot_ranges):
             ranks[j] = np.interp(values[j], self.knots[start:end], self.knot_ranks[start:end])
         softened = np.arcsinh(values.clip(-1e30, 1e30).astype(np.float32) / _SOFT_LIMIT) * (_SOFT_LIMIT * _GAIN)
+        if self.straight is not None:
+            softened[self.straight] = values[self.straight] * _GAIN
 
         @cache
         def view(stepped: bool) -> np.ndarray:

@@ -87,6 +87,15 @@ def test_a_trend_that_has_held_goes_on_and_one_that_has_ended_does_not():
     assert abs(np.mean(net.predict(X[700:]) - y[700:])) < 0.2
 
 
+def test_a_straight_trend_is_not_bent_past_the_last_row():
+    rng, day = np.random.default_rng(0), np.arange(900.0)
+    X = np.column_stack([day, rng.normal(size=900)])
+    y = day / 90 + X[:, 1] + 0.1 * rng.normal(size=900)
+    net = WhitenedRegressor(max_layers=1, random_state=0).fit(X[:600], y[:600], times=day[:600])
+    # The trend adds 3.3 over these rows.
+    assert abs(np.mean(net.predict(X[850:]) - y[850:])) < 0.3
+
+
 def test_intervals_widen_with_time_and_cover_a_wandering_level():
     covered = []
     for seed in range(6):
