@@ -100,14 +100,15 @@ class System:
         z = map_blocks(learned.metric, view.rows)
         centres = choose_centres(z, problem.distinct, odds + 0.1 * odds.mean(), width, problem.keep_rows, rng)
         features = Features.radial(kernel, learned.metric, centres).with_additive(view.origin, view.variances)
-        phi, few = map_blocks(features, view.rows), features.n_linear + len(centres) // 4
+        matrix = map_blocks(lambda block: np.pad(features(block), ((0, 0), (0, len(likelihood.mean)))), view.rows)
+        phi, few = matrix[:, : len(features)], features.n_linear + len(centres) // 4
         for _ in range(rounds):
             if unseen is not None:
                 sites = sites._replace(noise=np.where(unseen, 1e3, 1) * sites.noise)
             design = Design.of(features, view.rows, phi[:, :few], sites, grouping)
             (cavity,) = design.cavities(Solution.of(design.gram(), len(likelihood.mean), 1.0), [few])
             sites = likelihood.sites(train.values, train.weights, cavity, kernel.noise)
-        design = Design.of(features, view.rows, phi, sites, grouping)
+        design = Design.of(features, view.rows, phi, sites, grouping, out=matrix)
         return cls(problem, candidate.stepped, likelihood, features, design, design.gram())
 
     def solution(self, ridge: float, without: np.ndarray | None = None) -> Solution:

@@ -12,7 +12,7 @@ from .coordinates import Coordinates, clipped, inner_range
 from .expansion import CrossFitted
 from .solver import Grouping
 from .timeline import Clock, follows_time
-from .training import TrainingSet
+from .training import SAMPLE_ROWS, TrainingSet
 from .validation import Split, Validation
 from .views import Kind, Views
 
@@ -165,8 +165,8 @@ class Problem:
 
 
 def _affordable(width: int, rows: int, table_rows: int) -> int:
-    """Centres grow with the sixth root of the rows, and reach the default `width` at three million."""
-    return min(width, rows + 20, round(max(width, 3000) / 12 * table_rows ** (1 / 6)))
+    """Centres grow with the sixth root of the rows as far as the sample's size. Beyond it, time is linear in them."""
+    return min(width, rows + 20, round(max(width, 3000) / 12 * min(table_rows, SAMPLE_ROWS) ** (1 / 6)))
 
 
 def _stratified(train: TrainingSet, size: int, rng: np.random.Generator) -> np.ndarray:

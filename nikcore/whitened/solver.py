@@ -4,12 +4,13 @@
 matrix of D^(−½) [Φ r], which is a sum over blocks of rows, on threads or on Dask.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from ..blocks.rows import CHUNK_ROWS, add_up, map_blocks, slices
+from ..blocks.rows import BLOCK_ROWS, CHUNK_ROWS, Transform, add_up, slices
 from ..blocks.threads import in_threads
 from .features import Features, times_upper
 from .kernels import inverse_factor
@@ -58,16 +59,28 @@ class Noise:
             z = features.metric(view[rows.ravel()]).reshape(*rows.shape, -1)
             shared = kernel.group_level + kernel.group_height * features.activation.among(z)
             covariance = repeats[:, None, None] * shared + variances[rows, None] * np.eye(rows.shape[1])
-            blocks.append((rows, np.linalg.inv(np.linalg.cholesky(covariance))))
+            inverse = np.linalg.inv(np.linalg.cholesky(covariance))
+            blocks += [(rows[some], inverse[some]) for some in slices(len(rows), BLOCK_ROWS // rows.shape[1])]
         return cls(variances**-0.5, blocks)
 
-    def times(self, matrix: np.ndarray, transposed: bool = False) -> np.ndarray:
-        if not self.blocks:
-            return matrix * self.scales.astype(matrix.dtype)[:, None]
-        result = np.empty_like(matrix)
-        for rows, inverse in self.blocks:
-            result[rows] = (inverse.mT if transposed else inverse).astype(matrix.dtype) @ matrix[rows]
-        return result
+    def times(
+        self, matrix: np.ndarray, then: Transform = np.asarray, transposed: bool = False, out: np.ndarray | None = None
+    ) -> np.ndarray:
+        """`then` of D^(−½) · matrix, block by block, so that no second matrix is held. `out` may be `matrix`."""
+
+        def product(block: tuple[Any, np.ndarray | None]) -> tuple[Any, np.ndarray]:
+            rows, inverse = block
+            if inverse is None:
+                return rows, then(matrix[rows] * self.scales[rows, None].astype(matrix.dtype))
+            pieces = (inverse.mT if transposed else inverse).astype(matrix.dtype) @ matrix[rows]
+            return rows.ravel(), then(pieces.reshape(rows.size, -1))
+
+        blocks: Sequence[Any] = self.blocks or [(rows, None) for rows in slices(len(matrix))]
+        for rows, values in in_threads(product, blocks):
+            out = np.empty((len(matrix), values.shape[1]), values.dtype) if out is None else out
+            out[rows] = values
+        assert out is not None, "there is at least one row"
+        return out
 
     @property
     def precisions(self) -> np.ndarray:
@@ -87,10 +100,20 @@ class Design:
     noise: Noise
 
     @classmethod
-    def of(cls, features: Features, view: np.ndarray, phi: np.ndarray, sites: Sites, grouping: Grouping | None) -> Self:
-        """`phi` is `features(view)`, or its first columns."""
+    def of(
+        cls,
+        features: Features,
+        view: np.ndarray,
+        phi: np.ndarray,
+        sites: Sites,
+        grouping: Grouping | None,
+        out: np.ndarray | None = None,
+    ) -> Self:
+        """`phi` is `features(view)`, or its first columns. `out` may hold it already, with room for the responses."""
         noise = Noise.of(sites.noise + features.missed(phi), features, view, grouping)
-        return cls(noise.times(np.hstack([phi, sites.responses], dtype=np.float32)), sites, noise)
+        matrix = np.pad(phi, ((0, 0), (0, sites.responses.shape[1]))) if out is None else out
+        matrix[:, phi.shape[1] :] = sites.responses
+        return cls(noise.times(matrix, out=matrix), sites, noise)
 
     def take(self, rows: np.ndarray) -> "Design":
         """Some of the rows, which must not be in groups."""
@@ -111,18 +134,18 @@ class Design:
         """Each row's latents as all the other rows predict them, by the first so many features, for each width."""
         width, upper = len(solution.inverse), solution.inverse[: widths[-1], : widths[-1]].T.astype(np.float32)
         spans = list(map(slice, [0, *widths], widths))
-        weighted = self.noise.times(self.matrix, transposed=True)
 
         def terms(block: np.ndarray) -> np.ndarray:
             turned = times_upper(block[:, : len(upper)], upper)
             squares = [np.einsum("ij,ij->i", turned[:, span], turned[:, span]) for span in spans]
             fitted = [turned[:, span] @ solution.turned[span] for span in spans]
-            return np.hstack([np.column_stack(pair) for pair in zip(squares, fitted, strict=True)])
+            return np.hstack([block[:, width:], *(np.column_stack(pair) for pair in zip(squares, fitted, strict=True))])
 
         found, sites = [], self.sites
-        for totals in np.cumsum(np.hsplit(map_blocks(terms, weighted), len(widths)), axis=0):
+        weighted, by_span = np.hsplit(self.noise.times(self.matrix, terms, transposed=True), [sites.responses.shape[1]])
+        for totals in np.cumsum(np.hsplit(by_span, len(widths)), axis=0):
             precision = np.maximum(self.noise.precisions - totals[:, 0], 0.01 * self.noise.precisions)
-            alpha = weighted[:, width:] - totals[:, 1:]
+            alpha = weighted - totals[:, 1:]
             variance = np.maximum(1 / precision - sites.noise, 1e-6)
             found.append(Cavity(sites.responses - alpha / precision[:, None], variance))
         return found
