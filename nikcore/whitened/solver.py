@@ -4,7 +4,6 @@
 matrix of D^(−½) [Φ r], which is a sum over blocks of rows, on threads or on Dask.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -75,8 +74,8 @@ class Noise:
             pieces = (inverse.mT if transposed else inverse).astype(matrix.dtype) @ matrix[rows]
             return rows.ravel(), then(pieces.reshape(rows.size, -1))
 
-        blocks: Sequence[Any] = self.blocks or [(rows, None) for rows in slices(len(matrix))]
-        for rows, values in in_threads(product, blocks):
+        alone: list[Any] = [(rows, None) for rows in slices(len(matrix))]
+        for rows, values in in_threads(product, self.blocks or alone):
             out = np.empty((len(matrix), values.shape[1]), values.dtype) if out is None else out
             out[rows] = values
         assert out is not None, "there is at least one row"

@@ -61,7 +61,7 @@ def every_byte(content):
         return b"".join(every_byte(archive.read(name)) for name in archive.namelist())
 
 
-@pytest.mark.parametrize("method", map(installed, METHODS))
+@pytest.mark.parametrize("method", list(map(installed, METHODS)))
 def test_a_method_answers_the_same_from_memory_its_file_the_registry_and_mlflow(method, workspace, tmp_path):
     table, keep_rows = TABLE.drop(columns="sales").astype({"staff": object}), METHODS[method].stores_rows
     table.loc[1, "staff"] = SECRET

@@ -42,10 +42,17 @@ def test_each_layers_kernel_is_searched_and_then_its_weights_are_solved(wine):
     assert calls == ["search", "solve"] * len(reports)
 
 
+def test_later_layers_find_a_label_that_follows_directions():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 10))
+    a, b, c = (X @ np.linalg.qr(rng.normal(size=(10, 3)))[0]).T
+    net = WhitenedRegressor(random_state=0).fit(X, np.sin(2 * a) + b * c)
+    assert net.layers_[-1].blend_error < 0.5 * net.layers_[0].blend_error
+
+
 def test_the_candidates_come_in_order_and_those_with_a_weight_are_refitted(wine):
     X, y, net = wine
-    errors, kinds = [report.blend_error for report in net.layers_], [report.kind for report in net.history_]
-    assert errors[-1] < errors[0]
+    kinds = [report.kind for report in net.history_]
     assert list(dict.fromkeys(kinds))[:3] == ["steps", "columns", "plain"]
     weighted = [report.kind for report, weight in zip(net.layers_, net.stack_.blends[-1], strict=True) if weight]
     assert set(weighted) == {"refit"}
