@@ -58,7 +58,7 @@ def test_the_candidates_come_in_order_and_those_with_a_weight_are_refitted(wine)
     assert set(weighted) == {"refit"}
     assert net.stop_reason_ is StopReason.NO_IMPROVEMENT
     staged = list(net.staged_predict(X))
-    assert len(staged) == len(net.layer_weights()) == len(list(net.layer_views(X))) == len(errors)
+    assert len(staged) == len(net.layer_weights()) == len(list(net.layer_views(X))) == len(net.layers_)
     assert_array_equal(staged[-1], net.predict(X))
     assert_allclose([np.mean(predicted == y) for predicted in staged], [report.accuracy for report in net.layers_])
 
