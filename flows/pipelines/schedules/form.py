@@ -22,11 +22,22 @@ def complete_form(client: SyncPrefectClient, deployment_id: UUID) -> None:
             field = fields[name] = _without_none(fields[name]) | {"position": position}
             if field.get("type") == "object" and "properties" not in field:
                 del field["type"]
+                field.pop("additionalProperties", None)  # the form would refuse a shorthand that the settings take
         methods = settings.get("methods") or {}
         if "methods" in fields and all(params in ({}, [{}]) for params in methods.values()):
             about = "Their names, such as whitened or svm. To give parameters, use the tab JSON."
             fields["methods"] |= {"type": "array", "items": {"type": "string"}, "description": about}
             settings.update({"methods": list(methods)} if methods else {})
+    # The form checks what it sends against the schema, in which an empty setting is one that is left out.
+    defaulted = {
+        name
+        for definition in schema["definitions"].values()
+        for name, field in definition.get("properties", {}).items()
+        if "default" in field
+    }
+    for given in (settings, *settings.get("datasets", ())):
+        for name in [name for name, value in given.items() if value is None and name not in defaulted]:
+            del given[name]
     update = DeploymentUpdate(parameter_openapi_schema=schema, parameters=deployment.parameters)
     client.update_deployment(deployment_id, update)
 
