@@ -76,7 +76,9 @@ def test_the_verdict_outlasts_a_visit_to_a_run_and_leads_back_to_the_charts(user
     page.go_back()
 
     expect(page.locator("p", has_text="Latest comparison")).to_contain_text("svm is ahead of it in every fold")
-    page.get_by_role("link", name="Latest comparison").click()
+    with page.context.expect_page() as opened:
+        page.get_by_role("link", name="Latest comparison").click()
+    page = opened.value
     expect(page.locator("[data-testid='experiment-view-compare-runs-card'] h4").first).to_have_text("cv/test_accuracy")
     expect(page.get_by_text("Model training")).to_be_visible()
     expect(page.get_by_role("link", name="Models", exact=True)).to_be_visible()
